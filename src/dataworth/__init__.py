@@ -1,0 +1,32 @@
+"""What each training row is worth to a model, and which inputs drive its decisions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dataworth.errors import FitError, InputError
+
+if TYPE_CHECKING:
+    from dataworth.audit.influence import influence
+    from dataworth.games.metrics.gap import GroupGap
+    from dataworth.valuation.result import ValueResult
+    from dataworth.valuation.value import value
+
+# Loaded on first use, so that the command line starts without scikit-learn or Numba.
+_HOMES = {
+    "GroupGap": "games.metrics.gap",
+    "ValueResult": "valuation.result",
+    "influence": "audit.influence",
+    "value": "valuation.value",
+}
+
+__all__ = ["FitError", "GroupGap", "InputError", "ValueResult", "influence", "value"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dataworth' has no attribute {name!r}")
+    return getattr(import_module(f"dataworth.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What a coalition of training rows is worth."""
