@@ -1,0 +1,1 @@
+"""What to do with the values: find wrong labels, drop rows, choose the next data."""

@@ -1,0 +1,32 @@
+"""A result as a notebook shows it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dataworth.report.pages import render
+from dataworth.report.words import Z_95, method_name, metric_name
+
+if TYPE_CHECKING:
+    from dataworth.valuation.result import ValueResult
+
+ROWS_AT_EACH_END = 5
+
+
+def result_html(result: ValueResult) -> str:
+    """The summary, and the highest and lowest values. It brings no styles or scripts."""
+    order = np.argsort(-result.values.to_numpy(), kind="stable")
+    hidden = max(len(order) - 2 * ROWS_AT_EACH_END, 0)
+    shown = np.delete(order, slice(ROWS_AT_EACH_END, ROWS_AT_EACH_END + hidden))
+    values, margins = result.values.iloc[shown], Z_95 * result.stderr.iloc[shown]
+    return render(
+        "notebook.html",
+        result=result,
+        method=method_name(result.method),
+        metric=metric_name(result.metric),
+        rows=list(zip(values.index, values, margins, strict=True)),
+        hidden=hidden,
+        gap_after=ROWS_AT_EACH_END,
+    )
