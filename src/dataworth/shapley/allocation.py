@@ -1,0 +1,103 @@
+"""How many permutations the next round sends through each band, and how it is cut into shards.
+
+Counts here are by band: `through` a band is how many permutations reach its end, and `ending`
+how many stop there.
+"""
+
+import numpy as np
+
+from dataworth.shapley.engine import count_shards
+from dataworth.shapley.permutations import PermutationShard, Sampling, Sums
+
+# Fewer whole permutations than this give deep bands no variance worth trusting.
+MIN_WHOLE = 32
+PILOT_WHOLE = 3
+# So few players leave nothing worth truncating.
+FEW_PLAYERS = 16
+FEW_PLAYERS_PILOT = 100
+TOLERANCE_ROUND = 100
+
+
+def ending(through: np.ndarray) -> np.ndarray:
+    return through - np.append(through[1:], 0)
+
+
+def _at_least_deeper(by_band: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(by_band[::-1])[::-1]
+
+
+def _truncates(sampling: Sampling, edges: np.ndarray) -> bool:
+    return sampling.truncation == "random" and edges[-1] > FEW_PLAYERS
+
+
+def next_round(sums: Sums, sampling: Sampling, costs: np.ndarray, growth: float) -> np.ndarray:
+    """New permutations ending in each band, to divide the variance by `growth` most cheaply."""
+    edges, done = sums.edges, sums.players.reached
+    if sampling.truncation == "tolerance":
+        wanted = done + TOLERANCE_ROUND
+    elif done[-1] < 2:
+        wanted = done + _pilot(sampling, edges)
+    elif _truncates(sampling, edges):
+        wanted = _cheapest(sums, sampling, costs, growth)
+    else:
+        wanted = np.maximum(done * growth, MIN_WHOLE)
+    return ending(_at_least_deeper(np.ceil(np.maximum(wanted - done, 0)).astype(np.int64)))
+
+
+def _pilot(sampling: Sampling, edges: np.ndarray) -> np.ndarray:
+    if _truncates(sampling, edges):
+        return np.maximum(edges[-1] / edges, PILOT_WHOLE)
+    usual = FEW_PLAYERS_PILOT if edges[-1] <= FEW_PLAYERS else PILOT_WHOLE
+    return np.full(len(edges), max(usual, sampling.min_permutations))
+
+
+def _cheapest(sums: Sums, sampling: Sampling, costs: np.ndarray, growth: float) -> np.ndarray:
+    """Neyman allocation: counts in proportion to a band's spread over the root of its cost."""
+    edges, done = sums.edges, sums.players.reached
+    variances = sums.players.band_variances(sampling.centred)
+    if not variances.any():
+        return np.maximum(done * growth, MIN_WHOLE)
+    widths = np.diff(edges, prepend=0)
+    # Some learners score nothing until deep in a permutation, and a band that has shown no
+    # spread so far may still have some.
+    spread = _at_least_deeper(np.sqrt(variances / widths))
+    spread = np.maximum(spread, 0.05 * spread[0] / edges)
+    shape = _at_least_deeper(spread / np.sqrt(np.diff(costs, prepend=0) / widths))
+    floor = np.maximum(done, MIN_WHOLE)
+    # One scale, searched on a fine grid, since bands that already have enough take no more.
+    scales = np.geomspace(floor[-1] / shape[0], growth * (floor / shape).max(), 2000)
+    options = np.maximum(scales[:, None] * shape, floor)
+    enough = (variances / options).sum(axis=1) <= (variances / done).sum() / growth
+    return options[min(np.count_nonzero(~enough), len(options) - 1)]
+
+
+def afford(counts: np.ndarray, prices: np.ndarray, budget: float, n_whole: int) -> np.ndarray:
+    """Shrink a round to a budget, keeping the two whole permutations that error bars need."""
+    if counts @ prices <= budget:
+        return counts
+    kept = np.zeros_like(counts)
+    kept[-1] = min(max(2 - n_whole, 0), counts[-1], max(budget, 0) // prices[-1])
+    rest = counts - kept
+    fraction = max(budget - kept @ prices, 0) / (rest @ prices)
+    return kept + np.floor(rest * fraction).astype(np.int64)
+
+
+def cut_into_shards(
+    counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray, first_index: int
+) -> list[PermutationShard]:
+    """Shards of about equal cost, deepest permutations first. `earlier` counts past rounds."""
+    total = float(counts @ costs)
+    share = total / count_shards(total)
+    runs: dict[int, list[tuple[int, int, int]]] = {}
+    spent = 0.0
+    for band in np.flatnonzero(counts)[::-1]:
+        start, stop = int(earlier[band]), int(earlier[band] + counts[band])
+        while start < stop:
+            shard = int((spent + costs[band] / 2) / share)
+            room = round(((shard + 1) * share - spent) / costs[band])
+            taken = min(stop - start, max(1, room))
+            runs.setdefault(shard, []).append((int(band), start, start + taken))
+            start, spent = start + taken, spent + taken * costs[band]
+    return [
+        PermutationShard(index, tuple(run)) for index, run in enumerate(runs.values(), first_index)
+    ]

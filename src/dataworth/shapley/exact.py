@@ -1,0 +1,74 @@
+"""Exact values, by scoring every coalition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dataworth.errors import InputError
+from dataworth.shapley.engine import Arrays, Engine, count_shards
+from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.game import Game, replace_failures
+from dataworth.shapley.weights import Weights, log_subsets
+
+MAX_PLAYERS = 20
+
+
+def check_enumerable(n_players: int) -> None:
+    if n_players > MAX_PLAYERS:
+        raise InputError(
+            f"Method 'exact' scores every coalition and takes at most {MAX_PLAYERS} players, "
+            f"not {n_players:,}: use 'tmc', or group the rows."
+        )
+
+
+@dataclass(frozen=True)
+class CoalitionShard:
+    """A range of coalitions, each numbered by the bits of its members."""
+
+    start: int
+    stop: int
+
+    def run(self, game: Game) -> Arrays:
+        members = (np.arange(self.start, self.stop)[:, None] >> np.arange(game.n_players)) & 1
+        sizes = members.sum(axis=1)
+        worths = np.empty(len(members))
+        for size in np.unique(sizes):
+            chosen = sizes == size
+            orders = np.nonzero(members[chosen])[1].reshape(chosen.sum(), size).astype(np.int32)
+            worths[chosen] = game.worths(orders, int(size), np.random.default_rng(0))[:, 0]
+        return {"worths": worths}
+
+
+def values_from_table(worths: np.ndarray, weights: Weights) -> np.ndarray:
+    """Values (..., n) from the worths (..., 2**n) of all coalitions, numbered by their bits."""
+    n_players = worths.shape[-1].bit_length() - 1
+    by_size = weights.by_position(n_players) / n_players * np.exp(-log_subsets(n_players))
+    by_coalition = by_size[np.bitwise_count(np.arange(1 << (n_players - 1)))]
+    values = np.empty((*worths.shape[:-1], n_players))
+    for player in range(n_players):
+        pairs = worths.reshape(*worths.shape[:-1], -1, 2, 1 << player)
+        marginals = (pairs[..., 1, :] - pairs[..., 0, :]).reshape(*worths.shape[:-1], -1)
+        values[..., player] = marginals @ by_coalition
+    return values
+
+
+def enumerate_values(game: Game, weights: Weights, engine: Engine) -> Estimate:
+    """Exact values of a game that is not random."""
+    n_players = game.n_players
+    check_enumerable(n_players)
+    n_coalitions = 1 << n_players
+    n_shards = count_shards(n_coalitions * game.cost(n_players) / n_players)
+    size = min(-(-n_coalitions // n_shards), 1 << 16)
+    shards = [
+        CoalitionShard(at, min(at + size, n_coalitions)) for at in range(0, n_coalitions, size)
+    ]
+    worths = np.concatenate([result["worths"] for result in engine.run_shards(game, shards)])
+    worths, n_failures = replace_failures(worths, worths[0])
+    return Estimate(
+        values=values_from_table(worths, weights),
+        stderr=np.zeros(n_players),
+        baseline=float(worths[0]),
+        score=float(worths[-1]),
+        n_fits=n_coalitions,
+        n_failures=n_failures,
+    )

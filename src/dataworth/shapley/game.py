@@ -1,0 +1,31 @@
+"""The one thing that every estimator asks of a game."""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class Game(Protocol):
+    """Players, and the worth of each prefix of a batch of orderings."""
+
+    @property
+    def n_players(self) -> int: ...
+
+    def cost(self, depth: int) -> float:
+        """Nominal seconds to score one ordering to this depth: a model, never the clock."""
+        ...
+
+    def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
+        """Score the prefixes of size `first` to `depth` of each ordering.
+
+        `orders` is int32 of shape (m, depth), and the result has shape (m, depth - first + 1).
+        A random game draws one realisation an ordering from `rng`. NaN marks a coalition that
+        could not be scored: it is counted, and is worth what the empty coalition is.
+        """
+        ...
+
+
+def replace_failures(worths: np.ndarray, empty_worth: float | np.ndarray) -> tuple[np.ndarray, int]:
+    """Give failed coalitions the worth of the empty one, and count them."""
+    failed = np.isnan(worths)
+    return np.where(failed, empty_worth, worths), int(failed.sum())

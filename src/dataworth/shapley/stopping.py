@@ -1,0 +1,82 @@
+"""When sampling has done enough, and how far the next round should aim."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dataworth.shapley.allocation import MIN_WHOLE
+from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.permutations import Sums
+
+# Each round aims at the next of these errors, not at the one asked for, so a tighter request
+# continues the same sequence of shards. Round figures are rungs, and are hardly overshot.
+LADDER = np.outer(10.0 ** -np.arange(12), [0.7, 0.5, 0.3, 0.2, 0.15, 0.1]).ravel()
+MARGIN = 1.04
+MIN_GROWTH, MAX_GROWTH = 1.05, 8.0
+DEFAULT_FITS_A_PLAYER = 10_000
+# Values this much smaller than their own noise, at an error this far under that of a single
+# permutation, cannot be told from zero.
+MOSTLY_NOISE, NOISE_FLOOR = 0.7, 0.1
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """`precision` bounds ‖stderr‖ / ‖values‖, or the largest standard error if `absolute`.
+
+    `until` is a further condition. `pace` is a first guess at real seconds a nominal second,
+    which only `max_seconds` uses.
+    """
+
+    precision: float = 0.1
+    absolute: bool = False
+    max_fits: int | None = None
+    max_seconds: float | None = None
+    until: Callable[[Estimate], bool] | None = None
+    pace: float = 1.0
+
+    def fit_limit(self, n_players: int) -> float:
+        if self.max_fits is not None:
+            return self.max_fits
+        tighter = max(1.0, (0.1 / self.precision) ** 2) if self.precision else 1.0
+        return DEFAULT_FITS_A_PLAYER * max(n_players, 20) * tighter
+
+    def error(self, estimate: Estimate) -> float:
+        return float(estimate.stderr.max()) if self.absolute else estimate.precision
+
+    def growth_to(self, target: float, estimate: Estimate) -> float:
+        """By what factor the variance must fall for the error to reach `target`."""
+        error = self.error(estimate)
+        if self.absolute:
+            return (error / target) ** 2
+        # Noise inflates the values' norm, which hides part of a large relative error.
+        return _unmasked(error) / _unmasked(target)
+
+    def next_growth(self, estimate: Estimate) -> float:
+        rungs = LADDER[self.error(estimate) > LADDER]
+        if not len(rungs):
+            return 2.0
+        return float(np.clip(MARGIN * self.growth_to(rungs[0], estimate), MIN_GROWTH, MAX_GROWTH))
+
+    def has_enough_samples(self, sums: Sums) -> bool:
+        """Early samples may show no variance. An event unseen in 3/p draws is rarer than p."""
+        needed = max(MIN_WHOLE, 3 / self.precision) if self.absolute else MIN_WHOLE
+        return bool(sums.players.reached[-1] >= needed)
+
+    def is_negligible(self, estimate: Estimate, sums: Sums) -> bool:
+        if self.absolute:
+            return False
+        one_permutation = np.sqrt(sums.players.band_variances(centred=False).sum())
+        floor = NOISE_FLOOR * one_permutation / np.sqrt(max(len(estimate.values), 100))
+        lost_in_noise = estimate.precision > MOSTLY_NOISE or not estimate.values.any()
+        return bool(lost_in_noise and np.linalg.norm(estimate.stderr) <= floor)
+
+
+def _unmasked(relative_error: float) -> float:
+    squared = min(relative_error, 0.98) ** 2
+    return squared / (1 - squared)
+
+
+def relative_movement(before: np.ndarray, after: np.ndarray) -> float:
+    """Ghorbani and Zou's measure of convergence, between running means 100 permutations apart."""
+    return float(np.mean(np.abs(after - before) / (np.abs(after) + 1e-12)))
