@@ -1,0 +1,86 @@
+"""The `data` section of params.yaml: where the tables are and how to read them."""
+
+import codecs
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from dataworth.settings.base import Section
+
+ColumnType = Literal["number", "date", "text"]
+
+
+class DataSettings(Section):
+    # YAML reads a column called 2024, or the missing-value code -999, as a number.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    train: Path = Field(description="Training rows: a file, or a folder with one file a provider.")
+    valid: Path | None = Field(
+        None, description="Validation rows. If unset or an empty folder, they are split off."
+    )
+    test: Path | None = Field(
+        None, description="Test rows. They are split off when the validation rows are."
+    )
+    target: str = Field(min_length=1, description="The column to predict.")
+    id: str | None = Field(None, description="The column of row ids. Never an input.")
+    provider: str | None = Field(
+        None, description="The column that names each row's provider. Never an input."
+    )
+    exclude: list[str] = Field(
+        [], description="Columns withheld from the model, and kept for audits and payouts."
+    )
+    keep: list[str] = Field(
+        [], description="Inputs to keep even if they look like ids or give the target away."
+    )
+    task: Literal["auto", "classification", "regression"] = Field(
+        "auto", description="auto: text, or up to 20 distinct whole numbers, are classes."
+    )
+    target_above: float | None = Field(
+        None, description="Make two classes of a numeric target: 1 above this number, else 0."
+    )
+    labels: dict[str, str] = Field({}, description="Labels to rename or merge, as old: new.")
+    columns: list[str] | None = Field(None, description="Column names for files with no header.")
+    types: dict[str, ColumnType] = Field(
+        {}, description="Columns whose type is not to be inferred: number, date or text."
+    )
+    missing: list[str] = Field([], description="Further spellings of a missing value, as -999.")
+    separator: str | None = Field(
+        None, min_length=1, max_length=1, description="The field separator. Found when unset."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, where a number such as 1,234 could be read both ways."
+    )
+    date_order: Literal["day-first", "month-first"] | None = Field(
+        None, description="How to read dates such as 01/02/2024 where a file does not show it."
+    )
+    quotes: bool | None = Field(
+        None, description="true: double quotes enclose fields. false: they are plain text."
+    )
+    encoding: str | None = Field(
+        None, description="The text encoding, if not UTF-8, UTF-16, UTF-32 or Windows-1252."
+    )
+    sheet: str | None = Field(
+        None, description="The Excel sheet, where more than one holds the target column."
+    )
+
+    @field_validator("exclude", "keep", "missing", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | int | float) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f"{name!r} is no known encoding; use a name such as cp1251") from None
+
+    @model_validator(mode="after")
+    def _target_has_one_role(self) -> Self:
+        if self.target in (self.id, self.provider, *self.exclude):
+            raise ValueError(
+                f"the target {self.target!r} cannot also be the id, the provider or excluded"
+            )
+        return self

@@ -1,0 +1,1 @@
+"""Files in; typed, split and encoded tables out."""
