@@ -1,0 +1,1 @@
+"""Payouts: screening, shares, money, statements and their verification."""

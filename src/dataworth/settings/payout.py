@@ -1,0 +1,63 @@
+"""The `payout` section of params.yaml."""
+
+from decimal import Decimal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from dataworth.errors import InputError
+from dataworth.market.money import minor_units
+from dataworth.settings.base import Section
+
+# Only these give values that add up to what the data is worth.
+PAYABLE_METHODS = ("tmc", "exact", "gradient")
+
+
+class PayoutSettings(Section):
+    budget: Decimal | None = Field(
+        None, description="The amount to split among the providers. Null turns payouts off."
+    )
+    currency: str = Field("", description="Shown beside amounts, such as EUR.")
+    decimals: int = Field(
+        2, ge=0, le=18, description="Digits of the currency's minor unit: 2 for cents, 0 for yen."
+    )
+    tolerance: float = Field(
+        0.01,
+        gt=0,
+        lt=1,
+        description="Sample until each share is known to within this part of the budget, at 95%.",
+    )
+    players: Literal["rows", "providers"] = Field(
+        "rows",
+        description="rows: sum row values by provider. providers: only for parties known to be "
+        "distinct, because it rewards splitting into accounts.",
+    )
+    delivered: str | None = Field(
+        None,
+        description="A column of times or numbers. A row that several providers hold is paid to "
+        "the first to deliver it; without this column they share it.",
+    )
+    near_copies: bool = Field(
+        True, description="Also screen for copies with slight noise on their numbers."
+    )
+
+    @model_validator(mode="after")
+    def _budget_can_be_paid(self) -> Self:
+        if self.budget is not None:
+            minor_units(self.budget, self.decimals)
+        return self
+
+
+def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
+    """The valuation method whose values are paid: the first that adds up."""
+    if truncation == "tolerance":
+        raise InputError(
+            "Values with truncation 'tolerance' are biased and cannot be paid by; use 'random'."
+        )
+    for method in methods:
+        if method in PAYABLE_METHODS:
+            return method
+    raise InputError(
+        f"A payout needs values that add up, which {', '.join(methods) or 'no method'} cannot "
+        f"give; add one of {', '.join(PAYABLE_METHODS)} to the valuation methods."
+    )
