@@ -1,0 +1,19 @@
+"""The `cleaning` section of params.yaml."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from dataworth.settings.base import Section
+
+
+class CleaningSettings(Section):
+    enabled: bool = Field(
+        True, description="Rank suspect labels, draw the curves and write a cleaned copy."
+    )
+    max_share: float = Field(
+        0.4, ge=0, le=0.5, description="The largest share of rows that the cleaned copy may drop."
+    )
+    candidates: Path | None = Field(
+        None, description="A file of rows that could be added, to rank by their predicted value."
+    )
