@@ -11,7 +11,7 @@ from dataworth.shapley.permutations import PermutationShard, Sampling, Sums
 
 # Fewer whole permutations than this give deep bands no variance worth trusting.
 MIN_WHOLE = 32
-PILOT_WHOLE = 3
+PILOT_WHOLE, PILOT_PERMUTATIONS = 3, 500
 # So few players leave nothing worth truncating.
 FEW_PLAYERS = 16
 FEW_PLAYERS_PILOT = 100
@@ -26,49 +26,52 @@ def _at_least_deeper(by_band: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(by_band[::-1])[::-1]
 
 
-def _truncates(sampling: Sampling, edges: np.ndarray) -> bool:
+def truncates(sampling: Sampling, edges: np.ndarray) -> bool:
     return sampling.truncation == "random" and edges[-1] > FEW_PLAYERS
 
 
-def next_round(sums: Sums, sampling: Sampling, costs: np.ndarray, growth: float) -> np.ndarray:
-    """New permutations ending in each band, to divide the variance by `growth` most cheaply."""
-    edges, done = sums.edges, sums.players.reached
+def first_round(sampling: Sampling, edges: np.ndarray) -> np.ndarray:
+    """Permutations through each band before anything is known."""
+    if truncates(sampling, edges):
+        return np.maximum(max(edges[-1], PILOT_PERMUTATIONS) / edges, PILOT_WHOLE)
     if sampling.truncation == "tolerance":
-        wanted = done + TOLERANCE_ROUND
-    elif done[-1] < 2:
-        wanted = done + _pilot(sampling, edges)
-    elif _truncates(sampling, edges):
-        wanted = _cheapest(sums, sampling, costs, growth)
-    else:
-        wanted = np.maximum(done * growth, MIN_WHOLE)
-    return ending(_at_least_deeper(np.ceil(np.maximum(wanted - done, 0)).astype(np.int64)))
-
-
-def _pilot(sampling: Sampling, edges: np.ndarray) -> np.ndarray:
-    if _truncates(sampling, edges):
-        return np.maximum(edges[-1] / edges, PILOT_WHOLE)
+        return np.full(len(edges), TOLERANCE_ROUND)
     usual = FEW_PLAYERS_PILOT if edges[-1] <= FEW_PLAYERS else PILOT_WHOLE
     return np.full(len(edges), max(usual, sampling.min_permutations))
 
 
-def _cheapest(sums: Sums, sampling: Sampling, costs: np.ndarray, growth: float) -> np.ndarray:
-    """Neyman allocation: counts in proportion to a band's spread over the root of its cost."""
-    edges, done = sums.edges, sums.players.reached
-    variances = sums.players.band_variances(sampling.centred)
-    if not variances.any():
-        return np.maximum(done * growth, MIN_WHOLE)
+def proportions(pilot: Sums, sampling: Sampling, costs: np.ndarray) -> np.ndarray:
+    """Neyman allocation: each band in proportion to its spread over the root of its cost."""
+    edges = pilot.edges
+    if not truncates(sampling, edges):
+        return np.ones(len(edges))
     widths = np.diff(edges, prepend=0)
     # Some learners score nothing until deep in a permutation, and a band that has shown no
     # spread so far may still have some.
-    spread = _at_least_deeper(np.sqrt(variances / widths))
-    spread = np.maximum(spread, 0.05 * spread[0] / edges)
-    shape = _at_least_deeper(spread / np.sqrt(np.diff(costs, prepend=0) / widths))
-    floor = np.maximum(done, MIN_WHOLE)
-    # One scale, searched on a fine grid, since bands that already have enough take no more.
-    scales = np.geomspace(floor[-1] / shape[0], growth * (floor / shape).max(), 2000)
+    spread = _at_least_deeper(np.sqrt(pilot.players.band_variances(sampling.centred) / widths))
+    spread = np.maximum(spread, (spread[0] or 1) / (4 * edges))
+    return _at_least_deeper(spread / np.sqrt(np.diff(costs, prepend=0) / widths))
+
+
+def grown(sums: Sums, sampling: Sampling, shape: np.ndarray, growth: float) -> np.ndarray:
+    """Permutations through each band, in proportion to `shape`, that divide the variance so."""
+    done = sums.players.reached
+    if sampling.truncation == "tolerance":
+        return done + TOLERANCE_ROUND
+    variances = sums.players.band_variances(sampling.centred)
+    done, floor = np.maximum(done, 1), np.maximum(done, MIN_WHOLE)
+    if not truncates(sampling, sums.edges) or not variances.any():
+        return np.maximum(done * growth, floor)
+    # The scale is searched on a fine grid, since bands that have enough take no more.
+    scales = np.geomspace((floor / shape).min(), growth * (floor / shape).max(), 2000)
     options = np.maximum(scales[:, None] * shape, floor)
-    enough = (variances / options).sum(axis=1) <= (variances / done).sum() / growth
-    return options[min(np.count_nonzero(~enough), len(options) - 1)]
+    short = (variances / options).sum(axis=1) > (variances / done).sum() / growth
+    return options[min(np.count_nonzero(short), len(options) - 1)]
+
+
+def to_reach(wanted: np.ndarray, done: np.ndarray) -> np.ndarray:
+    """New permutations ending in each band, to bring those through it from `done` to `wanted`."""
+    return ending(_at_least_deeper(np.ceil(np.maximum(wanted - done, 0)).astype(np.int64)))
 
 
 def afford(counts: np.ndarray, prices: np.ndarray, budget: float, n_whole: int) -> np.ndarray:

@@ -7,13 +7,24 @@ from functools import partial
 
 import numpy as np
 
-from dataworth.shapley.allocation import afford, cut_into_shards, ending, next_round
+from dataworth.shapley.allocation import (
+    afford,
+    cut_into_shards,
+    ending,
+    first_round,
+    grown,
+    proportions,
+    to_reach,
+    truncates,
+)
 from dataworth.shapley.engine import Arrays, Engine, Progress
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game
 from dataworth.shapley.permutations import Job, PermutationShard, Sampling, Sums
 from dataworth.shapley.stopping import Stopping, relative_movement
 from dataworth.shapley.summary import summarise
+
+AFTER_PILOT = 3
 
 
 def sample_values(game: Game, sampling: Sampling, stopping: Stopping, engine: Engine) -> Estimate:
@@ -35,26 +46,46 @@ class _Run:
         self.started = self.round_started = time.monotonic()
         self.pace = stopping.pace
         self.round_cost = 0.0
+        self.shape = np.ones(len(self.costs))
 
     def plan(self) -> list[PermutationShard]:
-        sums, stopping = self.sums, self.stopping
-        n_whole = int(sums.players.reached[-1])
-        counts = next_round(
-            sums, self.job.sampling, self.costs, stopping.next_growth(self.estimate)
-        )
-        counts = afford(counts, sums.edges, self._fits_left(), n_whole)
-        if stopping.max_seconds is not None:
-            # The first guess at the pace may be far off, so only part of the time is bet on it.
-            seconds = self._seconds_allowed() * (1 if self.n_shards else 0.5)
-            counts = afford(counts, self.costs * self.pace, seconds, n_whole)
+        counts = self._next_counts()
         if not counts.any():
             if self.n_shards:
                 return []
             counts[0] = 1
-        shards = cut_into_shards(counts, ending(sums.players.reached), self.costs, self.n_shards)
+        earlier = ending(self.sums.players.reached)
+        shards = cut_into_shards(counts, earlier, self.costs, self.n_shards)
         self.n_shards += len(shards)
         self.round_started, self.round_cost = time.monotonic(), float(counts @ self.costs)
         return shards
+
+    def _next_counts(self) -> np.ndarray:
+        sums, sampling = self.sums, self.job.sampling
+        done = sums.players.reached
+        if done[-1] < 2:
+            return self._affordable(first_round(sampling, sums.edges), done)
+        growth = self.stopping.next_growth(self.estimate)
+        if not self._is_pilot():
+            return self._affordable(grown(sums, sampling, self.shape, growth), done)
+        # Samples that decide how far their own bands are sampled would bias the values, so the
+        # pilot sets the proportions and is dropped, unless a limit leaves too little to replace it.
+        wanted = grown(sums, sampling, self.shape, max(growth, AFTER_PILOT))
+        counts = self._affordable(wanted, np.zeros_like(done))
+        if counts @ sums.edges < 2 * sums.n_fits:
+            return self._affordable(done * AFTER_PILOT, done)
+        self.sums = Sums(self.job)
+        self.sums.n_fits, self.sums.n_failures = sums.n_fits, sums.n_failures
+        return counts
+
+    def _is_pilot(self) -> bool:
+        return len(self.estimate.history) == 1 and truncates(self.job.sampling, self.sums.edges)
+
+    def _affordable(self, wanted: np.ndarray, done: np.ndarray) -> np.ndarray:
+        counts = afford(to_reach(wanted, done), self.sums.edges, self._fits_left(), int(done[-1]))
+        # The first guess at the pace may be far off, so only half the time is bet on it.
+        seconds = self._seconds_allowed() * (1 if self.n_shards else 0.5)
+        return afford(counts, self.costs * self.pace, seconds, int(done[-1]))
 
     def aggregate(self, results: Iterator[Arrays]) -> None:
         # Merged in the shards' order, so that rounding does not depend on who finished first.
@@ -62,6 +93,8 @@ class _Run:
             self.sums.merge(result)
         self.pace = (time.monotonic() - self.round_started) / self.round_cost
         previous = self.estimate
+        if not previous.history:
+            self.shape = proportions(self.sums, self.job.sampling, self.costs)
         self.estimate = self._judge(summarise(self.sums, self.job.sampling), previous)
         progress = Progress(
             round=len(previous.history) + 1,
@@ -109,6 +142,5 @@ class _Run:
             return min(
                 (time.monotonic() - self.started) * max(growth - 1, 0), self._seconds_allowed()
             )
-        counts = next_round(sums, self.job.sampling, self.costs, max(growth, 1))
-        counts = afford(counts, sums.edges, self._fits_left(), n_whole=2)
-        return min(float(counts @ self.costs) * self.pace, self._seconds_allowed())
+        wanted = grown(sums, self.job.sampling, self.shape, np.clip(growth, 1, 1e9))
+        return float(self._affordable(wanted, sums.players.reached) @ self.costs) * self.pace

@@ -64,7 +64,11 @@ class Tally:
 
     def band_means(self, centred: bool) -> np.ndarray:
         """What each band adds to each player's value."""
-        return self.deviations(centred)[0] / np.maximum(self.reached, 1)[..., None]
+        # The band's mean holds each marginal itself, which would shrink deviations by one part
+        # in the number of marginals.
+        n_marginals = np.maximum(self.moments[0].sum(-1), 2)
+        divisor = np.maximum(self.reached, 1) * (1 - centred / n_marginals)
+        return self.deviations(centred)[0] / divisor[..., None]
 
     def band_variances(self, centred: bool) -> np.ndarray:
         """What one permutation through each band adds to the variance, summed over players."""
