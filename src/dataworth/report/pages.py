@@ -2,16 +2,20 @@
 
 import math
 from functools import cache
-from typing import Any
+from typing import Any, TypeGuard
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 UNKNOWN = "–"
 
 
+def is_finite(value: float | None) -> TypeGuard[float]:
+    return value is not None and math.isfinite(value)
+
+
 def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
     """`value` to so many significant digits, with a true minus sign and no exponent."""
-    if value is None or not math.isfinite(value):
+    if not is_finite(value):
         return UNKNOWN
     if abs(value) < 1e-12:
         return "0"
@@ -20,7 +24,7 @@ def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
 
 
 def percent(share: float | None, decimals: int = 0, signed: bool = False) -> str:
-    if share is None or not math.isfinite(share):
+    if not is_finite(share):
         return UNKNOWN
     return f"{share:{'+' if signed else ''}z.{decimals}%}".replace("-", "−")
 
@@ -43,6 +47,8 @@ def environment(package: str) -> Environment:
         auto_reload=False,
     )
     pages.filters.update(number=number, percent=percent, count=count)
+    pages.tests.update(finite=is_finite)
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return pages
 
 

@@ -1,4 +1,6 @@
-"""The names that readers see for methods and metrics."""
+"""The names that readers see for methods, metrics and amounts."""
+
+from decimal import Decimal
 
 Z_95 = 1.96
 
@@ -24,3 +26,8 @@ def method_name(method: str) -> str:
 
 def metric_name(metric: str) -> str:
     return METRICS.get(metric, metric.replace("neg_", "negative ").replace("_", " "))
+
+
+def money(amount: str, currency: str | None = None) -> str:
+    """An exact decimal amount, with its thousands marked."""
+    return f"{Decimal(amount):,f} {currency or ''}".strip()

@@ -1,0 +1,94 @@
+"""Writes index.html and the plots, from the other files of a run."""
+
+import io
+from pathlib import Path
+
+import pandas as pd
+from ruamel.yaml import YAML
+
+from dataworth.report import words
+from dataworth.report.charts import draw_charts
+from dataworth.report.findings import find
+from dataworth.report.outputs import Outputs, Record, read_outputs
+from dataworth.report.pages import render
+from dataworth.report.rows import cell, chance, row_table
+from dataworth.report.style import data_uri, to_png
+
+ROWS_AT_EACH_END = 8
+SUSPECTS_SHOWN = 12
+
+
+def write_report(folder: Path) -> None:
+    outputs = read_outputs(folder)
+    (folder / "plots").mkdir(exist_ok=True)
+    charts = {}
+    for name, figure in draw_charts(outputs):
+        png = to_png(figure)
+        (folder / "plots" / f"{name}.png").write_bytes(png)
+        charts[name] = data_uri(png)
+    page = render(
+        "index.html",
+        **vars(outputs),
+        methods=outputs.methods,
+        row_methods=outputs.row_methods,
+        findings=find(outputs),
+        notes=_notes(outputs),
+        charts=charts,
+        extremes=_extremes(outputs),
+        agreement=_agreement(outputs),
+        top_suspects=_top_suspects(outputs),
+        table=row_table(outputs),
+        params=_as_yaml(outputs.run["settings"]),
+        words=words,
+        cell=cell,
+        chance=chance,
+        strongest=_strongest,
+    )
+    (folder / "index.html").write_text(page, encoding="utf-8")
+
+
+def _notes(outputs: Outputs) -> list[str]:
+    of_stages = (note for stage in outputs.run["stages"].values() for note in stage["notes"])
+    return list(dict.fromkeys([*outputs.dataset.notes, *of_stages]))
+
+
+def _extremes(outputs: Outputs) -> dict[str, list[tuple[str, float, float]]]:
+    if not outputs.row_methods:
+        return {}
+    method = outputs.methods[0]
+    ends = {
+        "Highest values": outputs.values.nlargest(ROWS_AT_EACH_END, method),
+        "Lowest values": outputs.values.nsmallest(ROWS_AT_EACH_END, method),
+    }
+    return {
+        title: list(
+            zip(rows["row_id"], rows[method], words.Z_95 * rows[f"{method}_stderr"], strict=True)
+        )
+        for title, rows in ends.items()
+    }
+
+
+def _agreement(outputs: Outputs) -> pd.Series:
+    """The rank correlation of each method's row values with those of the first."""
+    if not outputs.row_methods:
+        return pd.Series()
+    return outputs.values[outputs.methods].corr("spearman").iloc[0]
+
+
+def _top_suspects(outputs: Outputs) -> list[Record]:
+    if outputs.suspects is None:
+        return []
+    top = outputs.suspects.head(SUSPECTS_SHOWN)
+    return top[top["flagged"]].to_dict("records")
+
+
+def _strongest(influences: list[Record], n: int) -> list[Record]:
+    """The `n` largest of either sign, the most positive first."""
+    largest = sorted(influences, key=lambda entry: -abs(entry["value"]))[:n]
+    return sorted(largest, key=lambda entry: -entry["value"])
+
+
+def _as_yaml(settings: Record) -> str:
+    text, yaml = io.StringIO(), YAML()
+    yaml.dump(settings, text)
+    return text.getvalue()

@@ -1,0 +1,225 @@
+"""The sentences that open the report. Each claims only what its interval allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dataworth.report.outputs import Outputs, Record
+from dataworth.report.pages import count, number, percent
+from dataworth.report.words import Z_95, method_name, metric_name, money
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`section` is the id of the part of the page that holds the evidence."""
+
+    section: str
+    text: str
+    warning: bool = False
+
+
+def find(outputs: Outputs) -> list[Finding]:
+    """Warnings come first, since they qualify the rest."""
+    found = [*_unconverged(outputs), *_model(outputs)]
+    if outputs.row_methods:
+        found.append(_values(outputs))
+    if outputs.methods and len(outputs.providers) > 1:
+        found.append(_providers(outputs))
+    if outputs.payout:
+        found.append(_payout(outputs.payout))
+    if outputs.cleaning:
+        found += cleaning_findings(outputs.cleaning)
+    if outputs.audit:
+        found += _audit(outputs.audit)
+    if outputs.changes and outputs.changes["summary"]:
+        found.append(Finding("changes", "Since the last run: " + outputs.changes["summary"][0]))
+    return sorted(found, key=lambda finding: not finding.warning)
+
+
+def effects(values: pd.DataFrame, method: str) -> pd.Series:
+    """Whether each row's interval lies above zero, below it, or on both sides."""
+    value, margin = values[method], Z_95 * values[f"{method}_stderr"]
+    return pd.Series(np.select([value > margin, value < -margin], ["helps", "harms"], "unclear"))
+
+
+def _unconverged(outputs: Outputs) -> list[Finding]:
+    return [
+        Finding(
+            "convergence",
+            f"{method_name(method)} has not converged: it stopped after "
+            f"{count(outputs.metrics[method]['n_fits'], 'fit')}. Treat its values as rough, "
+            "or raise valuation.max_fits or valuation.max_seconds and run again.",
+            warning=True,
+        )
+        for method in outputs.methods
+        if not outputs.metrics[method]["converged"]
+    ]
+
+
+def _model(outputs: Outputs) -> list[Finding]:
+    model = outputs.metrics.get("model")
+    found = []
+    if model and model["valid_score"] is not None:
+        text = f"The model's {metric_name(model['metric'])} is {number(model['valid_score'])} "
+        text += "on the validation rows"
+        if model["test_score"] is not None:
+            text += f" and {number(model['test_score'])} on the test rows"
+        found.append(Finding("", text + "."))
+    for method in outputs.methods:
+        score, baseline = outputs.metrics[method]["score"], outputs.metrics[method]["baseline"]
+        if score is not None and score <= baseline:
+            text = (
+                f"Under {method_name(method)}, all the data together scores no better than none "
+                f"({number(score)} against {number(baseline)}), so its values say little."
+            )
+            found.append(Finding("", text, warning=True))
+    return found
+
+
+def _values(outputs: Outputs) -> Finding:
+    method = outputs.methods[0]
+    tally = effects(outputs.values, method).value_counts()
+    helps, harms, unclear = (tally.get(effect, 0) for effect in ("helps", "harms", "unclear"))
+    text = (
+        f"By {method_name(method)}, {count(helps)} of {count(len(outputs.values), 'training row')} "
+        f"{'helps' if helps == 1 else 'help'} the validation score and {count(harms)} "
+        f"{'harms' if harms == 1 else 'harm'} it."
+    )
+    if unclear:
+        text += f" The other {count(unclear)} cannot be told from zero."
+    return Finding("values", text)
+
+
+def _providers(outputs: Outputs) -> Finding:
+    method = outputs.methods[0]
+    ranked = outputs.providers.sort_values(method, kind="stable")
+    names, values = ranked["provider"].tolist(), ranked[method].to_numpy()
+    margins = Z_95 * ranked[f"{method}_stderr"].to_numpy()
+
+    def describe(place: int) -> str:
+        interval = f" ± {number(margins[place], 2)}" if margins[place] else ""
+        text = f"{names[place]} ({number(values[place], signed=True)}{interval})"
+        overlaps = np.abs(values - values[place]) <= margins + margins[place]
+        rivals = overlaps.sum() - 1
+        return text + (f", within sampling error of {count(rivals, 'other')}" if rivals else "")
+
+    text = (
+        f"Of {count(len(names), 'provider')}, the highest total is that of {describe(-1)}. "
+        f"The lowest is that of {describe(0)}"
+    )
+    harm = ": its rows lower the score." if values[0] < -margins[0] else "."
+    return Finding("providers", text + harm)
+
+
+def _payout(payout: Record) -> Finding:
+    if payout["status"] != "paid":
+        return Finding("providers", f"Nothing is paid. {payout['reason']}", warning=True)
+    paid = [entry for entry in payout["providers"] if float(entry["amount"]) > 0]
+    return Finding(
+        "providers",
+        f"The budget of {money(payout['budget'], payout['currency'])} goes to {count(len(paid))} "
+        f"of {count(len(payout['providers']), 'provider')}. Each share is known to within "
+        f"{percent(payout['margin'], 1)} of the budget.",
+    )
+
+
+def cleaning_findings(cleaning: Record) -> list[Finding]:
+    parts = [
+        ("suspects", cleaning["suspects"], _suspects),
+        ("cleaning", cleaning["cut"], _cut),
+        ("next", cleaning["segments"], _segments),
+    ]
+    return [Finding(section, say(part)) for section, part, say in parts if part]
+
+
+def _suspects(suspects: Record) -> str:
+    flagged = suspects["flagged"]
+    if not flagged:
+        return "No training label is more likely wrong than right."
+    text = (
+        f"{count(flagged)} of {count(suspects['rows'], 'label')} {'is' if flagged == 1 else 'are'} "
+        "more likely wrong than right."
+    )
+    if len(suspects["by_provider"]) > 1 and flagged >= 10:
+        most = max(suspects["by_provider"], key=lambda entry: entry["flagged"])
+        if most["flagged"] / flagged >= 1.5 * most["rows"] / suspects["rows"]:
+            text += (
+                f" {count(most['flagged'])} of them are from {most['name']}, which gave "
+                f"{percent(most['rows'] / suspects['rows'])} of the rows."
+            )
+    return text
+
+
+def _cut(cut: Record) -> str:
+    metric = metric_name(cut["metric"])
+    if not cut["removed"]:
+        return (
+            f"Cleaning does not help: no cut clearly raised the validation {metric}, "
+            "so the cleaned copy keeps every row."
+        )
+    action = f"Dropping {count(cut['removed'], 'row')} ({cut['order']} first)"
+    test = cut["test"]
+    if test is None:
+        return (
+            f"{action} raises the validation {metric} from {number(cut['valid']['before'])} to "
+            f"{number(cut['valid']['after'])}. Those rows chose the cut, so this overstates the "
+            "gain; give data.test to measure it."
+        )
+    change = (
+        f"the test {metric} from {number(test['before'])} to {number(test['after'])} "
+        f"({number(test['gain'], 2, signed=True)}, 95% interval "
+        f"{number(test['low'], 2, signed=True)} to {number(test['high'], 2, signed=True)})."
+    )
+    if test["low"] is not None and test["low"] > 0:
+        return f"{action} raises {change}"
+    if test["high"] is not None and test["high"] < 0:
+        return f"Cleaning does harm, so keep the data as it is. {action} lowers {change}"
+    return f"Cleaning is not shown to help. {action} moves {change}"
+
+
+def _segments(segments: Record) -> str:
+    better = [entry for entry in segments["highest"] if entry["stands_out"]]
+    if not better:
+        return "No segment of the rows is clearly worth more than the rest."
+    best = better[0]
+    return (
+        f"Rows where {best['column']} is {best['segment']} are worth more than the rest: "
+        f"{number(best['value'], 2)} a row, against {number(segments['mean'], 2)} on average."
+    )
+
+
+def _audit(audit: Record) -> list[Finding]:
+    found = []
+    if violations := audit["violations"]:
+        text = f"The audit found {count(len(violations), 'violation')} of the use policy. "
+        text += ("One of them: " if len(violations) > 1 else "") + violations[0]["text"]
+        found.append(Finding("audit", text, warning=True))
+    elif audit["groups"]:
+        names = ", ".join(group["protected"] for group in audit["groups"])
+        text = f"The audit found no explicit or proxy use of {names} above the policy's thresholds"
+        if audit["excused"]:
+            text += f", apart from {count(len(audit['excused']), 'use')} that the policy excuses"
+        found.append(Finding("audit", text + "."))
+    judged = [
+        (rate, group["protected"])
+        for group in audit["groups"]
+        for rate in group["rates"]
+        if rate["below_four_fifths"]
+    ]
+    if judged:
+        rate, protected = min(judged, key=lambda pair: pair[0]["ratio"])
+        text = (
+            f"Where {protected} is {rate['group']}, the favourable decision is "
+            f"{percent(rate['ratio'])} as frequent as in the most favoured group (95% interval "
+            f"{percent(rate['ratio_low'])} to {percent(rate['ratio_high'])})."
+        )
+        found.append(Finding("audit", text))
+    strongest = audit["influences"]["unary"][:1]
+    if strongest and strongest[0]["value"] > 0:
+        text = (
+            f"Replacing {strongest[0]['input']} with another row's changes "
+            f"{percent(strongest[0]['value'])} of the decisions, the most of any input."
+        )
+        found.append(Finding("audit", text))
+    return found

@@ -1,0 +1,65 @@
+"""A run's files, read back. The report knows nothing that they do not hold."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dataworth.tables.dataset import Dataset, read_dataset
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A stage that did not run is None."""
+
+    run: Record
+    dataset: Dataset
+    metrics: Record
+    values: pd.DataFrame
+    providers: pd.DataFrame
+    convergence: pd.DataFrame
+    suspects: pd.DataFrame | None
+    curves: pd.DataFrame | None
+    cleaning: Record | None
+    payout: Record | None
+    audit: Record | None
+    changes: Record | None
+
+    @property
+    def methods(self) -> list[str]:
+        """In the user's order. The first one leads the report."""
+        return self.run["settings"]["valuation"]["methods"]
+
+    @property
+    def row_methods(self) -> list[str]:
+        """None of them, if whole providers were the players."""
+        return self.methods if self.values["row_id"].notna().all() else []
+
+
+def read_outputs(folder: Path) -> Outputs:
+    def record(name: str) -> Any:
+        path = folder / name
+        return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
+
+    def table(name: str) -> Any:
+        read = pd.read_csv if name.endswith(".csv") else pd.read_parquet
+        return read(folder / name) if (folder / name).exists() else None
+
+    return Outputs(
+        run=record("run.json"),
+        dataset=read_dataset(folder / "dataset"),
+        metrics=record("metrics.json"),
+        values=table("values.parquet"),
+        providers=table("providers.parquet"),
+        convergence=table("convergence.csv"),
+        suspects=table("suspects.parquet"),
+        curves=table("curves.csv"),
+        cleaning=record("cleaning.json"),
+        payout=record("payout.json"),
+        audit=record("audit.json"),
+        changes=record("changes.json"),
+    )

@@ -1,0 +1,108 @@
+"""The data behind the page's row table.
+
+A column is its distinct texts in sorted order, and a code a row. That is small, and the browser
+sorts integers and searches each distinct text once.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dataworth.report.findings import effects
+from dataworth.report.outputs import Outputs, Record
+from dataworth.report.pages import number, percent
+from dataworth.report.words import Z_95, method_name
+
+MOST_ROWS = 200_000
+MOST_INPUTS = 20
+LONGEST_CELL = 120
+MOST_CHOICES = 1000
+
+
+def row_table(outputs: Outputs) -> Record:
+    train = outputs.dataset.train
+    train = train.take(_rows_to_show(outputs))
+    columns = [_column("Row", train.row_ids, str)]
+    if train.providers is not None:
+        columns.append(_column("Provider", train.providers, str, menu=True))
+    labels_are_classes = outputs.dataset.task == "classification"
+    columns.append(_column(outputs.dataset.target, train.labels, cell, menu=labels_are_classes))
+    if outputs.row_methods:
+        values = outputs.values.set_index("row_id").loc[train.row_ids]
+        for method in outputs.methods:
+            mark = "" if outputs.metrics[method]["converged"] else " (not converged)"
+            columns.append(_column(method_name(method) + mark, values[method], _signed))
+            if values[f"{method}_stderr"].any():
+                columns.append(_column("± (95%)", Z_95 * values[f"{method}_stderr"], _margin))
+            if method == outputs.methods[0]:
+                columns.append(_column("Effect", effects(values, method), str, menu=True))
+    if outputs.suspects is not None:
+        suspects = outputs.suspects.set_index("row_id").reindex(train.row_ids)
+        columns.append(_column("Chance wrong", suspects["chance_wrong"], chance))
+        dropped = suspects["dropped"].map({True: "dropped", False: "kept"})
+        columns.append(_column("Cleaned copy", dropped, str, menu=True))
+    for name in train.features.columns[:MOST_INPUTS]:
+        columns.append({**_column(name, train.features[name], cell), "input": True})
+    return {"n_rows": len(train), "columns": columns}
+
+
+def _rows_to_show(outputs: Outputs) -> np.ndarray:
+    """All, in input order. Of too many, those most suspicious or of the most extreme value."""
+    train = outputs.dataset.train
+    ranks = [train.position]
+    if outputs.suspects is not None:
+        ranks.append(
+            outputs.suspects.reset_index().set_index("row_id")["index"].reindex(train.row_ids)
+        )
+    if outputs.row_methods:
+        values = outputs.values.set_index("row_id")[outputs.methods[0]].loc[train.row_ids]
+        ranks += [values.rank(), values.rank(ascending=False)]
+    priority = np.nanmin(np.array(ranks[1:] or ranks, dtype=float), axis=0)
+    chosen = np.argsort(priority, kind="stable")[:MOST_ROWS]
+    return chosen[np.argsort(train.position[chosen])]
+
+
+def _column(name: str, cells: pd.Series, show: Callable[[Any], str], menu: bool = False) -> Record:
+    """Code -1 is a missing cell."""
+    codes, distinct = pd.factorize(cells, sort=True)
+    if cells.dtype.kind == "O":
+        # Padded digits put row 9 before row 10.
+        keys = distinct.str.casefold().str.replace(
+            r"\d+$", lambda run: run[0].zfill(20), regex=True
+        )
+        order = keys.argsort(kind="stable")
+        codes, distinct = np.append(np.argsort(order), -1)[codes], distinct[order]
+    # Numbers that are shown alike share a text.
+    merged, texts = pd.factorize(
+        np.array([show(entry) for entry in distinct.tolist()], dtype=object)
+    )
+    return {
+        "name": name,
+        "texts": texts.tolist(),
+        "codes": np.append(merged, -1)[codes].tolist(),
+        "numeric": cells.dtype.kind in "iuf",
+        "menu": menu and len(texts) <= MOST_CHOICES,
+    }
+
+
+def cell(entry: Any) -> str:
+    """One of the user's cells as the page shows it."""
+    if isinstance(entry, float):
+        return f"{entry:.0f}" if 1e5 <= abs(entry) < 1e15 else f"{entry:.6g}"
+    text = str(entry).removesuffix(" 00:00:00")
+    return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
+
+
+def chance(probability: float) -> str:
+    """An estimate is never shown as a certainty."""
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else percent(probability)
+
+
+def _signed(value: float) -> str:
+    return number(value, signed=True)
+
+
+def _margin(margin: float) -> str:
+    return number(margin, 2)

@@ -1,0 +1,15 @@
+"""The last stage: one page for a reader, and the plots, from the other stages' files."""
+
+from pathlib import Path
+
+from dataworth.runtime.context import Run
+from dataworth.tasks.stage import stage
+
+from dataworth.report.build import write_report
+from dataworth.runtime.stage import Outcome
+
+
+@stage
+def report(run: Run, folder: Path) -> Outcome:
+    write_report(folder)
+    return Outcome()
