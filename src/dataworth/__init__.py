@@ -8,18 +8,31 @@ from dataworth.errors import FitError, InputError
 if TYPE_CHECKING:
     from dataworth.audit.influence import influence
     from dataworth.games.metrics.gap import GroupGap
+    from dataworth.market.payout import payout
+    from dataworth.market.settlement import Payout
     from dataworth.valuation.result import ValueResult
     from dataworth.valuation.value import value
 
 # Loaded on first use, so that the command line starts without scikit-learn or Numba.
 _HOMES = {
     "GroupGap": "games.metrics.gap",
+    "Payout": "market.settlement",
     "ValueResult": "valuation.result",
     "influence": "audit.influence",
+    "payout": "market.payout",
     "value": "valuation.value",
 }
 
-__all__ = ["FitError", "GroupGap", "InputError", "ValueResult", "influence", "value"]
+__all__ = [
+    "FitError",
+    "GroupGap",
+    "InputError",
+    "Payout",
+    "ValueResult",
+    "influence",
+    "payout",
+    "value",
+]
 
 
 def __getattr__(name: str) -> Any:

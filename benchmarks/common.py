@@ -1,0 +1,54 @@
+"""Data, timing and peers for the benchmarks."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parent.parent
+PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def adult_frames(n_train: int = 1000, n_valid: int = 1000) -> tuple[Any, Any, Any, Any]:
+    """X, y, X_valid, y_valid in Adult's own columns, with labels of 0 and 1."""
+    parts = []
+    for name, n_rows in [("train", n_train), ("test", n_valid)]:
+        table = pd.read_csv(ROOT / "data" / "adult" / f"{name}.csv.gz", nrows=n_rows)
+        parts += [table.drop(columns=["id", "income"]), (table["income"] == ">50K").astype(int)]
+    return tuple(parts)
+
+
+def adult(n_train: int = 1000, n_valid: int = 1000) -> tuple[Any, Any, Any, Any]:
+    """The same as arrays, encoded as the presets encode them."""
+    from dataworth.tables.encoder import TableEncoder
+
+    X, y, X_valid, y_valid = adult_frames(n_train, n_valid)
+    encoder = TableEncoder().fit(X_valid)
+    return encoder.transform(X), y.to_numpy(), encoder.transform(X_valid), y_valid.to_numpy()
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+def run_peer(script: str, arrays: dict[str, np.ndarray], *arguments: Any) -> Any:
+    """Run `peers/<script>.py ARRAYS.npz ARGUMENTS...` on one thread, in the peers' environment.
+
+    pyDVL needs an older NumPy than dataworth. The script's last line of output is JSON.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "arrays.npz"
+        np.savez(path, **arrays)
+        command = [PEER_PYTHON, ROOT / "benchmarks" / "peers" / f"{script}.py", path, *arguments]
+        output = subprocess.check_output(list(map(str, command)), env=os.environ | ONE_THREAD)
+    return json.loads(output.splitlines()[-1])

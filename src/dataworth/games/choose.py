@@ -1,0 +1,37 @@
+"""Pick the fastest learner that fits exactly the user's estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+
+from dataworth.games.generic import GenericLearner
+from dataworth.games.kernels.gaussian_bayes import gaussian_bayes_kernel
+from dataworth.games.kernels.linear import Kernel, LinearLearner
+from dataworth.games.kernels.logistic.kernel import logistic_kernel
+from dataworth.games.kernels.multinomial_bayes import multinomial_bayes_kernel
+from dataworth.games.kernels.ridge import ridge_kernel
+from dataworth.games.learner import Learner
+from dataworth.games.metrics.linear import LinearScorer
+from dataworth.games.problem import Problem
+
+# By exact type, since a subclass may fit anything.
+KERNELS: dict[type, Callable[[Any, Problem], tuple[Kernel, Any] | None]] = {
+    LogisticRegression: logistic_kernel,
+    Ridge: ridge_kernel,
+    GaussianNB: gaussian_bayes_kernel,
+    MultinomialNB: multinomial_bayes_kernel,
+}
+
+
+def fastest_learner(plain: GenericLearner) -> Learner:
+    """A kernel where one implements the estimator and the metric, and `plain` otherwise."""
+    make_kernel = KERNELS.get(type(plain.estimator))
+    if make_kernel is None or plain.metric.formula is None or not plain.finite:
+        return plain
+    found = make_kernel(plain.estimator, plain.metric.problem)
+    if found is None:
+        return plain
+    kernel, features = found
+    return LinearLearner(kernel, LinearScorer(features, plain.metric), plain)

@@ -1,0 +1,1 @@
+"""Learners that carry a fit from one prefix to the next, and reach scikit-learn's optimum."""

@@ -1,0 +1,184 @@
+"""Walk along orderings eight prefixes at a time, each block starting from the last one's fit."""
+
+import numpy as np
+
+from dataworth.games.kernels.linear import IMPOSSIBLE
+from dataworth.games.kernels.logistic.descent import MEMORY, Search, descend
+from dataworth.games.kernels.logistic.objective import ROWS_A_LOGARITHM, Subsets, evaluate
+from dataworth.games.kernels.logistic.preconditioner import cost_to_factor, factor, padded
+from dataworth.games.lanes import LANES, empty_lanes, inline, kernel, store
+from dataworth.games.problem import Rows
+
+# A new factor is bought once the search has spent this many times its price since the last one.
+# So easy or wide problems never pay for a Hessian, and hard ones soon get one.
+RENT_BEFORE_BUYING = 4.0
+MAX_FACTOR_CELLS = 1 << 24
+PATIENCE, RESTARTS = 40, 50
+
+
+@inline
+def _gather(
+    matrix: Rows,
+    labels: np.ndarray,
+    order: np.ndarray,
+    subsets: Subsets,
+    local: np.ndarray,
+    original: np.ndarray,
+    n_seen: np.ndarray,
+) -> None:
+    """Copy an ordering's rows, numbering columns as they appear: few rows have few weights."""
+    starts, columns, values = matrix
+    own_starts, own_columns, own_values, own_labels = subsets[:4]
+    n_cells, n_columns = np.uint64(0), 1
+    for at in range(len(order)):
+        row = np.uint64(order[at])
+        for cell in range(starts[row], starts[row + np.uint64(1)]):
+            column = columns[cell]
+            if local[column] < 0:
+                local[column], original[n_columns] = n_columns, column
+                n_columns += 1
+            own_columns[n_cells], own_values[n_cells] = local[column], values[cell]
+            n_cells += np.uint64(1)
+        own_starts[at + 1], own_labels[at], n_seen[at] = n_cells, labels[row], n_columns
+    for at in range(1, n_columns):
+        local[original[at]] = -1
+
+
+@inline
+def _set_lane(
+    subsets: Subsets,
+    lane: int,
+    size: int,
+    counts: np.ndarray,
+    class_weights: np.ndarray,
+    penalty: float,
+) -> None:
+    """Empty `class_weights` mean balanced ones, which follow each subset's own counts."""
+    n_present = 0
+    for label in range(len(counts)):
+        n_present += counts[label] > 0
+    for label in range(len(counts)):
+        weight = class_weights[label] if len(class_weights) else size / (n_present * counts[label])
+        subsets.class_weights[label * LANES + lane] = weight if counts[label] else 0.0
+    subsets.sizes[lane] = size
+    # scikit-learn fits two classes with one set of weights. Two opposite sets, each half as
+    # large, are the same model under twice the penalty.
+    subsets.penalty[lane] = penalty * (2 if len(counts) > 2 and n_present == 2 else 1)
+
+
+@inline
+def _solve(
+    subsets: Subsets,
+    search: Search,
+    n_columns: int,
+    width: int,
+    tolerance: float,
+    n_factored: int,
+    spent: float,
+) -> tuple[bool, int, float]:
+    """Fit one block. Returns success, the factor's size, and the work done since it was made."""
+    n_rows, n_weights = int(subsets.sizes[LANES - 1]), n_columns * width
+    n_cells = np.int64(subsets.starts[n_rows])
+    affordable = width * n_columns * padded(n_columns) <= len(search.factors)
+    price = RENT_BEFORE_BUYING * cost_to_factor(n_rows, n_cells, n_columns)
+    for attempt in range(RESTARTS):
+        # Restarts watch each lane in turn, in case one of them is unlike the others.
+        watched = (LANES - 1 - attempt) % LANES if affordable and spent >= price else -1
+        loss = evaluate(subsets, n_rows, width, n_weights, search.weights, search.gradient, watched)
+        if watched >= 0:
+            factor(subsets, n_rows, n_columns, width, watched, search.factors)
+            n_factored, spent = n_columns, 0.0
+        done, used = descend(
+            subsets, search, loss, n_rows, n_factored, width, n_weights, tolerance, PATIENCE
+        )
+        spent += (used + 1) * (2 * n_cells + 20 * n_rows + n_factored**2 + 30 * n_columns)
+        if done:
+            return True, n_factored, spent
+    return False, n_factored, spent
+
+
+@inline
+def _allocate(
+    depth: int, n_cells: int, n_columns: int, n_classes: int, width: int
+) -> tuple[Subsets, Search]:
+    subsets = Subsets(
+        np.zeros(depth + 1, np.uint64),
+        np.empty(n_cells, np.uint32),
+        np.empty(n_cells),
+        np.empty(depth, np.int32),
+        empty_lanes(1),
+        empty_lanes(1),
+        empty_lanes(n_classes),
+        np.empty(depth * width),
+        empty_lanes(max(ROWS_A_LOGARITHM, width)),
+    )
+    n_weights = n_columns * width
+    vectors = empty_lanes((5 + 2 * MEMORY) * n_weights).reshape(-1, n_weights * LANES)
+    search = Search(
+        vectors[0],
+        vectors[1],
+        vectors[2],
+        vectors[3],
+        vectors[4],
+        vectors[5 : 5 + MEMORY],
+        vectors[5 + MEMORY :],
+        empty_lanes(2 * MEMORY),
+        empty_lanes(min(n_weights * padded(n_columns), MAX_FACTOR_CELLS) // LANES),
+    )
+    return subsets, search
+
+
+@kernel
+def fit_prefixes(
+    matrix: Rows,
+    labels: np.ndarray,
+    n_classes: int,
+    class_weights: np.ndarray,
+    penalty: float,
+    tolerance: float,
+    max_cells: int,
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    fitted: np.ndarray,
+) -> None:
+    """The matrix's last column is the intercept's. `max_cells` bounds the cells of one ordering."""
+    _, width, n_all_columns = fitted.shape
+    depth = rows.shape[1]
+    subsets, search = _allocate(
+        depth, max_cells, min(n_all_columns, max_cells + 1), n_classes, width
+    )
+    weights, counts = search.weights, np.zeros(n_classes, np.int64)
+    local, original = np.full(n_all_columns, -1), np.full(n_all_columns, n_all_columns - 1)
+    local[-1], n_seen, n_fitted = 0, np.empty(depth, np.int64), 0
+    for ordering in range(len(rows)):
+        wanted = sizes[ordering]
+        first = 0
+        while first < len(wanted) and wanted[first] == 0:
+            first += 1
+        _gather(matrix, labels, rows[ordering, : wanted[-1]], subsets, local, original, n_seen)
+        counts[:] = 0
+        n_counted, n_weights, n_factored, spent = 0, 0, 0, 0.0
+        for start in range(first, len(wanted), LANES):
+            for lane in range(LANES):
+                size = wanted[min(start + lane, len(wanted) - 1)]
+                for row in range(n_counted, size):
+                    counts[subsets.labels[row]] += 1
+                n_counted = size
+                _set_lane(subsets, lane, size, counts, class_weights, penalty)
+            n_columns = n_seen[n_counted - 1]
+            for at in range(n_columns * width):
+                store(weights, at, weights[at * LANES + LANES - 1] if at < n_weights else 0.0)
+            done, n_factored, spent = _solve(
+                subsets, search, n_columns, width, tolerance, n_factored, spent
+            )
+            n_weights = n_columns * width if done else 0
+            for lane in range(min(LANES, len(wanted) - start)):
+                for label in range(width):
+                    model = fitted[n_fitted, label]
+                    for column in range(n_columns):
+                        model[original[column]] = weights[(column * width + label) * LANES + lane]
+                    if not done:
+                        model[-1] = np.nan
+                    elif not subsets.class_weights[label * LANES + lane]:
+                        model[-1] = IMPOSSIBLE
+                n_fitted += 1

@@ -1,0 +1,72 @@
+"""Which `LogisticRegression` settings the kernel implements."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dataworth.games.kernels.logistic.fit import fit_prefixes
+from dataworth.games.problem import Problem, Rows, as_matrix, as_rows
+
+# Along an ordering, logits end within about 1e-5 of the optimum. A subset fitted alone, for exact
+# or leave-one-out values, has no sampling error to dwarf that, and is taken further.
+TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
+
+
+@dataclass(frozen=True)
+class LogisticKernel:
+    matrix: Rows
+    labels: np.ndarray
+    n_classes: int
+    class_weights: np.ndarray
+    penalty: float
+    shape: tuple[int, int]
+
+    def cost(self, depth: int) -> float:
+        cells = len(self.matrix.values) / len(self.labels)
+        columns = min(self.shape[1], cells * depth)
+        a_step = (2 * cells + 20) * depth / 2 + columns * (30 + min(columns, depth) / 2)
+        return depth * self.shape[0] * (2e-10 if self.shape[0] == 1 else 1e-9) * a_step
+
+    def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        starts = self.matrix.starts
+        max_cells = int((starts[1:][rows] - starts[rows]).sum(axis=1).max())
+        tolerance = TOLERANCE if sizes.shape[1] > 1 else TOLERANCE_ALONE
+        fit_prefixes(
+            self.matrix,
+            self.labels,
+            self.n_classes,
+            self.class_weights,
+            self.penalty,
+            tolerance,
+            max_cells,
+            rows,
+            sizes,
+            weights,
+        )
+
+
+def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, Any] | None:
+    """The kernel and its validation features, unless a setting asks for a different model."""
+    is_l2 = getattr(estimator, "penalty", "l2") in ("l2", "deprecated") and not estimator.l1_ratio
+    # liblinear penalises the intercept, and a loose stop is a regulariser of its own.
+    to_optimum = (
+        estimator.solver != "liblinear" and estimator.max_iter >= 100 and estimator.tol <= 1e-4
+    )
+    if not (is_l2 and to_optimum and estimator.C <= 1e6):
+        return None
+    class_weights = np.empty(0)
+    if estimator.class_weight != "balanced":
+        given = estimator.class_weight or {}
+        labels = problem.labels(np.arange(problem.n_classes)).tolist()
+        class_weights = np.array([given.get(label, 1) for label in labels], np.float64)
+        if not (class_weights > 0).all():
+            return None
+    intercept = sparse.csr_array(np.full((problem.n_rows, 1), float(estimator.fit_intercept)))
+    matrix = as_rows(sparse.hstack([as_matrix(problem.X), intercept]))
+    shape = (1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1)
+    kernel = LogisticKernel(
+        matrix, problem.y, problem.n_classes, class_weights, 1 / estimator.C, shape
+    )
+    return kernel, problem.X_valid

@@ -1,0 +1,98 @@
+"""What a learner must do, and the game that it makes of training rows or of groups of them."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from dataworth.games.metrics.metric import Metric
+
+ROWS_A_BATCH = 1 << 22
+
+
+class Learner(Protocol):
+    def cost(self, depth: int) -> float:
+        """Nominal seconds to fit and score every prefix of this many rows."""
+        ...
+
+    def scores(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """The validation score of the model fitted on `rows[i, :sizes[i, j]]`, for each size > 0.
+
+        Sizes do not fall along a row. The result is flat, in the order of `sizes[sizes > 0]`,
+        with NaN for an excused failure.
+        """
+        ...
+
+
+@dataclass(frozen=True)
+class RowGame:
+    """Each training row is a player, and a coalition is worth its model's validation score."""
+
+    learner: Learner
+    metric: Metric
+
+    @property
+    def n_players(self) -> int:
+        return self.metric.problem.n_rows
+
+    def cost(self, depth: int) -> float:
+        return self.learner.cost(depth)
+
+    def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
+        sizes = np.arange(first, orders.shape[1] + 1)
+        return self.worths_of(orders, np.tile(sizes, (len(orders), 1)))
+
+    def worths_of(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """The worth of `rows[i, :sizes[i, j]]`. Nobody, or one class, is worth the baseline."""
+        problem, baseline = self.metric.problem, self.metric.baseline
+        worths = np.full(sizes.shape, baseline)
+        if problem.n_classes:
+            labels = problem.y[rows]
+            n_alike = np.logical_and.accumulate(labels == labels[:, :1], axis=1).sum(axis=1)
+            sizes = sizes * (sizes > n_alike[:, None])
+        if sizes.any():
+            rows, sizes = np.ascontiguousarray(rows, np.int32), sizes.astype(np.int64)
+            worths[sizes > 0] = self.learner.scores(rows, sizes)
+        return np.maximum(worths, baseline) if self.metric.floored else worths
+
+
+@dataclass(frozen=True)
+class GroupGame:
+    """Each group of rows is a player. `members` holds each group's rows."""
+
+    by_row: RowGame
+    members: tuple[np.ndarray, ...]
+
+    @property
+    def n_players(self) -> int:
+        return len(self.members)
+
+    def cost(self, depth: int) -> float:
+        rows_a_group = self.by_row.n_players / self.n_players
+        # A fit that starts a whole group away takes more steps than one that starts a row away.
+        return self.by_row.cost(round(depth * rows_a_group)) / rows_a_group**0.7
+
+    def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
+        if len(orders) > 1 and 2**self.n_players < orders.size and first < orders.shape[1]:
+            return self._worths_by_coalition(orders, rng)[:, first:]
+        batch = max(1, ROWS_A_BATCH // self.by_row.n_players)
+        parts = (orders[at : at + batch] for at in range(0, len(orders), batch))
+        return np.concatenate([self._worths(part, first) for part in parts])
+
+    def _worths(self, orders: np.ndarray, first: int) -> np.ndarray:
+        group_sizes = np.array([len(rows) for rows in self.members])
+        sizes = np.pad(group_sizes[orders], ((0, 0), (1, 0))).cumsum(axis=1)
+        rows = np.zeros((len(orders), sizes.max()), np.int32)
+        for row, order, size in zip(rows, orders, sizes[:, -1], strict=True):
+            if size:
+                row[:size] = np.concatenate([self.members[group] for group in order])
+        return self.by_row.worths_of(rows, sizes[:, first:])
+
+    def _worths_by_coalition(self, orders: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A few groups have few coalitions, so each is fitted once however often it comes up."""
+        codes = np.pad(1 << orders, ((0, 0), (1, 0))).cumsum(axis=1)
+        table = np.empty(2**self.n_players)
+        for size, column in enumerate(codes.T):
+            distinct, examples = np.unique(column, return_index=True)
+            table[distinct] = self.worths(orders[examples, :size], size, rng)[:, 0]
+        return table[codes]

@@ -1,0 +1,1 @@
+"""Scores of validation predictions. Higher is better, for every metric."""

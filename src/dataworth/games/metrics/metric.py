@@ -1,0 +1,152 @@
+"""A metric, bound to the validation rows: a kernel where there is one, any scorer otherwise."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from dataworth.errors import InputError
+from dataworth.games.lanes import LANES
+from dataworth.games.metrics.fast import Formula, fast_formula, gap_formula
+from dataworth.games.metrics.gap import GroupGap
+from dataworth.games.metrics.predictions import Constant, Widened
+from dataworth.games.metrics.sums import to_probabilities
+from dataworth.games.problem import Problem
+
+REGRESSION_SCORERS = ("r2", "explained_variance", "error", "deviance")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`baseline` is the score of the best constant prediction, and the floor if `floored`."""
+
+    name: str
+    problem: Problem
+    formula: Formula | None
+    scorer: Callable[..., float] | None
+    baseline: float = np.nan
+    floored: bool = False
+
+    def observe(self, fitted: Any, known: np.ndarray | None) -> np.ndarray:
+        """What `score_observed` needs of a fitted estimator, which has met the classes `known`."""
+        problem = self.problem
+        if problem.classes is not None:
+            fitted = Widened(fitted, problem.classes, np.asarray(known))
+        if self.formula is None:
+            assert self.scorer is not None
+            return np.array(
+                float(self.scorer(fitted, problem.X_valid, problem.labels(problem.y_valid)))
+            )
+        if problem.classes is None:
+            return np.asarray(fitted.predict(problem.X_valid), np.float64).reshape(
+                len(problem.y_valid), 1
+            )
+        return fitted.outputs(problem.X_valid, self.formula.response)
+
+    def score_observed(self, observed: list[np.ndarray]) -> np.ndarray:
+        if self.formula is None:
+            return np.array(observed)
+        return self.formula.compute(_in_lanes(np.array(observed)))[: len(observed)]
+
+    def score_logits(self, logits: np.ndarray) -> np.ndarray:
+        """Score models from their logits or regression outputs, of shape (models, rows, width)."""
+        if self.formula is None:
+            every_class = np.arange(self.problem.n_classes)
+            models = (_Logits(one, self.problem.classes) for one in np.asarray(logits, np.float64))
+            return np.array([self.observe(model, every_class) for model in models])
+        return self.score_lanes(_in_lanes(logits))[: len(logits)]
+
+    def score_lanes(self, logits: np.ndarray) -> np.ndarray:
+        """The same from logits of shape (blocks, rows, width, lanes), which it may overwrite."""
+        assert self.formula is not None
+        response = self.formula.response
+        if response == "probability" or (response == "ranking" and logits.shape[2] > 1):
+            to_probabilities(logits)
+        return self.formula.compute(logits)
+
+
+def _in_lanes(outputs: np.ndarray) -> np.ndarray:
+    n_full, n_over = divmod(len(outputs), LANES)
+    lanes = np.zeros((n_full + bool(n_over), *outputs.shape[1:], LANES))
+    by_model = np.moveaxis(lanes, -1, 1)
+    by_model[:n_full] = outputs[: n_full * LANES].reshape(n_full, LANES, *outputs.shape[1:])
+    by_model[n_full:, :n_over] = outputs[n_full * LANES :]
+    return lanes
+
+
+class _Logits(BaseEstimator):
+    """Outputs already computed for the validation rows, dressed as an estimator for a scorer."""
+
+    def __init__(self, logits: np.ndarray, classes: np.ndarray | None) -> None:
+        self.logits, self.classes = logits, classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.classes is None:
+            return self.logits[:, 0]
+        return self.classes[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(np.pad(self.logits, ((0, 0), (int(self.logits.shape[1] == 1), 0))), axis=1)
+
+
+def make_metric(metric: Any, problem: Problem) -> Metric:
+    """From a scikit-learn scorer's name, a scorer, a `GroupGap`, or None for the default."""
+    if metric is None:
+        metric = "roc_auc" if problem.n_classes else "r2"
+    if isinstance(metric, GroupGap):
+        bound = Metric("group_gap", problem, gap_formula(metric, problem), None)
+    elif callable(metric):
+        bound = Metric(getattr(metric, "__name__", None) or repr(metric), problem, None, metric)
+    else:
+        _check_name(metric, problem)
+        formula = fast_formula(metric, problem)
+        bound = Metric(metric, problem, formula, None if formula else get_scorer(metric))
+    baseline = _best_constant(bound)
+    # A loss, which is negated, has no lower bound. Brier's score is the exception.
+    is_loss = (baseline < 0 and "brier" not in bound.name) or "log_loss" in bound.name
+    return replace(bound, baseline=baseline, floored=is_loss or not problem.n_classes)
+
+
+def _check_name(name: Any, problem: Problem) -> None:
+    if name not in get_scorer_names():
+        nearest = get_close_matches(str(name), get_scorer_names(), n=1, cutoff=0.3) or ["roc_auc"]
+        raise InputError(
+            f"Unknown metric {name!r}: use a scikit-learn scorer, such as {nearest[0]!r}."
+        )
+    for_regression = any(word in name for word in REGRESSION_SCORERS) or "pinball" in name
+    if for_regression and problem.n_classes:
+        raise InputError(f"The metric {name!r} is for regression: use 'roc_auc' or 'accuracy'.")
+    if not for_regression and not problem.n_classes:
+        raise InputError(
+            f"The metric {name!r} is for classes, and this is a regression: "
+            "use 'r2' or 'neg_mean_squared_error'."
+        )
+    if name in ("f1", "precision", "recall", "jaccard") and problem.n_classes > 2:
+        raise InputError(f"The metric {name!r} is for two classes: use '{name}_macro'.")
+
+
+def _best_constant(metric: Metric) -> float:
+    problem, y = metric.problem, metric.problem.y_valid
+    if problem.classes is None:
+        constants = [Constant(y.mean()), Constant(np.median(y))]
+    else:
+        shares = np.bincount(y, minlength=problem.n_classes) / len(y)
+        commonest = np.argsort(-shares, kind="stable")[:20]
+        constants = [Constant(label, shares) for label in problem.classes[commonest]]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            observed = [metric.observe(one, np.arange(problem.n_classes)) for one in constants]
+    except Exception as error:
+        raise InputError(
+            f"The metric {metric.name!r} cannot score a constant prediction ({error}): "
+            "give a scorer that is called as scorer(estimator, X, y) and suits these labels."
+        ) from error
+    scores = metric.score_observed(observed)
+    # A correlation is undefined for a constant, which shows none.
+    return float(np.nan_to_num(scores, nan=0.0).max())

@@ -1,0 +1,90 @@
+"""From what a user passes to a bare estimator, a checked problem, and labelled players."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from dataworth.errors import InputError
+from dataworth.games.presets import make_estimator, make_model, only_task
+from dataworth.games.problem import Problem, as_labels, as_table, check_shapes, make_problem
+from dataworth.tables.task import infer_task
+
+
+def prepare(
+    model: Any, X: Any, y: Any, X_valid: Any, y_valid: Any, task: str | None, seed: int
+) -> tuple[Any, Problem]:
+    """Build a preset, apply leading frozen steps once, and return what is left to fit."""
+    y, y_valid = as_labels(y, "y"), as_labels(y_valid, "y_valid")
+    X, X_valid = check_shapes(as_table(X), y, as_table(X_valid), y_valid)
+    task = task or _task_of(model, y)
+    if isinstance(model, type):
+        raise InputError(f"{model.__name__} is a class: give an instance, {model.__name__}().")
+    if isinstance(model, str):
+        encode = not sparse.issparse(X)
+        model = (
+            make_model(model, task, None, X_valid, seed) if encode else make_estimator(model, task)
+        )
+    while type(model) is Pipeline:
+        first = model.steps[0][1]
+        if len(model) == 1:
+            model = first
+        elif isinstance(first, FrozenEstimator):
+            X, X_valid, model = first.transform(X), first.transform(X_valid), model[1:]
+        else:
+            break
+    return model, make_problem(X, y, X_valid, y_valid, task)
+
+
+def _task_of(model: Any, y: np.ndarray) -> str:
+    if isinstance(model, str):
+        return only_task(model) or infer_task(pd.Series(y))
+    if hasattr(model, "__sklearn_tags__") and not isinstance(model, type):
+        if is_classifier(model):
+            return "classification"
+        if is_regressor(model):
+            return "regression"
+    return infer_task(pd.Series(y))
+
+
+def row_index(X: Any, n_rows: int) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(n_rows)
+
+
+class Labelling(NamedTuple):
+    """A code for each row, into sorted names."""
+
+    codes: np.ndarray
+    names: pd.Index
+
+    def members(self) -> tuple[np.ndarray, ...]:
+        by_code = np.argsort(self.codes, kind="stable")
+        return tuple(np.split(by_code, np.bincount(self.codes).cumsum()[:-1]))
+
+
+def label_rows(labels: Any, index: pd.Index, name: str) -> Labelling:
+    """One label a row, by position; a Series with the same rows in another order, by index."""
+    if isinstance(labels, pd.Series) and _is_reordering(labels.index, index):
+        if labels.index.equals(pd.RangeIndex(len(index))):
+            raise InputError(
+                f"X's index is shuffled and that of {name} is not, so they could be matched either "
+                f"way: pass {name}.loc[X.index] to go by index, or {name}.to_numpy() by position."
+            )
+        labels = labels.loc[index]
+    codes, names = pd.factorize(
+        pd.Series(labels if np.ndim(labels) == 1 else np.ravel(labels)), sort=True
+    )
+    if len(codes) != len(index):
+        raise InputError(f"{name} has {len(codes)} labels for {len(index)} rows: give one a row.")
+    if n_missing := np.count_nonzero(codes < 0):
+        raise InputError(f"{name} lacks a label in {n_missing} rows: give every row one.")
+    return Labelling(codes, names)
+
+
+def _is_reordering(one: pd.Index, other: pd.Index) -> bool:
+    comparable = len(one) == len(other) and one.is_unique and other.is_unique
+    return comparable and not one.equals(other) and bool(one.isin(other).all())

@@ -1,0 +1,70 @@
+"""Values with their errors, labelled as the user's data is."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Z_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Values summed by account. `replicates` has a jackknife replicate a row."""
+
+    values: pd.Series
+    stderr: pd.Series
+    replicates: pd.DataFrame
+
+
+@dataclass(frozen=True, repr=False)
+class ValueResult:
+    """`score` is V(D) and `baseline` is V(∅). `precision` is ‖stderr‖ / ‖values‖.
+
+    `n_fits` counts coalitions scored, and `n_failures` the small ones that the model could not
+    fit. `history` has the fits and the precision after each round. `notes` are sentences that a
+    reader of the values should see.
+    """
+
+    values: pd.Series
+    stderr: pd.Series
+    score: float
+    baseline: float
+    converged: bool
+    n_fits: int
+    precision: float
+    method: str
+    metric: str
+    n_failures: int
+    notes: list[str]
+    history: pd.DataFrame
+    totals: Totals | None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row a player, with the ends of its 95% interval."""
+        frame = self.values.to_frame("value")
+        values, stderr = self.values.to_numpy(), self.stderr.to_numpy()
+        low, high = values - Z_95 * stderr, values + Z_95 * stderr
+        return frame.assign(stderr=stderr, low=low, high=high, converged=self.converged)
+
+    def plot(self) -> "Figure":
+        from dataworth.report.plots import plot_values
+
+        return plot_values(self)
+
+    def _repr_html_(self) -> str:
+        from dataworth.report.notebook import result_html
+
+        return result_html(self)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT CONVERGED"
+        headline = (
+            f"ValueResult({self.method}, {len(self.values):,} values, {self.metric} "
+            f"{self.baseline:.4g} to {self.score:.4g}, precision {self.precision:.3f} "
+            f"after {self.n_fits:,} fits, {state})"
+        )
+        return "\n".join([headline, *self.notes])

@@ -1,0 +1,198 @@
+"""`dataworth.value`: what each training row, or each group of rows, is worth to a model."""
+
+from collections.abc import Callable
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dataworth.errors import InputError
+from dataworth.games.metrics.metric import make_metric
+from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
+from dataworth.shapley.engine import Engine, logger
+from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.permutations import Sampling, Truncation
+from dataworth.shapley.stopping import Stopping
+from dataworth.shapley.weights import Beta, Shapley
+from dataworth.valuation.checks import (
+    MAX_ACCOUNTS,
+    TASKS,
+    TRUNCATIONS,
+    check_choice,
+    check_method,
+    check_number,
+)
+from dataworth.valuation.inputs import Labelling, label_rows, prepare, row_index
+from dataworth.valuation.methods import Plan, by_gradient, by_neighbours, by_refitting
+from dataworth.valuation.result import Totals, ValueResult
+
+
+def value(
+    model: Any,
+    X: Any,
+    y: Any,
+    X_valid: Any,
+    y_valid: Any,
+    *,
+    method: str = "tmc",
+    metric: Any = None,
+    groups: Any = None,
+    precision: float = 0.1,
+    truncation: Truncation = "random",
+    tolerance: float = 0.01,
+    beta: tuple[float, float] = (4, 1),
+    learning_rate: float | None = None,
+    max_fits: int | None = None,
+    max_seconds: float | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    task: str | None = None,
+    accounts: Any = None,
+    until: Callable[[Totals], bool] | None = None,
+    engine: Engine | None = None,
+) -> ValueResult:
+    """Value each training row by what it adds to a model's score on validation rows.
+
+    Parameters
+    ----------
+    model : estimator, torch module, or preset name
+        An estimator sees exactly the data given, and is refitted on each subset. A preset, such
+        as ``"logistic"``, brings the table encoder with it. A module is for ``"gradient"``.
+    X, y : training rows, of shape (n_rows, n_columns) and (n_rows,)
+    X_valid, y_valid : validation rows, which must not be training rows
+    method : "tmc", "gradient", "exact", "loo", "knn" or "beta"
+    metric : scikit-learn scorer, its name, or `GroupGap`; by default "roc_auc" or "r2"
+    groups : one label a row; the groups become the players
+    precision : stop when ‖stderr‖ / ‖values‖ is this small; 0 runs until `max_fits`
+    truncation : "random" (unbiased), "tolerance" (the paper's Algorithm 1) or "none"
+    tolerance : for "tolerance", how close to the full score counts as equal, relative to it
+    beta : for "beta", the weights' parameters; (1, 1) is Shapley
+    learning_rate : for "gradient"; searched for when None
+    max_fits, max_seconds : limits on sampling; a run that hits one is not converged
+    seed : decides the permutations, and any `random_state` that the model leaves unset
+    n_jobs : workers, as in scikit-learn; the result does not depend on it
+    task : "classification" or "regression", where neither the model nor the labels settle it
+    accounts : one label a row; `result.totals` then has values summed by label, with errors
+    until : a further condition for stopping, on those totals
+    engine : where shards run, in place of joblib
+    """
+    _check_options(precision, truncation, tolerance, beta, seed, task)
+    _check_limits(learning_rate, max_fits, max_seconds, n_jobs)
+    estimator, problem = prepare(model, X, y, X_valid, y_valid, task, seed)
+    index = row_index(X, problem.n_rows)
+    grouping = None if groups is None else label_rows(groups, index, "groups")
+    ledger = None if accounts is None else _accounts_of_players(accounts, index, grouping)
+    players = index if grouping is None else grouping.names
+    check_method(method, estimator, len(players), grouped=grouping is not None)
+    if until is not None and ledger is None:
+        raise InputError("`until` is a condition on totals: give `accounts` too.")
+
+    weights = Beta(*map(float, beta)) if method == "beta" and tuple(beta) != (1, 1) else Shapley()
+    codes = None if ledger is None else ledger.codes
+    sampling = Sampling(int(seed), truncation, weights, tolerance, accounts=codes)
+    enough = (lambda estimate: until(_totals(estimate, ledger))) if until and ledger else None
+    stopping = Stopping(precision, max_fits=max_fits, max_seconds=max_seconds, until=enough)
+    plan = Plan(method, sampling, stopping, engine, n_jobs)
+
+    scorer, notes = make_metric(metric, problem), list[str]()
+    if method == "knn":
+        estimate = by_neighbours(estimator, problem, plan)
+    elif method == "gradient":
+        estimate, notes = by_gradient(estimator, scorer, learning_rate, plan)
+    else:
+        estimate = by_refitting(estimator, scorer, grouping and grouping.members(), plan)
+    cautions = _cautions(estimate, scorer.name)
+    if engine is None:
+        for caution in cautions:
+            logger.warning(caution)
+    rounds = [astuple(progress)[:3] for progress in estimate.history]
+    return ValueResult(
+        values=pd.Series(estimate.values, players, name=method),
+        stderr=pd.Series(estimate.stderr, players, name=f"{method}_stderr"),
+        score=float(estimate.score),
+        baseline=float(estimate.baseline),
+        converged=estimate.converged,
+        n_fits=estimate.n_fits,
+        precision=estimate.precision,
+        method=method,
+        metric="knn_vote_share" if method == "knn" else scorer.name,
+        n_failures=estimate.n_failures,
+        notes=cautions + notes,
+        history=pd.DataFrame(rounds, columns=["round", "n_fits", "precision"]),
+        totals=None if ledger is None else _totals(estimate, ledger),
+    )
+
+
+def _check_options(
+    precision: float, truncation: str, tolerance: float, beta: Any, seed: int, task: str | None
+) -> None:
+    check_number("precision", precision, zero=True)
+    check_choice("truncation", truncation, TRUNCATIONS)
+    check_number("tolerance", tolerance, zero=True)
+    check_number("seed", seed, whole=True, zero=True)
+    if task is not None:
+        check_choice("task", task, TASKS)
+    if np.shape(beta) != (2,):
+        raise InputError(f"beta is {beta!r}: give two numbers above 0, such as (4, 1).")
+    for parameter in beta:
+        check_number("A parameter of beta", parameter)
+
+
+def _check_limits(
+    learning_rate: float | None, max_fits: int | None, max_seconds: float | None, n_jobs: int | None
+) -> None:
+    limits = {"learning_rate": learning_rate, "max_fits": max_fits, "max_seconds": max_seconds}
+    for name, given in limits.items():
+        if given is not None:
+            check_number(name, given)
+    if n_jobs == 0:
+        raise InputError("n_jobs is 0: give a number of workers, or -1 for one a core.")
+
+
+def _accounts_of_players(accounts: Any, index: pd.Index, grouping: Labelling | None) -> Labelling:
+    codes, names = label_rows(accounts, index, "accounts")
+    if len(names) > MAX_ACCOUNTS:
+        raise InputError(
+            f"There are {len(names):,} accounts: merge them into at most {MAX_ACCOUNTS:,}."
+        )
+    if grouping is None:
+        return Labelling(codes, names)
+    of_groups = np.zeros(len(grouping.names), codes.dtype)
+    of_groups[grouping.codes] = codes
+    if (of_groups[grouping.codes] != codes).any():
+        raise InputError("A group has rows in several accounts: give each group one account.")
+    return Labelling(of_groups, names)
+
+
+def _totals(estimate: Estimate, ledger: Labelling) -> Totals:
+    totals = np.bincount(ledger.codes, estimate.values)
+    replicates = estimate.replicates
+    if replicates is None:
+        replicates = np.tile(totals, (N_REPLICATES, 1))
+    stderr = np.nan_to_num(jackknife_stderr(replicates), nan=np.inf)
+    names = ledger.names
+    return Totals(
+        pd.Series(totals, names), pd.Series(stderr, names), pd.DataFrame(replicates, columns=names)
+    )
+
+
+def _cautions(estimate: Estimate, metric: str) -> list[str]:
+    cautions = []
+    if not estimate.converged:
+        cautions.append(
+            f"Not converged: a limit on fits or time stopped sampling after {estimate.n_fits:,} "
+            f"fits, at precision {estimate.precision:.3f}."
+        )
+    if estimate.negligible:
+        cautions.append("The values cannot be told from zero.")
+    if estimate.score <= estimate.baseline and metric != "group_gap":
+        cautions.append(
+            "The model does no better than a constant, so its rows have no worth to share."
+        )
+    if estimate.n_failures:
+        cautions.append(
+            f"The model failed on {estimate.n_failures:,} small subsets, "
+            "which count as a constant prediction."
+        )
+    return cautions

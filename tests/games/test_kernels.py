@@ -1,0 +1,187 @@
+"""Each kernel against tightly converged scikit-learn, on every prefix."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, load_wine, make_classification, make_regression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+
+from dataworth.games.choose import fastest_learner
+from dataworth.games.generic import GenericLearner
+from dataworth.games.kernels import linear
+from dataworth.games.learner import RowGame
+from dataworth.games.metrics.metric import make_metric
+from dataworth.games.problem import make_problem
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+N_ROWS = 60
+
+
+def classes(n_classes=2, **options):
+    options = {"n_features": 8, "n_informative": 5, "random_state": 0} | options
+    return make_classification(260, n_classes=n_classes, **options)
+
+
+def shuffled(X, y):
+    order = np.random.default_rng(0).permutation(len(y))
+    return X[order], y[order]
+
+
+def with_constant_columns():
+    X, y = classes()
+    return np.column_stack([X, np.zeros(len(y)), np.full(len(y), 3.0)]), y
+
+
+def with_tied_rows():
+    X, y = classes()
+    rng = np.random.default_rng(0)
+    return X[rng.integers(0, 12, len(y))], y
+
+
+def counts(n_classes, n_columns=300):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, n_classes, 260)
+    rates = rng.gamma(0.3, 0.2, (n_classes, n_columns))
+    X = rng.poisson(rates[y]) * rng.uniform(0.5, 1.5, (len(y), n_columns))
+    return sparse.csr_matrix(X), y
+
+
+def regression(n_columns, scale=1.0):
+    X, y = make_regression(260, n_columns, noise=20, bias=500, random_state=0)
+    return X * scale + scale, y
+
+
+DATA = {
+    "plain": classes,
+    "separable": lambda: classes(class_sep=8, flip_y=0, n_clusters_per_class=1),
+    "constant columns": with_constant_columns,
+    "ties": with_tied_rows,
+    "rare class": lambda: classes(weights=[0.9]),
+    "unscaled": lambda: shuffled(*load_breast_cancer(return_X_y=True)),
+    "wide": lambda: classes(n_features=150),
+    "sparse": lambda: counts(2),
+    "four classes": lambda: classes(4),
+    "unscaled classes": lambda: shuffled(*load_wine(return_X_y=True)),
+    "sparse classes": lambda: counts(3, 80),
+    "regression": lambda: regression(6),
+    "unscaled regression": lambda: regression(6, 1e4),
+    "wide regression": lambda: (lambda X, y: (np.hstack([X] * 25), y))(*regression(6)),
+}
+
+
+def plain_learner(estimator, data, metric):
+    X, y = DATA[data]()
+    task = "regression" if "regression" in data else "classification"
+    problem = make_problem(X[:N_ROWS], y[:N_ROWS], X[N_ROWS:], y[N_ROWS:], task)
+    return GenericLearner(estimator, make_metric(metric, problem), finite=True)
+
+
+def scikit_learn_worth(estimator, metric, rows):
+    problem = metric.problem
+    X, y, X_valid, y_valid = problem.X[rows], problem.y[rows], problem.X_valid, problem.y_valid
+    if not len(y) or (problem.n_classes and len(set(y)) == 1):
+        return metric.baseline
+    model = clone(estimator)
+    if isinstance(model, LogisticRegression):
+        model.set_params(
+            solver="newton-cholesky" if X.shape[1] < 50 else "newton-cg", tol=1e-12, max_iter=1000
+        )
+    model.fit(X, y)
+    if metric.name == "r2":
+        return max(0, r2_score(y_valid, model.predict(X_valid)))
+    if metric.name == "accuracy":
+        return accuracy_score(y_valid, model.predict(X_valid))
+    chances = np.zeros((len(y_valid), problem.n_classes))
+    chances[:, model.classes_] = model.predict_proba(X_valid)
+    if metric.name == "neg_log_loss":
+        return max(metric.baseline, -log_loss(y_valid, chances))
+    if problem.n_classes > 2:
+        return roc_auc_score(y_valid, chances, multi_class="ovr")
+    ranking = (
+        model.decision_function(X_valid) if hasattr(model, "decision_function") else chances[:, 1]
+    )
+    return roc_auc_score(y_valid, ranking)
+
+
+CASES = [
+    *[
+        (LogisticRegression(), data, "roc_auc")
+        for data in [
+            "plain",
+            "separable",
+            "constant columns",
+            "unscaled",
+            "wide",
+            "sparse",
+            "four classes",
+        ]
+    ],
+    (LogisticRegression(), "ties", "roc_auc"),
+    (LogisticRegression(), "plain", "accuracy"),
+    (LogisticRegression(), "unscaled classes", "neg_log_loss"),
+    (LogisticRegression(), "sparse classes", "neg_log_loss"),
+    (LogisticRegression(C=1e-4), "plain", "roc_auc"),
+    (LogisticRegression(C=1e4), "separable", "neg_log_loss"),
+    (LogisticRegression(fit_intercept=False), "plain", "neg_log_loss"),
+    (LogisticRegression(class_weight="balanced"), "rare class", "neg_log_loss"),
+    (LogisticRegression(class_weight={1: 7}), "rare class", "neg_log_loss"),
+    (LogisticRegression(class_weight="balanced"), "four classes", "neg_log_loss"),
+    *[(Ridge(), data, "r2") for data in ["regression", "unscaled regression", "wide regression"]],
+    (Ridge(alpha=9, fit_intercept=False), "unscaled regression", "r2"),
+    (Ridge(alpha=9, fit_intercept=False), "wide regression", "r2"),
+    (GaussianNB(), "constant columns", "accuracy"),
+    (GaussianNB(), "unscaled classes", "accuracy"),
+    (GaussianNB(var_smoothing=0.1), "plain", "roc_auc"),
+    (GaussianNB(var_smoothing=0.1), "four classes", "neg_log_loss"),
+    (MultinomialNB(), "sparse", "neg_log_loss"),
+    (MultinomialNB(alpha=0.1, fit_prior=False), "sparse classes", "neg_log_loss"),
+]
+
+
+@pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
+def test_every_prefix_scores_as_in_scikit_learn(estimator, data, metric):
+    plain = plain_learner(estimator, data, metric)
+    # Without the generic path behind it, the kernel cannot pass by declining.
+    game = RowGame(replace(fastest_learner(plain), plain=None), plain.metric)
+    orders = np.array([np.arange(N_ROWS), np.arange(N_ROWS)[::-1]], np.int32)
+    truth = [
+        scikit_learn_worth(estimator, plain.metric, orders[1, :size]) for size in range(N_ROWS + 1)
+    ]
+    # One pair of validation rows is worth 1e-4 of an AUC.
+    np.testing.assert_allclose(game.worths(orders, 0, None)[1], truth, atol=2e-5, rtol=0)
+    assert game.worths(orders, N_ROWS, None)[1, 0] == pytest.approx(truth[-1], abs=1e-7)
+
+
+def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):
+    plain = plain_learner(Ridge(), "regression", "r2")
+    game = RowGame(fastest_learner(plain), plain.metric)
+    orders = np.array([np.arange(N_ROWS), np.arange(N_ROWS)[::-1]], np.int32)
+    whole = game.worths(orders, 0, None)
+    monkeypatch.setattr(linear, "WEIGHTS_A_PIECE", 100)
+    monkeypatch.setattr(linear, "WEIGHTS_A_BATCH", 50)
+    np.testing.assert_array_equal(game.worths(orders, 0, None), whole)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(l1_ratio=1, solver="saga"),
+        LogisticRegression(solver="liblinear"),
+        LogisticRegression(C=np.inf),
+        LogisticRegression(max_iter=3),
+        Ridge(positive=True),
+        Ridge(alpha=0),
+        GaussianNB(priors=[0.5, 0.5]),
+        MultinomialNB(class_prior=[0.5, 0.5]),
+        type("Subclass", (LogisticRegression,), {})(),
+    ],
+    ids=str,
+)
+def test_a_setting_that_no_kernel_implements_takes_the_generic_path(estimator):
+    plain = plain_learner(estimator, "plain", "accuracy")
+    assert fastest_learner(plain) is plain
