@@ -1,0 +1,1 @@
+"""Quantitative Input Influence (QII), group rates, proxies and policy."""

@@ -1,0 +1,191 @@
+"""Exact influence for linear models, from each input's contribution to the score."""
+
+import numpy as np
+from numba import njit
+from scipy.special import expit, logit
+from sklearn import discriminant_analysis, linear_model, svm
+
+from dataworth.audit.inputs import MatrixInputs
+from dataworth.audit.measures import Coalitions, Measure, coalition_weights, mean_coalitions
+from dataworth.audit.system import Pairs, System
+from dataworth.shapley.exact import MAX_PLAYERS
+from dataworth.shapley.weights import Weights
+
+LOGISTIC = (linear_model.LogisticRegression, linear_model.LogisticRegressionCV)
+CLASSIFIERS = (
+    *LOGISTIC,
+    discriminant_analysis.LinearDiscriminantAnalysis,
+    linear_model.Perceptron,
+    linear_model.RidgeClassifier,
+    linear_model.RidgeClassifierCV,
+    linear_model.SGDClassifier,
+    svm.LinearSVC,
+)
+REGRESSORS = (
+    linear_model.ElasticNet,
+    linear_model.ElasticNetCV,
+    linear_model.HuberRegressor,
+    linear_model.Lasso,
+    linear_model.LassoCV,
+    linear_model.LinearRegression,
+    linear_model.Ridge,
+    linear_model.RidgeCV,
+    linear_model.SGDRegressor,
+    svm.LinearSVR,
+)
+
+
+def linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
+    """The fast path for this system, if it has one. `keeps` if targets are people's decisions."""
+    kind, rule = type(system.estimator), system.rule
+    if not isinstance(system.inputs, MatrixInputs):
+        return None
+    if not isinstance(getattr(system.estimator, "coef_", None), np.ndarray):
+        return None
+    if kind in REGRESSORS and rule.numeric:
+        return None if keeps else LinearAmount(system)
+    binary = rule.classes is not None and len(rule.classes) == 2
+    needs_chances = rule.probability or rule.threshold is not None
+    known = kind in REGRESSORS or (binary and kind in (LOGISTIC if needs_chances else CLASSIFIERS))
+    if not known or system.n_inputs > MAX_PLAYERS:
+        return None
+    return (LinearProbability if rule.probability else LinearDecision)(system, weights)
+
+
+def _contributions(system: System) -> np.ndarray:
+    """What each input adds to each row's score, shape (rows, inputs)."""
+    inputs = system.inputs
+    assert isinstance(inputs, MatrixInputs)
+    # Not a matrix product, whose rounding may give equal values unequal contributions.
+    sums = np.zeros((system.n_inputs, len(inputs.matrix)))
+    for column, coefficient in enumerate(np.ravel(system.estimator.coef_).astype(float)):
+        sums[inputs.owners[column]] += coefficient * inputs.matrix[:, column]
+    return np.ascontiguousarray(sums.T)
+
+
+def _scores(system: System, contributions: np.ndarray) -> np.ndarray:
+    return contributions.sum(axis=1) + np.ravel(system.estimator.intercept_)[0]
+
+
+class LinearAmount(Measure):
+    """An additive game: each input's value is its own difference, whatever the weights."""
+
+    method = "linear"
+
+    def __init__(self, system: System) -> None:
+        super().__init__(system)
+        self.contributions = _contributions(system) * (1 if system.rule.favourable else -1)
+        self.cost = 1e-8 * system.n_inputs
+
+    @property
+    def block_cost(self) -> float:
+        return self.cost / self.system.n_donors
+
+    def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
+        return self.contributions[pairs.people] - self.contributions[pairs.donors]
+
+    def of_block(self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray) -> np.ndarray:
+        origin = self.contributions[0]
+        donated = (self.contributions[donors] - origin).sum(axis=0)
+        return len(donors) * (self.contributions[people] - origin) - donated
+
+
+class LinearProbability(Coalitions):
+    """The scores of all coalitions are subset sums."""
+
+    method = "linear"
+
+    def __init__(self, system: System, weights: Weights) -> None:
+        super().__init__(system, weights)
+        self.contributions = _contributions(system)
+        self.scores = _scores(system, self.contributions)
+        self.cost = 3e-8 * mean_coalitions(system)
+
+    def table(self, pairs: Pairs, players: np.ndarray) -> np.ndarray:
+        steps = self.contributions[pairs.donors] - self.contributions[pairs.people]
+        scores = self.scores[pairs.people, None]
+        for step in np.take_along_axis(steps, players, axis=1).T:
+            scores = np.hstack([scores, scores + step[:, None]])
+        rule = self.system.rule
+        class_one = 1 if rule.threshold is None else rule.favourable
+        return expit(np.where(pairs.targets == class_one, 1, -1)[:, None] * scores)
+
+
+class LinearDecision(Measure):
+    """A weighted voting game. The decision is `above` where the margin is positive."""
+
+    method = "linear"
+
+    def __init__(self, system: System, weights: Weights) -> None:
+        super().__init__(system)
+        rule, contributions = system.rule, _contributions(system)
+        sign, cut, self.above = 1, 0.0, 1
+        if rule.threshold is not None and rule.classes is None:
+            sign, cut, self.above = -1, rule.threshold, 0 if rule.favourable else 1
+        elif rule.threshold is not None:
+            sign, cut, self.above = -1 if rule.favourable else 1, logit(rule.threshold), 0
+        self.margins = sign * _scores(system, contributions) + cut
+        self.contributions = sign * contributions
+        self.weights = coalition_weights(weights, system.n_inputs)
+        self.cost = 2e-7 + 1e-9 * mean_coalitions(system)
+
+    def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
+        values = _voting_values(self.contributions, self.margins, *pairs[:2], self.weights)
+        values *= np.where(pairs.targets == self.above, -1.0, 1.0)[:, None]
+        return values
+
+
+@njit(cache=True, nogil=True)
+def _voting_values(
+    contributions: np.ndarray,
+    margins: np.ndarray,
+    people: np.ndarray,
+    donors: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Each pair's values in the game "the margin is positive once these inputs are replaced".
+
+    Inputs are kept or replaced in order of their step's size. A branch closes as soon as the steps
+    that are left cannot change its sign, so most of the 2**d coalitions are never visited.
+    """
+    n_inputs = contributions.shape[1]
+    values = np.zeros((len(people), n_inputs))
+    steps, order = np.empty(n_inputs + 1), np.empty(n_inputs, np.int64)
+    sums = np.empty((2, (1 << n_inputs) + 1))
+    # A branch's replaced inputs are its low bits, and their number is kept above bit 32.
+    branches = np.empty((2, (1 << n_inputs) + 1), np.int64)
+    rises, falls = np.empty(n_inputs + 1), np.empty(n_inputs + 1)
+    for pair in range(len(people)):
+        count = 0
+        for player in range(n_inputs):
+            step = contributions[donors[pair], player] - contributions[people[pair], player]
+            if step != 0:
+                at = count
+                while at and abs(steps[at - 1]) < abs(step):
+                    steps[at], order[at] = steps[at - 1], order[at - 1]
+                    at -= 1
+                steps[at], order[at] = step, player
+                count += 1
+        rises[count] = falls[count] = 0.0
+        for at in range(count - 1, -1, -1):
+            rises[at] = rises[at + 1] + max(steps[at], 0.0)
+            falls[at] = falls[at + 1] + min(steps[at], 0.0)
+        sums[0, 0], branches[0, 0] = margins[people[pair]], 0
+        n_open = int(sums[0, 0] + falls[0] <= 0 < sums[0, 0] + rises[0])
+        depth = 0
+        while n_open:
+            old, new, n_left = depth & 1, ~depth & 1, 0
+            for branch in range(2 * n_open):
+                taken = branch & 1
+                total = sums[old, branch >> 1] + taken * steps[depth]
+                members = branches[old, branch >> 1] + taken * ((1 << 32) + (1 << depth))
+                if total + falls[depth + 1] > 0:
+                    gain = weights[depth + 1, (members >> 32) - 1]
+                    loss = weights[depth + 1, members >> 32]
+                    for at in range(depth + 1):
+                        values[pair, order[at]] += (members >> at & 1) * (gain + loss) - loss
+                else:
+                    sums[new, n_left], branches[new, n_left] = total, members
+                    n_left += total + rises[depth + 1] > 0
+            n_open, depth = n_left, depth + 1
+    return values

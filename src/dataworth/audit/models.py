@@ -1,0 +1,139 @@
+"""Any model, made to look like a fitted scikit-learn estimator."""
+
+import copy
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.exceptions import NotFittedError
+
+from dataworth.errors import InputError
+
+Rows = pd.DataFrame | np.ndarray
+
+
+@dataclass(frozen=True)
+class PredictionFunction:
+    """A function that returns one label a row, or one number if `classes_` is None."""
+
+    function: Callable[[Any], Any]
+    classes_: np.ndarray | None
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        return np.asarray(self.function(rows)).reshape(len(rows))
+
+
+@dataclass(frozen=True)
+class ProbabilityFunction:
+    """A function that returns the probability of each class, or of class 1 alone."""
+
+    function: Callable[[Any], Any]
+    classes_: np.ndarray
+
+    def predict_proba(self, rows: Rows) -> np.ndarray:
+        chances = np.asarray(self.function(rows), float).reshape(len(rows), -1)
+        return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        return self.predict_proba(rows).argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class TorchProbabilities:
+    """The probabilities of a module that returns logits."""
+
+    module: Any
+
+    @classmethod
+    def of(cls, module: Any) -> "TorchProbabilities":
+        # Dropout and batch statistics would make a row's output depend on chance and company.
+        return cls(copy.deepcopy(module).eval())
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        import torch
+
+        like = next(self.module.parameters(), torch.zeros(0))
+        with torch.no_grad():
+            batch = torch.tensor(np.asarray(rows, float), dtype=like.dtype, device=like.device)
+            logits = self.module(batch).double().cpu().numpy().reshape(len(rows), -1)
+        return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
+
+
+def is_torch_module(model: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, torch.nn.Module)
+
+
+def load_model(model: Any) -> Any:
+    """The model itself, or the one that MLflow holds at this URI or folder."""
+    if not isinstance(model, str | Path):
+        return model
+    from dataworth.audit.logged import load_logged_model
+
+    return load_logged_model(str(model))
+
+
+def input_names(model: Any) -> list[str] | None:
+    """The columns that the model was fitted on, if it remembers them."""
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else list(names)
+
+
+def check_columns(expected: list, given: list, what: str, owner: str) -> None:
+    missing = [name for name in expected if name not in given]
+    extra = [name for name in given if name not in expected]
+    faults = [f"lacks {missing}"] * bool(missing) + [f"also has {extra}"] * bool(extra)
+    if faults:
+        raise InputError(f"{what} must have the columns of {owner}, but it {' and '.join(faults)}.")
+
+
+def as_estimator(model: Any, rows: Rows, numeric: bool) -> Any:
+    """`numeric` says that a function's whole numbers are amounts, not labels."""
+    if is_torch_module(model):
+        model = TorchProbabilities.of(model)
+    if not hasattr(model, "predict"):
+        if not callable(model):
+            raise InputError(
+                "The model must be a fitted estimator, a torch module, a function or an MLflow "
+                f"URI, not a {type(model).__name__}."
+            )
+        return _classify_function(model, rows, numeric)
+    expected = getattr(model, "n_features_in_", rows.shape[1])
+    if expected != rows.shape[1]:
+        raise InputError(f"The model takes {expected} columns, but X has {rows.shape[1]}.")
+    try:
+        first = np.asarray(model.predict(rows[:1]))
+    except NotFittedError as error:
+        raise InputError(f"The {type(model).__name__} is not fitted: call fit first.") from error
+    if first.size != 1:
+        raise InputError("The model predicts several targets: pass a function that returns one.")
+    if hasattr(model, "classes_") or (isinstance(model, BaseEstimator) and is_regressor(model)):
+        return model
+    return _classify_function(model.predict, rows, numeric)
+
+
+def _classify_function(function: Callable[[Any], Any], rows: Rows, numeric: bool) -> Any:
+    """What a function returns for the population tells what kind of model it is."""
+    outputs = np.asarray(function(rows))
+    if outputs.ndim not in (1, 2) or len(outputs) != len(rows):
+        raise InputError(
+            f"The model returned shape {outputs.shape} for {len(rows):,} rows: "
+            "it must return one prediction a row."
+        )
+    width = outputs.size // len(rows)
+    chances = outputs.dtype.kind == "f" and bool(((outputs >= 0) & (outputs <= 1)).all())
+    if width > 1 and not (chances and np.allclose(outputs.sum(axis=1), 1, atol=1e-3)):
+        raise InputError("A model that returns several columns must return class probabilities.")
+    if chances:
+        return ProbabilityFunction(function, np.arange(max(width, 2)))
+    labels = np.unique(outputs)
+    if outputs.dtype.kind in "biu" and np.isin(labels, (0, 1)).all():
+        return PredictionFunction(function, np.array([0, 1], outputs.dtype))
+    amounts = outputs.dtype.kind == "f" or (numeric and outputs.dtype.kind in "iu")
+    return PredictionFunction(function, None if amounts else labels)

@@ -1,0 +1,40 @@
+"""What `dataworth.influence` returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class InfluenceResult:
+    """`values` and `stderr` have a row a person (or one row), and a column an input or set.
+
+    `exact` is true if nothing was sampled. `method` names the path taken: "linear", "trees",
+    "coalitions", "permutations" or "interventions". `notes` state what was assumed.
+    """
+
+    values: pd.DataFrame
+    stderr: pd.DataFrame
+    quantity: str
+    measure: str
+    favourable: Any
+    exact: bool
+    method: str
+    notes: tuple[str, ...]
+
+    def plot(self, position: int = 0) -> "Figure":
+        """The influences in one row of `values`, with their 95% intervals."""
+        from dataworth.report.plots import plot_bars
+
+        values, stderr = self.values.iloc[position], self.stderr.iloc[position]
+        title = f"Influence on {self.quantity}"
+        return plot_bars(values, stderr, title, f"{self.measure.capitalize()} QII")
+
+    def __repr__(self) -> str:
+        error = "exact" if self.exact else f"standard errors up to {self.stderr.max().max():.2g}"
+        heading = f"{self.measure.capitalize()} influence on {self.quantity} ({error})"
+        return "\n".join([heading, str(self.values.round(4)), *self.notes])

@@ -1,0 +1,92 @@
+"""The `audit` section of params.yaml."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from dataworth.settings.base import Section
+
+
+def _number_as_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+# YAML reads a column named 2020, or a row id of 17, as a number.
+Name = Annotated[str, BeforeValidator(_number_as_text)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class PolicyException(Section):
+    """A use that the policy allows, such as a business necessity."""
+
+    purpose: Sentence = Field(description="Applies only when audit.purpose is this.")
+    inputs: Names = Field(min_length=1, description="The columns whose use is allowed.")
+    reason: Sentence = Field(description="Why. The report prints it.")
+    protected: Names = Field([], description="The attributes it covers; all of them if empty.")
+
+
+class GapSettings(Section):
+    """The gap to trace back to training rows: one group's rate minus everyone else's."""
+
+    protected: Name = Field(description="A column of audit.protected.")
+    group: Name = Field(description="One of its groups.")
+    precision: float = Field(0.3, gt=0, description="Relative error of the rows' values.")
+
+
+class AuditSettings(Section):
+    enabled: bool = Field(True, description="Explain the model's decisions.")
+    protected: Names = Field([], description="Columns whose use is restricted.")
+    purpose: str = Field("", description="What the model is for. Exceptions name a purpose.")
+    favourable: bool | int | float | str | None = Field(
+        None, description="The outcome a person wants: a class, or high or low for regression."
+    )
+    threshold: float | None = Field(
+        None, description="Decide at this probability of it, or at this predicted number."
+    )
+    model: str | None = Field(
+        None, description="An MLflow model's URI or folder, to audit instead of the trained one."
+    )
+    influence_threshold: float = Field(
+        0.01, gt=0, lt=1, description="A column is used if it changes this share of decisions."
+    )
+    association_threshold: float = Field(
+        0.1, gt=0, lt=1, description="Columns reveal a group if they explain this much of it."
+    )
+    exceptions: list[PolicyException] = Field(
+        [], description="Allowed uses, each with a purpose, inputs and a reason."
+    )
+    enforce: bool = Field(False, description="Exit with status 3 if the policy is violated.")
+    min_group: int = Field(30, ge=2, description="Smaller groups are too small to judge.")
+    bands: dict[Name, list[float]] = Field(
+        {}, description="Where to cut a numeric protected column, such as {age: [40]}."
+    )
+    explain: Annotated[int, Field(ge=0)] | list[Name] = Field(
+        5, description="How many people the report explains, or their row ids."
+    )
+    precision: float = Field(0.005, gt=0, description="The largest standard error of an influence.")
+    repair: bool = Field(False, description="Hold offending columns fixed, and audit again.")
+    gap: GapSettings | None = Field(
+        None, description="Trace a gap to training rows, such as {protected: sex, group: Female}."
+    )
+    seed: int = Field(0, ge=0, description="Seeds the sampling of people and donors.")
+
+    @model_validator(mode="after")
+    def _names_protected_columns(self) -> Self:
+        if len(set(self.protected)) < len(self.protected):
+            raise ValueError("audit.protected names a column twice")
+        if (self.enforce or self.repair) and not (self.protected and self.enabled):
+            raise ValueError(
+                "audit.enforce and audit.repair need audit.enabled and a column in audit.protected"
+            )
+        named = [*self.bands, *(name for rule in self.exceptions for name in rule.protected)]
+        for name in [*named, *([self.gap.protected] if self.gap else [])]:
+            if name not in self.protected:
+                raise ValueError(f"{name!r} is not in audit.protected; add it there")
+        if self.gap and self.model:
+            raise ValueError("audit.gap refits the model, so it cannot be used with audit.model")
+        return self
