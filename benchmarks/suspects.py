@@ -45,7 +45,9 @@ def measure(name: str, data: Path, draws: int, noisy_valid: bool, python: str) -
                 judge(noise, "dataworth", wrong, found.chance_wrong, found.flagged, seconds)
             )
             cases.append((noise, wrong, path.with_suffix(".peers.npz")))
-        subprocess.run([python, Path(__file__).with_name("suspects_peers.py"), folder], check=True)
+        subprocess.run(
+            [python, "-Wignore", Path(__file__).with_name("suspects_peers.py"), folder], check=True
+        )
         for (noise, wrong, path), peer in product(cases, PEERS):
             found = np.load(path)
             parts = found[peer], found[f"{peer} flagged"], float(found[f"{peer} seconds"])

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 
-from dataworth.cleaning.inputs import as_table, one_a_row
+from dataworth.cleaning.inputs import as_table, labels_of, numbers_of
 from dataworth.errors import InputError
 from dataworth.tables.encoder import TableEncoder
 
@@ -38,15 +38,15 @@ def rank_candidates(
     """
     table = as_table(X)
     pool = as_table(candidates, like=table)
-    known = one_a_row(values, table, "values").to_numpy(dtype=float)
+    known = numbers_of(values, table, "values")
     if pool.empty:
         raise InputError("There are no candidates; give at least one row.")
     rows = np.random.default_rng(seed).permutation(len(table))[:MOST_ROWS_TO_LEARN_FROM]
     inputs = [_encode(table.iloc[rows], pool)]
     if y_candidates is not None:
         labels, pool_labels = (
-            one_a_row(y, table, "y"),
-            one_a_row(y_candidates, pool, "y_candidates"),
+            labels_of(y, table, "y"),
+            labels_of(y_candidates, pool, "y_candidates"),
         )
         inputs.append(_encode(labels.iloc[rows].to_frame("y"), pool_labels.to_frame("y")))
     learnt_from, asked = (np.hstack(parts) for parts in zip(*inputs, strict=True))
@@ -75,8 +75,8 @@ def value_segments(X: Any, values: Any) -> pd.DataFrame:
         A segment stands out if it differs from the other rows at 95%, allowing for the number of
         segments tried. Segments of fewer than 30 rows, or of nearly all, are left out.
     """
+    worth = pd.Series(numbers_of(values, X, "values"))
     table = as_table(X).reset_index(drop=True)
-    worth = one_a_row(values, table, "values").astype(float)
     segments = pd.concat(
         worth.groupby(_segments(column))
         .agg(rows="size", value="mean", stderr="sem")

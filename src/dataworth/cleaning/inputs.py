@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from dataworth.errors import InputError
+from dataworth.games.problem import as_labels
+from dataworth.valuation.inputs import label_rows, row_index
 
 
 def as_table(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -24,20 +26,15 @@ def as_table(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
     return table[like.columns]
 
 
-def one_a_row(entries: Any, table: Any, name: str) -> pd.Series:
-    """One entry for each row of `table`, in its order. A Series in another order is realigned."""
-    if isinstance(entries, pd.DataFrame):
-        entries = entries.squeeze(axis="columns")
-    if not isinstance(entries, pd.Series):
-        entries = pd.Series(np.ravel(entries))
-    elif isinstance(table, pd.DataFrame) and _is_reordered(entries.index, table.index):
-        entries = entries.loc[table.index]
-    if len(entries) != table.shape[0] or entries.isna().any():
-        raise InputError(
-            f"{name} must hold one entry for each of {table.shape[0]:,} rows, with no gaps."
-        )
-    return entries.reset_index(drop=True)
+def labels_of(y: Any, table: pd.DataFrame, name: str) -> pd.Series:
+    """Labels go with rows by position, as in scikit-learn."""
+    labels = as_labels(y, name)
+    if len(labels) != len(table):
+        raise InputError(f"{name} has {len(labels)} labels for {len(table)} rows: give one a row.")
+    return pd.Series(labels)
 
 
-def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
-    return index.is_unique and len(index) == len(other) and bool(index.isin(other).all())
+def numbers_of(numbers: Any, X: Any, name: str) -> np.ndarray:
+    """One number a row of X. A Series in another order, such as a ranking, is matched by index."""
+    codes, distinct = label_rows(numbers, row_index(X, np.shape(X)[0]), name)
+    return distinct.to_numpy(dtype=float)[codes]

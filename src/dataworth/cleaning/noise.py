@@ -118,7 +118,7 @@ class ClassNoise:
 def judge_numbers(votes: np.ndarray, y: np.ndarray, part: np.ndarray) -> Verdict:
     """Tells ordinary errors of prediction from ones as wide as the target itself.
 
-    `votes` is (judges, rows). Both kinds have heavy tails, so that a hard row is not yet a wrong one.
+    `votes` is (judges, rows). Both kinds have heavy tails: a hard row is not yet a wrong one.
     """
     weights, _ = optimize.nnls(votes.T - y.mean(), y - y.mean())
     predicted = y.mean() + weights @ (votes - y.mean())

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from dataworth.cleaning.inputs import as_table, one_a_row
+from dataworth.cleaning.inputs import as_table, labels_of
 from dataworth.cleaning.judges import blind_predictions
 from dataworth.cleaning.noise import judge_classes, judge_numbers, typical_size
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Arrays, one_thread
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.task import infer_task
+from dataworth.valuation.inputs import label_rows
 
 FEWEST_ROWS = 20
 # Blocks keep time linear and memory flat. More rows than this teach the judges little.
@@ -41,11 +42,13 @@ def find_suspects(
         how many usual errors of prediction the label lies from the suggestion.
     """
     table = as_table(X)
-    labels = one_a_row(y, table, "y")
+    if not table.index.is_unique:
+        raise InputError("X's index repeats, so it cannot name the suspects: use reset_index().")
+    labels = labels_of(y, table, "y")
     n_rows, known = len(table), table
     if X_valid is not None:
         valid = as_table(X_valid, like=table)
-        labels = pd.concat([labels, one_a_row(y_valid, valid, "y_valid")])
+        labels = pd.concat([labels, labels_of(y_valid, valid, "y_valid")])
         known = pd.concat([table, valid], ignore_index=True)
     if len(known) < FEWEST_ROWS or labels.nunique() < 2:
         raise InputError(
@@ -55,7 +58,7 @@ def find_suspects(
     source = np.zeros(len(known), dtype=int)
     source[:n_rows] = 1
     if providers is not None:
-        source[:n_rows] += pd.factorize(one_a_row(providers, table, "providers"), sort=True)[0]
+        source[:n_rows] += label_rows(providers, table.index, "providers").codes
     judge = _numbers if (task or infer_task(labels)) == "regression" else _classes
 
     order = np.random.default_rng(seed).permutation(len(known))

@@ -13,6 +13,7 @@ from dataworth.report.outputs import Outputs, Record, read_outputs
 from dataworth.report.pages import render
 from dataworth.report.rows import cell, chance, row_table
 from dataworth.report.style import data_uri, to_png
+from dataworth.valuation.result import Z_95
 
 ROWS_AT_EACH_END = 8
 SUSPECTS_SHOWN = 12
@@ -40,6 +41,7 @@ def write_report(folder: Path) -> None:
         table=row_table(outputs),
         params=_as_yaml(outputs.run["settings"]),
         words=words,
+        Z_95=Z_95,
         cell=cell,
         chance=chance,
         strongest=_strongest,
@@ -61,9 +63,7 @@ def _extremes(outputs: Outputs) -> dict[str, list[tuple[str, float, float]]]:
         "Lowest values": outputs.values.nsmallest(ROWS_AT_EACH_END, method),
     }
     return {
-        title: list(
-            zip(rows["row_id"], rows[method], words.Z_95 * rows[f"{method}_stderr"], strict=True)
-        )
+        title: list(zip(rows["row_id"], rows[method], Z_95 * rows[f"{method}_stderr"], strict=True))
         for title, rows in ends.items()
     }
 

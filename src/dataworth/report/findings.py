@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dataworth.report.outputs import Outputs, Record
-from dataworth.report.pages import count, number, percent
-from dataworth.report.words import Z_95, method_name, metric_name, money
+from dataworth.report.words import count, method_name, metric_name, money, number, percent
+from dataworth.valuation.result import Z_95
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ def find(outputs: Outputs) -> list[Finding]:
         found += cleaning_findings(outputs.cleaning)
     if outputs.audit:
         found += _audit(outputs.audit)
-    if outputs.changes and outputs.changes["summary"]:
-        found.append(Finding("changes", "Since the last run: " + outputs.changes["summary"][0]))
+    if outputs.changes:
+        found.append(_changes(outputs.changes))
     return sorted(found, key=lambda finding: not finding.warning)
 
 
@@ -187,6 +187,18 @@ def _segments(segments: Record) -> str:
         f"Rows where {best['column']} is {best['segment']} are worth more than the rest: "
         f"{number(best['value'], 2)} a row, against {number(segments['mean'], 2)} on average."
     )
+
+
+def _changes(changes: Record) -> Finding:
+    parts = [f"{count(len(ids), 'row')} {kind}" for kind, ids in changes["rows"].items() if ids]
+    if changes["validation_changed"]:
+        parts.append("other validation rows")
+    if changes["settings"]:
+        parts.append(f"{count(len(changes['settings']), 'setting')} changed")
+    if changes["new_violations"]:
+        parts.append(count(len(changes["new_violations"]), "new violation"))
+    summary = ", ".join(parts) or "the same training rows and settings"
+    return Finding("changes", f"Since the last run: {summary}.")
 
 
 def _audit(audit: Record) -> list[Finding]:

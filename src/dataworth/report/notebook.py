@@ -1,16 +1,10 @@
 """A result as a notebook shows it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from dataworth.report.pages import render
-from dataworth.report.words import Z_95, method_name, metric_name
-
-if TYPE_CHECKING:
-    from dataworth.valuation.result import ValueResult
+from dataworth.report.words import method_name, metric_name
+from dataworth.valuation.result import Z_95, ValueResult
 
 ROWS_AT_EACH_END = 5
 

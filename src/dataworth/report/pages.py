@@ -1,38 +1,11 @@
 """Renders the offline HTML pages. Everything put into a template is escaped."""
 
-import math
 from functools import cache
-from typing import Any, TypeGuard
+from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-UNKNOWN = "–"
-
-
-def is_finite(value: float | None) -> TypeGuard[float]:
-    return value is not None and math.isfinite(value)
-
-
-def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
-    """`value` to so many significant digits, with a true minus sign and no exponent."""
-    if not is_finite(value):
-        return UNKNOWN
-    if abs(value) < 1e-12:
-        return "0"
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
-    return f"{value:{'+' if signed else ''},.{decimals}f}".replace("-", "−")
-
-
-def percent(share: float | None, decimals: int = 0, signed: bool = False) -> str:
-    if not is_finite(share):
-        return UNKNOWN
-    return f"{share:{'+' if signed else ''}z.{decimals}%}".replace("-", "−")
-
-
-def count(n: int, noun: str = "", plural: str = "") -> str:
-    """`count(1200, "row")` is "1,200 rows"."""
-    word = noun if n == 1 or not noun else plural or noun + "s"
-    return f"{n:,} {word}".strip()
+from dataworth.report.words import count, is_finite, number, percent
 
 
 @cache

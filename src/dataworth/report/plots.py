@@ -1,9 +1,6 @@
 """Charts of values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,10 +9,8 @@ from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFo
 
 from dataworth.report import style
 from dataworth.report.style import new_chart, plain
-from dataworth.report.words import Z_95, method_name, metric_name
-
-if TYPE_CHECKING:
-    from dataworth.valuation.result import ValueResult
+from dataworth.report.words import method_name, metric_name
+from dataworth.valuation.result import Z_95, ValueResult
 
 MOST_BARS = 20
 MOST_POINTS = 2000

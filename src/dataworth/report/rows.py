@@ -12,8 +12,8 @@ import pandas as pd
 
 from dataworth.report.findings import effects
 from dataworth.report.outputs import Outputs, Record
-from dataworth.report.pages import number, percent
-from dataworth.report.words import Z_95, method_name
+from dataworth.report.words import method_name, number, percent
+from dataworth.valuation.result import Z_95
 
 MOST_ROWS = 200_000
 MOST_INPUTS = 20
@@ -41,8 +41,9 @@ def row_table(outputs: Outputs) -> Record:
     if outputs.suspects is not None:
         suspects = outputs.suspects.set_index("row_id").reindex(train.row_ids)
         columns.append(_column("Chance wrong", suspects["chance_wrong"], chance))
-        dropped = suspects["dropped"].map({True: "dropped", False: "kept"})
-        columns.append(_column("Cleaned copy", dropped, str, menu=True))
+        if "dropped" in suspects:
+            dropped = suspects["dropped"].map({True: "dropped", False: "kept"})
+            columns.append(_column("Cleaned copy", dropped, str, menu=True))
     for name in train.features.columns[:MOST_INPUTS]:
         columns.append({**_column(name, train.features[name], cell), "input": True})
     return {"n_rows": len(train), "columns": columns}

@@ -1,8 +1,8 @@
-"""The names that readers see for methods, metrics and amounts."""
+"""How numbers, amounts, methods and metrics are written for a reader."""
 
+import math
 from decimal import Decimal
-
-Z_95 = 1.96
+from typing import TypeGuard
 
 METHODS = {
     "tmc": "TMC Shapley",
@@ -16,8 +16,38 @@ METRICS = {
     "roc_auc": "AUC",
     "r2": "R²",
     "f1": "F1",
+    "knn_vote_share": "share of right votes",
     "neg_brier_score": "negative Brier score",
 }
+
+
+UNKNOWN = "–"
+
+
+def is_finite(value: float | None) -> TypeGuard[float]:
+    return value is not None and math.isfinite(value)
+
+
+def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
+    """`value` to so many significant digits, with a true minus sign and no exponent."""
+    if not is_finite(value):
+        return UNKNOWN
+    if abs(value) < 1e-12:
+        return "0"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    return f"{value:{'+' if signed else ''},.{decimals}f}".replace("-", "−")
+
+
+def percent(share: float | None, decimals: int = 0, signed: bool = False) -> str:
+    if not is_finite(share):
+        return UNKNOWN
+    return f"{share:{'+' if signed else ''}z.{decimals}%}".replace("-", "−")
+
+
+def count(n: int, noun: str = "", plural: str = "") -> str:
+    """`count(1200, "row")` is "1,200 rows"."""
+    word = noun if n == 1 or not noun else plural or noun + "s"
+    return f"{n:,} {word}".strip()
 
 
 def method_name(method: str) -> str:

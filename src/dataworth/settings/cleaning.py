@@ -14,6 +14,12 @@ class CleaningSettings(Section):
     max_share: float = Field(
         0.4, ge=0, le=0.5, description="The largest share of rows that the cleaned copy may drop."
     )
+    curve_steps: int | None = Field(
+        None,
+        ge=1,
+        le=100,
+        description="Steps on each removal and addition curve. Unset: 10, or fewer if fits are slow.",
+    )
     candidates: Path | None = Field(
         None, description="A file of rows that could be added, to rank by their predicted value."
     )

@@ -1,0 +1,37 @@
+"""The user's model, ready to be fitted on subsets and scored on held-out rows."""
+
+from typing import Any
+
+import numpy as np
+
+from dataworth.errors import InputError
+from dataworth.games.generic import GenericLearner
+from dataworth.games.metrics.gap import GroupGap
+from dataworth.games.metrics.metric import make_metric
+from dataworth.games.presets import seeded
+from dataworth.valuation.inputs import prepare
+
+
+def make_learner(
+    model: Any, X: Any, y: Any, X_held: Any, y_held: Any, metric: Any, task: str | None, seed: int
+) -> GenericLearner:
+    """It reads models, labels and metrics exactly as `dataworth.value` does."""
+    if isinstance(metric, GroupGap):
+        raise InputError(
+            "Cleaning needs a score where higher is better, and a GroupGap is not one."
+        )
+    estimator, problem = prepare(model, X, y, X_held, y_held, task, seed)
+    return GenericLearner(
+        seeded(estimator, seed), make_metric(metric, problem), problem.is_numeric()
+    )
+
+
+def fit_seconds(learner: GenericLearner) -> float:
+    """The nominal cost of one fit on all rows. It never comes from the clock, so runs repeat."""
+    n_rows = learner.metric.problem.n_rows
+    return learner.cost(n_rows) - learner.cost(n_rows - 1)
+
+
+def best_first(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Ties are broken at random, or a file sorted by label would decide them."""
+    return np.lexsort((rng.random(len(values)), -values)).astype(np.int32)
