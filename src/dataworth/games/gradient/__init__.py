@@ -1,0 +1,1 @@
+"""Gradient Shapley: one pass of stochastic gradient descent stands in for each refit."""

@@ -1,0 +1,165 @@
+"""The game of Gradient Shapley (Ghorbani and Zou, 2019, Algorithm 2).
+
+Each ordering starts from fresh random parameters, takes one gradient step a row, and is scored
+after every step.
+"""
+
+import logging
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dataworth.errors import InputError
+from dataworth.games.gradient.compiled import CompiledLearner, can_compile, compiled_learner
+from dataworth.games.gradient.learner import Learner, Objective, make_objective
+from dataworth.games.gradient.network import check_model, counterpart, is_module
+from dataworth.games.metrics.metric import Metric
+from dataworth.games.problem import Problem
+from dataworth.shapley.engine import one_thread
+
+logger = logging.getLogger(__name__)
+
+RATES = 10.0 ** -np.arange(1, 5, 0.5)  # the paper's: 0.1 down to 10^-4.5
+PASSES_PER_RATE = 8
+# A few dozen orderings share a step's kernel launches, so a GPU cannot pay below about this.
+GPU_STEP_SECONDS = 2e-5
+
+
+@dataclass(frozen=True)
+class GradientGame:
+    learner: Learner
+    n_players: int
+    learning_rate: float
+    floor: float
+    notes: tuple[str, ...]
+
+    @property
+    def releases_gil(self) -> bool:
+        return isinstance(self.learner, CompiledLearner)
+
+    def cost(self, depth: int) -> float:
+        return self.learner.seconds(depth)
+
+    def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
+        rates = np.full(len(orders), self.learning_rate, np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self.learner.scores(orders, first, draw_seeds(rng, len(orders)), rates)
+        if not np.isfinite(scores).all():
+            raise InputError(
+                f"Gradient Shapley diverged at learning_rate={self.learning_rate:g}; give a "
+                "smaller learning_rate, or scale the features."
+            )
+        return np.maximum(scores, self.floor)
+
+
+def gradient_game(
+    model: Any, problem: Problem, metric: Metric, learning_rate: float | None, seed: int
+) -> GradientGame:
+    """The game for a torch module, or for the built-in counterpart of a scikit-learn estimator."""
+    check_model(model)
+    if learning_rate is not None and not (
+        isinstance(learning_rate, Real) and 0 < learning_rate < math.inf
+    ):
+        raise InputError(
+            f"learning_rate must be a positive number, not {learning_rate!r}; leave it unset to "
+            "have it searched for."
+        )
+    problem = _numeric(problem)
+    with one_thread():
+        learner, notes = _make_learner(model, problem, make_objective(problem, metric))
+        if learning_rate is None:
+            learning_rate = search_rate(learner, len(problem.y), seed)
+            notes.append(f"The learning rate chosen for one pass is {learning_rate:g}.")
+    floor = metric.baseline if metric.floored else -math.inf
+    return GradientGame(learner, len(problem.y), float(learning_rate), floor, tuple(notes))
+
+
+def draw_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.integers(2**63, size=count)
+
+
+def search_rate(learner: Learner, n_rows: int, seed: int) -> float:
+    """The rate whose scores after one pass have the best mean minus standard deviation."""
+    rng = np.random.default_rng(seed)
+    # Every rate meets the same orderings and parameters, so luck cannot favour one.
+    orders = np.array([rng.permutation(n_rows) for _ in range(PASSES_PER_RATE)], np.int32)
+    seeds = draw_seeds(rng, PASSES_PER_RATE)
+    orders, seeds = np.tile(orders, (len(RATES), 1)), np.tile(seeds, len(RATES))
+    merits, rates = np.empty(0), np.empty(0)
+    for shrink in (1, 1e-4, 1e-8):  # unscaled features need rates below the paper's
+        tried = np.repeat(RATES * shrink, PASSES_PER_RATE).astype(np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = learner.scores(orders, n_rows, seeds, tried).reshape(len(RATES), -1)
+        rates = np.append(rates, RATES * shrink)
+        merits = np.append(merits, scores.mean(axis=1) - scores.std(axis=1))
+        # Just below a rate that diverged, one of the thousands of orderings to come may too.
+        diverged = np.flatnonzero(~np.isfinite(merits))
+        first_safe = diverged[-1] + 2 if len(diverged) else 0
+        if first_safe < len(rates):
+            return float(f"{rates[first_safe + merits[first_safe:].argmax()]:.3g}")
+    raise InputError(
+        f"Gradient Shapley diverged at every learning_rate from {rates[0]:g} to {rates[-1]:.3g}; "
+        "scale the features, and check that the model's outputs are finite."
+    )
+
+
+def _numeric(problem: Problem) -> Problem:
+    def checked(X: Any) -> Any:
+        X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+        try:
+            X = X if X.dtype.kind in "iuf" else X.astype(np.float32)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "Method 'gradient' needs numeric features; name a preset such as 'logistic', "
+                "which encodes the table."
+            ) from error
+        if not max(float(X.max()), -float(X.min())) < np.finfo(np.float32).max:
+            raise InputError(
+                "Method 'gradient' needs features without missing or infinite values; fill them "
+                "in, or name a preset such as 'logistic', which does."
+            )
+        return X
+
+    X, X_valid = checked(problem.X), checked(problem.X_valid)
+    return Problem(X, problem.y, X_valid, problem.y_valid, problem.classes)
+
+
+def _make_learner(model: Any, problem: Problem, objective: Objective) -> tuple[Learner, list[str]]:
+    notes = []
+    if is_module(model):
+        from dataworth.games.gradient.modules import as_network
+
+        network = as_network(model, problem.X.shape[1:], objective)
+    elif problem.X.ndim != 2:
+        raise InputError(
+            f"{type(model).__name__} needs a table, not an array shaped {problem.X.shape}; "
+            "flatten the rows, or give a torch.nn.Module."
+        )
+    else:
+        network = counterpart(model, problem.X.shape[1], objective.n_outputs)
+        notes.append(
+            f"Gradient Shapley trains a network of layer sizes {network.sizes} by plain gradient "
+            f"steps; the other settings of {type(model).__name__} do not apply."
+        )
+    if network and can_compile(network):
+        compiled = compiled_learner(network, problem, objective)
+        is_light = compiled.seconds(100) / 101 - objective.extra_seconds < GPU_STEP_SECONDS
+        if is_light or default_device() == "cpu":
+            return compiled, notes
+
+    from dataworth.games.gradient.trial import torch_learner
+
+    learner, warnings = torch_learner(network or model, problem, objective, default_device())
+    for warning in warnings:
+        logger.warning(warning)
+    return learner, notes + warnings
+
+
+def default_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"

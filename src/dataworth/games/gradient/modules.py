@@ -1,0 +1,96 @@
+"""Recognising, building, copying and re-initialising torch modules."""
+
+import io
+from itertools import pairwise
+
+import cloudpickle
+import torch
+from torch import nn
+
+from dataworth.errors import InputError
+from dataworth.games.gradient.learner import Objective
+from dataworth.games.gradient.network import Network
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "logistic": nn.Sigmoid, "identity": nn.Identity}
+
+
+def build(network: Network) -> nn.Module:
+    layers: list[nn.Module] = []
+    for n_in, n_out in pairwise(network.sizes):
+        layers += [nn.Linear(n_in, n_out), ACTIVATIONS[network.activation]()]
+    return nn.Sequential(*layers[:-1])
+
+
+def as_network(module: nn.Module, shape: tuple[int, ...], objective: Objective) -> Network | None:
+    """The built-in network that is exactly this module, for rows of this shape, if one is."""
+    layers = list(module) if type(module) is nn.Sequential else [module]
+    linear: list = layers[::2]
+    is_plain = (
+        len(layers) % 2 == 1
+        and all(type(layer) is nn.Linear for layer in linear)
+        and all(type(layer) is nn.ReLU for layer in layers[1::2])
+        and all(a.out_features == b.in_features for a, b in pairwise(linear))
+        and shape == (linear[0].in_features,)
+        and linear[-1].out_features in (objective.n_outputs, objective.n_classes)
+        # Two apiece: every layer has a bias, and none is frozen or shared.
+        and [(p.requires_grad, p.dtype) for p in module.parameters()]
+        == [(True, torch.float32)] * 2 * len(linear)
+        and not any(
+            part._forward_hooks or part._forward_pre_hooks or part._backward_hooks
+            for part in module.modules()
+        )
+    )
+    return Network((*shape, *(layer.out_features for layer in linear))) if is_plain else None
+
+
+def pack(module: nn.Module) -> bytes:
+    """Bytes hash alike in every process, where a pickled tensor holds its memory address."""
+    buffer = io.BytesIO()
+    try:
+        torch.save(module, buffer, pickle_module=cloudpickle)
+    except Exception as error:
+        raise InputError(
+            f"The module cannot be copied ({error}); give a plain torch.nn.Module that pickles."
+        ) from error
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes, device: str) -> nn.Module:
+    return torch.load(io.BytesIO(packed), map_location=device, weights_only=False)
+
+
+def trainable(module: nn.Module) -> dict[str, torch.Tensor]:
+    return {name: value for name, value in module.named_parameters() if value.requires_grad}
+
+
+class Resetter:
+    """Gives a module fresh random parameters, by its layers' own rules. Frozen ones stay."""
+
+    def __init__(self, module: nn.Module):
+        self.resets, self.shuffled, self.frozen = [], {}, []
+        for path, part in reversed(list(module.named_modules())):  # a parent has the last word
+            reset = getattr(part, "reset_parameters", getattr(part, "_reset_parameters", None))
+            own = dict(part.named_parameters(path, recurse=False))
+            if reset and (trainable(part) or (part.training and not own)):
+                self.resets.append(reset)
+                self.frozen += [(p, p.clone()) for p in part.parameters() if not p.requires_grad]
+            else:
+                self.shuffled |= {
+                    name: (p, p.detach().flatten().clone())
+                    for name, p in own.items()
+                    if p.requires_grad
+                }
+        self.buffers = [(buffer, buffer.clone()) for buffer in module.buffers()]
+
+    @torch.no_grad()
+    def __call__(self, seed: int) -> None:
+        """Seeds torch's global generator: call it inside `torch.random.fork_rng`."""
+        torch.default_generator.manual_seed(seed)
+        for parameter, entries in self.shuffled.values():
+            parameter.copy_(entries[torch.randperm(len(entries))].view_as(parameter))
+        for buffer, given in self.buffers:
+            buffer.copy_(given)
+        for reset in self.resets:
+            reset()
+        for parameter, given in self.frozen:
+            parameter.copy_(given)

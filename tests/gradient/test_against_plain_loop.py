@@ -1,0 +1,234 @@
+"""Every path against Algorithm 2 written plainly, from the same parameters and orders."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from torch import nn
+
+from dataworth.games.gradient import batched, compiled
+from dataworth.games.gradient.batched import TorchLearner
+from dataworth.games.gradient.compiled import CompiledLearner
+from dataworth.games.gradient.device_metrics import accuracy, roc_auc
+from dataworth.games.gradient.game import draw_seeds, gradient_game
+from dataworth.games.gradient.trial import torch_learner
+from dataworth.games.metrics.metric import make_metric
+
+RATE = 0.05
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.setattr("dataworth.games.gradient.game.default_device", lambda: "cpu")
+
+
+def plain_score(name, outputs, y):
+    if name == "r2":
+        return max(0, metrics.r2_score(y, outputs[:, 0].numpy() * y.std() + y.mean()))
+    if outputs.shape[1] == 1:
+        outputs = torch.cat([0 * outputs, outputs], dim=1)
+    chances = outputs.softmax(1).numpy()
+    if name == "roc_auc":
+        gaps = [c[y == code, None] - c[y != code] for code, c in enumerate(chances.T)]
+        return np.mean([(np.sign(gap).mean() + 1) / 2 for gap in gaps])
+    if name == "neg_log_loss":
+        constant = np.log(np.bincount(y) / len(y))[y].mean()
+        return max(constant, np.log(chances[np.arange(len(y)), y]).mean())
+    if name == "matthews_corrcoef":
+        return metrics.matthews_corrcoef(y, chances.argmax(1))
+    return np.mean(chances.argmax(1) == y)
+
+
+def plain_loop(module, problem, order, metric):
+    X, X_valid = (
+        torch.tensor(x.toarray() if sparse.issparse(x) else x, dtype=torch.float32)
+        for x in (problem.X, problem.X_valid)
+    )
+    y, y_valid = problem.y, problem.y_valid
+    optimiser = torch.optim.SGD(module.parameters(), lr=RATE)
+
+    def score():
+        with torch.no_grad():
+            return plain_score(metric, module.eval()(X_valid).double(), y_valid)
+
+    scores = [score()]
+    for row in order:
+        output = module.train()(X[row : row + 1])[0]
+        if problem.classes is None:
+            loss = (output[0] - (y[row] - y_valid.mean()) / y_valid.std()) ** 2
+        elif len(output) == 1:
+            loss = -nn.functional.logsigmoid(output[0] if y[row] else -output[0])
+        else:
+            loss = -output.log_softmax(0)[y[row]]
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        scores.append(score())
+    return scores
+
+
+def started(module, network, seed):
+    """A copy of the module with the parameters that this seed stands for."""
+    module = copy.deepcopy(module)
+    if network is None:
+        torch.manual_seed(seed)
+        for part in reversed(list(module.modules())):
+            if hasattr(part, "reset_parameters"):
+                part.reset_parameters()
+        return module
+    linear = [part for part in module.modules() if isinstance(part, nn.Linear)]
+    for part, layer in zip(linear, network.fresh_layers(np.array([seed])), strict=True):
+        part.load_state_dict(
+            {"weight": torch.tensor(layer[0, :-1].T), "bias": torch.tensor(layer[0, -1])}
+        )
+    return module
+
+
+def orders_of(problem, count=3):
+    rng = np.random.default_rng(1)
+    return np.array([rng.permutation(problem.n_rows) for _ in range(count)], np.int32)
+
+
+def check(model, module, problem, metric):
+    game = gradient_game(model, problem, make_metric(metric, problem), RATE, 0)
+    orders = orders_of(problem)
+    worths = game.worths(orders, 0, np.random.default_rng(5))
+    seeds = draw_seeds(np.random.default_rng(5), len(orders))
+    for order, seed, found in zip(orders, seeds, worths, strict=True):
+        fresh = started(module, game.learner.network, int(seed))
+        np.testing.assert_allclose(found, plain_loop(fresh, problem, order, metric), atol=1e-5)
+    assert np.ptp(worths) > 0.01
+    return game
+
+
+def mlp(*sizes, activation=nn.ReLU):
+    layers = []
+    for n_in, n_out in zip((4, *sizes), sizes, strict=False):
+        layers += [nn.Linear(n_in, n_out), activation()]
+    return nn.Sequential(*layers[:-1])
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    ("model", "module", "n_classes", "metric", "path"),
+    [
+        (LogisticRegression(), mlp(1), 2, "roc_auc", CompiledLearner),
+        (LogisticRegression(), mlp(1), 2, "matthews_corrcoef", CompiledLearner),
+        (LogisticRegression(), mlp(3), 3, "neg_log_loss", CompiledLearner),
+        (Ridge(), mlp(1), 0, "r2", CompiledLearner),
+        (MLPClassifier(6), mlp(6, 1), 2, "accuracy", CompiledLearner),
+        (MLPClassifier((6,)), mlp(6, 3), 3, "roc_auc", CompiledLearner),
+        (MLPRegressor(hidden_layer_sizes=(6,)), mlp(6, 1), 0, "r2", CompiledLearner),
+        (nn.Linear(4, 2), mlp(2), 2, "neg_log_loss", CompiledLearner),
+        (mlp(6, 2), mlp(6, 2), 2, "roc_auc", CompiledLearner),
+        (MLPClassifier((9, 8)), mlp(9, 8, 3), 3, "roc_auc", TorchLearner),
+        (
+            MLPRegressor(hidden_layer_sizes=5, activation="tanh"),
+            mlp(5, 1, activation=nn.Tanh),
+            0,
+            "r2",
+            TorchLearner,
+        ),
+    ],
+)
+def test_built_in_models(problem_of, model, module, n_classes, metric, path, convert):
+    game = check(model, module, problem_of(n_classes, convert=convert), metric)
+    assert isinstance(game.learner, path)
+
+
+@pytest.mark.parametrize(("n_classes", "width"), [(2, 1), (2, 2), (3, 3)])
+def test_a_convolutional_network_is_batched(problem_of, n_classes, width):
+    module = nn.Sequential(
+        nn.Conv2d(1, 3, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(12, width)
+    )
+    game = check(module, module, problem_of(n_classes, shape=(1, 6, 6)), "roc_auc")
+    assert game.learner.batches
+    assert not game.notes
+
+
+class Branching(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 1)
+
+    def forward(self, X):
+        outputs = self.layer(X)
+        return outputs if outputs.sum() > 0 else 2 * outputs
+
+
+@pytest.mark.parametrize(
+    ("module", "shape", "reason"),
+    [
+        (Branching(), (4,), "control flow"),
+        (nn.Sequential(nn.Linear(4, 8), nn.Dropout(0.3), nn.Linear(8, 1)), (4,), "random"),
+        (
+            nn.Sequential(nn.Conv2d(1, 2, 2), nn.BatchNorm2d(2), nn.Flatten(), nn.Linear(8, 1)),
+            (1, 3, 3),
+            "atch norm",
+        ),
+    ],
+)
+def test_a_module_that_cannot_be_batched_runs_alone(problem_of, caplog, module, shape, reason):
+    game = check(module, module, problem_of(2, shape=shape), "roc_auc")
+    assert "one ordering at a time" in caplog.text
+    assert reason in caplog.text
+    assert reason in game.notes[-1]
+
+
+def test_a_module_that_differs_from_a_built_in_is_not_taken_for_one(problem_of):
+    hooked = nn.Linear(4, 1)
+    hooked.register_forward_hook(lambda _, inputs, output: output.tanh())
+    for module in (hooked, nn.Linear(4, 1, bias=False), mlp(5, 1, activation=nn.LeakyReLU)):
+        assert check(module, module, problem_of(2), "roc_auc").learner.network is None
+
+
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), MLPClassifier(6), mlp(5, 1, activation=nn.Tanh)]
+)
+def test_batch_sizes_depth_and_first_change_nothing(problem_of, monkeypatch, model):
+    problem = problem_of(2)
+    game = gradient_game(model, problem, make_metric("roc_auc", problem), RATE, 0)
+    orders = orders_of(problem, 7)
+
+    def worths(depth, first):
+        return game.worths(orders[:, :depth], first, np.random.default_rng(0))
+
+    whole = worths(20, 0)
+    for _ in range(2):
+        for depth, first in [(20, 0), (20, 3), (20, 20), (2, 0), (0, 0)]:
+            np.testing.assert_array_equal(worths(depth, first), whole[:, first : depth + 1])
+        for name in ("OUTPUTS_AT_ONCE", "STATE_AT_ONCE", "PRODUCTS_AT_ONCE", "DENSE_AT_ONCE"):
+            monkeypatch.setattr(compiled, name, 1)
+        monkeypatch.setattr(batched, "CPU_BYTES", 2000)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_path_for_gpus_agrees_with_the_kernels(problem_of, n_classes, metric, device):
+    problem = problem_of(n_classes)
+    game = gradient_game(MLPClassifier(6), problem, make_metric(metric, problem), RATE, 0)
+    learner, _ = torch_learner(game.learner.network, problem, game.learner.objective, device)
+    on_device = replace(game, learner=replace(learner, scores_on_device=True))
+    found, expected = (
+        one.worths(orders_of(problem), 0, np.random.default_rng(0)) for one in (on_device, game)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_device_metrics_count_ties_as_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    logits, y = rng.integers(-2, 3, size=(4, 60, 1)).astype(np.float32), rng.integers(2, size=60)
+    tensors = torch.tensor(logits), torch.tensor(y)
+    assert roc_auc(*tensors).tolist() == pytest.approx(
+        [metrics.roc_auc_score(y, one[:, 0]) for one in logits]
+    )
+    assert accuracy(*tensors).tolist() == pytest.approx(
+        [metrics.accuracy_score(y, one[:, 0] > 0) for one in logits]
+    )
