@@ -12,6 +12,8 @@ from scipy import sparse, stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from dataworth.errors import InputError
@@ -113,7 +115,7 @@ def test_frozen_parameters_stay_and_bare_ones_are_shuffled(problem_of):
 
 
 def test_whole_numbers_index_an_embedding_and_doubles_stay_doubles(problem_of):
-    problem = problem_of(2, 60, convert=lambda X: (np.sign(X) + [1, 4, 7, 10]).astype(np.uint8))
+    problem = problem_of(2, 60, convert=lambda X: np.uint8(np.sign(X) + np.arange(1, 12, 3)))
     embedding = nn.Sequential(nn.Embedding(12, 3), nn.Flatten(), nn.Linear(12, 1))
     assert whole_passes(game_of(embedding, problem))[:, -1].mean() > 0.7
     assert whole_passes(game_of(tanh_module().double(), problem_of(2, 60)))[:, -1].mean() > 0.7
@@ -151,6 +153,11 @@ def test_divergence_names_the_rate(problem_of, model, metric):
         whole_passes(game_of(model, problem_of(0), 50, metric))
 
 
+def test_a_scorer_that_gives_nan_is_not_taken_for_divergence(problem_of):
+    with pytest.raises(InputError, match="metric gave NaN"):
+        whole_passes(game_of(LogisticRegression(), problem_of(2), metric=lambda *_: np.nan))
+
+
 def test_a_module_that_never_trains_is_refused_by_the_search(problem_of):
     module = nn.Sequential(nn.Linear(4, 1), nn.Threshold(np.inf, np.nan))
     with pytest.raises(InputError, match="every learning_rate"):
@@ -161,6 +168,7 @@ def test_a_module_that_never_trains_is_refused_by_the_search(problem_of):
     ("model", "options", "rate", "message"),
     [
         (RandomForestClassifier(), {}, 0.1, "RandomForestClassifier.*'logistic'.*'tmc'"),
+        (make_pipeline(StandardScaler(), LogisticRegression()), {}, 0.1, "FrozenEstimator"),
         (LogisticRegression(), {}, 0, "positive number"),
         (LogisticRegression(), {}, np.nan, "positive number"),
         (LogisticRegression(), {}, "0.1", "positive number"),

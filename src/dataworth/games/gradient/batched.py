@@ -156,9 +156,8 @@ class _Run:
         for part in self.in_training:
             part.training = False
         scores = []
-        for stacks in zip(
-            *(p.split(self.scored_together) for p in parameters.values()), strict=True
-        ):
+        pieces = [stack.split(self.scored_together) for stack in parameters.values()]
+        for stacks in zip(*pieces, strict=True):
             some = dict(zip(parameters, stacks, strict=True))
             chunks = (as_tensor(chunk, self.device) for chunk in self.valid_chunks)
             outputs = [self._outputs(some, buffers, X, shared=True) for X in chunks]
@@ -179,7 +178,7 @@ class _Run:
             scores = DEVICE_METRICS[objective.metric.name](outputs, self.y_valid)
         else:
             scores = as_tensor(objective.metric.score_logits(outputs.cpu().numpy()), self.device)
-        return scores.where(is_sound, torch.nan)
+        return scores.where(is_sound, -torch.inf)
 
 
 def as_tensor(rows: Any, device: str) -> Tensor:

@@ -69,7 +69,7 @@ class CompiledLearner:
                 diverged = advance(data, models, state, products, slots, first, start, stop, blocks)
                 filled = blocks[: -(-len(diverged) // LANES)].reshape(-1, n_valid, width, LANES)
                 found = self.objective.score_lanes(filled, len(diverged))
-                found[diverged] = np.nan
+                found[diverged] = -np.inf
                 scores[some, start - first : stop - first] = found.reshape(-1, stop - start)
         return scores
 

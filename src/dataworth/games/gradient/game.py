@@ -46,8 +46,7 @@ class GradientGame:
 
     def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
         rates = np.full(len(orders), self.learning_rate, np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = self.learner.scores(orders, first, draw_seeds(rng, len(orders)), rates)
+        scores = _scores(self.learner, orders, first, draw_seeds(rng, len(orders)), rates)
         if not np.isfinite(scores).all():
             raise InputError(
                 f"Gradient Shapley diverged at learning_rate={self.learning_rate:g}; give a "
@@ -92,10 +91,10 @@ def search_rate(learner: Learner, n_rows: int, seed: int) -> float:
     merits, rates = np.empty(0), np.empty(0)
     for shrink in (1, 1e-4, 1e-8):  # unscaled features need rates below the paper's
         tried = np.repeat(RATES * shrink, PASSES_PER_RATE).astype(np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = learner.scores(orders, n_rows, seeds, tried).reshape(len(RATES), -1)
+        scores = _scores(learner, orders, n_rows, seeds, tried).reshape(len(RATES), -1)
         rates = np.append(rates, RATES * shrink)
-        merits = np.append(merits, scores.mean(axis=1) - scores.std(axis=1))
+        with np.errstate(invalid="ignore"):
+            merits = np.append(merits, scores.mean(axis=1) - scores.std(axis=1))
         # Just below a rate that diverged, one of the thousands of orderings to come may too.
         diverged = np.flatnonzero(~np.isfinite(merits))
         first_safe = diverged[-1] + 2 if len(diverged) else 0
@@ -105,6 +104,18 @@ def search_rate(learner: Learner, n_rows: int, seed: int) -> float:
         f"Gradient Shapley diverged at every learning_rate from {rates[0]:g} to {rates[-1]:.3g}; "
         "scale the features, and check that the model's outputs are finite."
     )
+
+
+def _scores(
+    learner: Learner, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
+) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = learner.scores(orders, first, seeds, rates)
+    if np.isnan(scores).any():
+        raise InputError(
+            "The metric gave NaN for a partly trained model; give one that can score any model."
+        )
+    return scores
 
 
 def _numeric(problem: Problem) -> Problem:

@@ -20,7 +20,7 @@ class Learner(Protocol):
     ) -> np.ndarray:
         """The scores after first..depth steps, (orderings, depth - first + 1).
 
-        Each ordering has its own seed and learning rate. One that diverges holds a NaN.
+        Each ordering has its own seed and learning rate. A model that has diverged scores -inf.
         """
 
 

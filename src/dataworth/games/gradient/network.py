@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from sklearn import linear_model
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import Pipeline
 
 from dataworth.errors import InputError
 
@@ -50,6 +51,11 @@ def is_module(model: Any) -> bool:
 
 def check_model(model: Any) -> None:
     """Refuses a model that has no gradient to follow."""
+    if isinstance(model, Pipeline):
+        raise InputError(
+            "Method 'gradient' cannot refit a Pipeline's transformers; fit them on the validation "
+            "rows and wrap each in FrozenEstimator, or transform the rows first."
+        )
     if not (isinstance(model, LINEAR + MLP) or is_module(model)):
         raise InputError(
             f"Method 'gradient' cannot train {type(model).__name__} by gradient steps; use a "
