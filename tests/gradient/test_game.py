@@ -143,6 +143,7 @@ def test_the_search_picks_the_best_of_the_papers_rates(problem_of):
 def test_the_search_goes_lower_for_unscaled_features(problem_of):
     game = game_of(Ridge(), problem_of(0, 300, convert=lambda X: 1000 * X), rate=None)
     assert game.learning_rate < RATES[-1]
+    assert "scale the features" in game.notes[-1]
     assert whole_passes(game)[:, -1].min() > 0.7  # so small a rate leaves the intercept behind
 
 

@@ -73,6 +73,9 @@ def gradient_game(
         if learning_rate is None:
             learning_rate = search_rate(learner, len(problem.y), seed)
             notes.append(f"The learning rate chosen for one pass is {learning_rate:g}.")
+            if learning_rate < RATES[-1] / 2:
+                notes.append("Every usual learning rate was unstable: scale the features.")
+                logger.warning(notes[-1])
     floor = metric.baseline if metric.floored else -math.inf
     return GradientGame(learner, len(problem.y), float(learning_rate), floor, tuple(notes))
 
