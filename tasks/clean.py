@@ -140,7 +140,7 @@ def _curves(
     rankings = {method_name(method): row_values for method, row_values in values.items()}
     if "loo" not in values and seconds * len(dataset.train) > SECONDS_UNASKED:
         notes.append(
-            "The curves lack leave-one-out, which would take long; add loo to valuation.methods for it."
+            "The curves lack leave-one-out, which is slow here; add loo to valuation.methods."
         )
     elif "loo" not in values:
         loo = dataworth.value(

@@ -11,7 +11,7 @@ from scipy import optimize, special, stats
 
 # Before the data speaks: a few labels in a hundred are wrong, give or take a factor of five.
 USUAL_LOG_ODDS = -3.3
-SPREADS = {"weight": 2.0, "bias": 10.0, "part": 1.5, "source": 1.0, "class": 1.5, "swap": 1.5}
+SPREADS = {"weight": 4.0, "bias": 10.0, "part": 1.5, "source": 1.0, "class": 1.5, "swap": 1.5}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ class CleaningSettings(Section):
         None,
         ge=1,
         le=100,
-        description="Steps on each removal and addition curve. Unset: 10, or fewer if fits are slow.",
+        description="Steps on each removal and addition curve. Unset: 10, or fewer for slow fits.",
     )
     candidates: Path | None = Field(
         None, description="A file of rows that could be added, to rank by their predicted value."

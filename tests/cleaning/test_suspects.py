@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.datasets import load_digits
+from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+from dataworth.cleaning import suspects
+from dataworth.cleaning.judges import leave_one_out_ridge
+from dataworth.cleaning.noise import ClassNoise
+from dataworth.cleaning.suspects import find_suspects
+from dataworth.errors import InputError
+
+
+def test_closed_form_leave_one_out_equals_refitting():
+    rng = np.random.default_rng(0)
+    X, targets = rng.normal(size=(30, 4)), rng.normal(size=(30, 2))
+    refitted = cross_val_predict(Ridge(0.5 * X.var(axis=0).sum()), X, targets, cv=LeaveOneOut())
+    np.testing.assert_allclose(leave_one_out_ridge(X, targets, np.array([0.5])), refitted)
+
+
+def test_the_noise_models_gradient_is_that_of_its_loss():
+    rng = np.random.default_rng(0)
+    source = rng.integers(4, size=50)
+    noise = ClassNoise(rng.random((3, 50, 3)), rng.integers(3, size=50), 1 * (source == 0), source)
+    point = rng.normal(size=noise.spreads.size)
+    numeric = approx_fprime(point, lambda flat: noise.loss(flat)[0], 1e-7)
+    np.testing.assert_allclose(noise.loss(point)[1], numeric, atol=1e-4)
+
+
+def test_a_fifth_of_adults_labels_flipped_are_found_with_honest_chances(adult):
+    draws = []
+    for seed in range(4):
+        rows = adult(seed)
+        wrong = np.random.default_rng(seed).permutation(1000) < 200
+        found = find_suspects(rows.X, rows.y ^ wrong, *rows.valid)
+        assert found["chance_wrong"].is_monotonic_decreasing
+        draws.append(found.loc[rows.X.index].assign(wrong=wrong))
+    assert np.mean([roc_auc_score(one["wrong"], one["chance_wrong"]) for one in draws]) >= 0.92
+    found = pd.concat(draws)
+    # Listing the minority class would score one half within each label.
+    for _, alike in found.groupby("label"):
+        assert roc_auc_score(alike["wrong"], alike["chance_wrong"]) > 0.85
+    for _, alike in found.groupby("flagged"):
+        assert alike["chance_wrong"].mean() == pytest.approx(alike["wrong"].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("hit", [True, False])
+def test_flips_of_one_class_leave_the_other_label_alone(adult, hit):
+    rows = adult(10)
+    wrong = (rows.y == hit) & (np.random.default_rng(0).random(1000) < 0.3)
+    found = find_suspects(rows.X, rows.y ^ wrong, *rows.valid).loc[rows.X.index]
+    assert roc_auc_score(wrong, found["chance_wrong"]) > 0.88
+    assert found["flagged"][found["label"] == hit].mean() < 0.02
+
+
+@pytest.mark.parametrize("with_validation", [True, False])
+def test_clean_data_has_few_flags(adult, with_validation):
+    rows = adult(11)
+    found = find_suspects(rows.X, rows.y, *(rows.valid if with_validation else ()))
+    assert found["flagged"].mean() <= 0.01
+
+
+def test_a_rare_class_that_nothing_predicts_is_not_called_wrong():
+    rng = np.random.default_rng(0)
+    found = find_suspects(rng.normal(size=(600, 4)), rng.random(600) < 0.02)
+    assert not found["flagged"].any()
+
+
+def test_validation_labels_may_be_as_noisy_as_the_rest(adult):
+    rows = adult(12)
+    wrong, also_wrong = np.random.default_rng(0).random((2, 1000)) < 0.2
+    found = find_suspects(rows.X, rows.y ^ wrong, rows.valid[0], rows.valid[1] ^ also_wrong)
+    assert roc_auc_score(wrong, found["chance_wrong"][rows.X.index]) > 0.89
+
+
+def test_knowing_the_providers_sharpens_the_ranking(adult):
+    rows, providers = adult(13), np.arange(1000) % 5
+    wrong = (providers == 3) & (np.random.default_rng(0).random(1000) < 0.3)
+    blind, informed = (
+        find_suspects(rows.X, rows.y ^ wrong, *rows.valid, providers=names).loc[rows.X.index]
+        for names in (None, providers)
+    )
+    assert roc_auc_score(wrong, informed["chance_wrong"]) > roc_auc_score(
+        wrong, blind["chance_wrong"]
+    )
+    assert informed["flagged"][providers != 3].mean() < 0.01
+
+
+def test_among_ten_classes_the_suggestion_is_the_true_label():
+    X, y = load_digits(return_X_y=True)
+    names, rng = np.array(list("abcdefghij")), np.random.default_rng(0)
+    noisy = y[:600].copy()
+    wrong = rng.permutation(600)[:60]
+    noisy[wrong] = (noisy[wrong] + rng.integers(1, 10, 60)) % 10
+    flagged = find_suspects(X[:600], names[noisy]).query("flagged")
+    assert 55 <= len(flagged) <= 65
+    assert (flagged["suggested_label"] == names[y[flagged.index]]).mean() > 0.93
+
+
+def test_slipped_decimal_points_top_a_regressions_list():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = 50 + 8 * X[:, 0] + 3 * X[:, 1] ** 2 + rng.normal(size=500)
+    assert find_suspects(X, y)["flagged"].mean() <= 0.01
+    top = find_suspects(X, y * np.where(np.arange(500) < 15, 10, 1)).head(15).sort_index()
+    assert top.index.tolist() == list(range(15))
+    assert top["flagged"].all()
+    np.testing.assert_allclose(top["suggested_label"], y[:15], rtol=0.3)
+
+
+def test_a_table_of_several_blocks_is_put_back_in_order(blobs, monkeypatch):
+    monkeypatch.setattr(suspects, "ROWS_A_BLOCK", 250)
+    found = find_suspects(blobs.X, blobs.y, *blobs.valid).sort_index()
+    assert found["label"].tolist() == blobs.y.tolist()
+    assert roc_auc_score(blobs.wrong, found["chance_wrong"]) > 0.88
+
+
+def test_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    y = np.arange(120) % 2
+    X = rng.normal(size=(120, 1100)) + 0.3 * y[:, None]
+    y[:6] ^= 1
+    assert sorted(find_suspects(X, y).index[:6]) == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        (np.eye(5), [0, 1, 0, 1, 0], "20 rows"),
+        (np.eye(30), np.zeros(30), "two labels"),
+        (np.eye(30), [0, 1], "2 labels for 30 rows"),
+        (np.eye(30), [np.nan] + [0, 1] * 14 + [0], "lacks a label"),
+        (pd.DataFrame(np.eye(30), index=[0] * 30), [0, 1] * 15, "index repeats"),
+    ],
+)
+def test_bad_input_is_named(X, y, message):
+    with pytest.raises(InputError, match=message):
+        find_suspects(X, y)

@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from dataworth.tasks.audit import audit
+from dataworth.tasks.clean import clean
+from dataworth.tasks.collect import collect
+from dataworth.tasks.ingest import ingest
+from dataworth.tasks.pay import pay
+from dataworth.tasks.publish import _record
+from dataworth.tasks.report import report
+from dataworth.tasks.train import train
+from dataworth.tasks.value import value
+from playwright.sync_api import sync_playwright
+
+from dataworth.runtime.changes import write_changes
+from dataworth.runtime.context import Run
+from dataworth.runtime.files import write_json
+from dataworth.runtime.outputs import publish, staging_folder
+from dataworth.runtime.plan import make_plan
+from dataworth.runtime.preflight import checked_dataset
+from dataworth.runtime.results import read_result
+from dataworth.settings.root import Settings
+
+
+def run_stages(out: Path, **sections) -> Path:
+    """The flow's real stages, one after another, without the seconds that a server takes."""
+    quiet = {"output": {"folder": out}, "tracking": {"enabled": False}, "compute": {"workers": 1}}
+    plan = make_plan(Settings.model_validate(quiet | sections))
+    run = Run(plan.settings, checked_dataset(plan))
+
+    def do(name, task, *arguments):
+        if name in plan.keys:
+            task.fn(run, plan.folder(name), *arguments)
+
+    do("ingest", ingest)
+    do("train", train)
+    for method in plan.settings.valuation.methods:
+        do(f"value-{method}", value, method)
+        run.valuations[method] = read_result(plan.folder(f"value-{method}"))
+    do("collect", collect, plan.folder("train"))
+    for name, task in (("audit", audit), ("pay", pay), ("clean", clean)):
+        do(name, task)
+    record = _record(plan, run)
+    with staging_folder(out, map(plan.folder, plan.keys)) as staging:
+        write_json(staging / "run.json", record)
+        write_changes(out, staging)
+        report.__wrapped__(run, staging)
+        publish(staging, out, record)
+    return out
+
+
+@pytest.fixture(scope="session")
+def run():
+    return run_stages
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "The report's tests need `chromium` on the PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a run's page. Any console message, error, dialog or request fails the test."""
+    context, trouble = browser.new_context(offline=True), []
+
+    def open_page(out, width=1280):
+        page, address = context.new_page(), (out / "index.html").as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda seen: trouble.append(seen))
+        page.on("request", lambda sent: sent.url == address or trouble.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert not trouble
