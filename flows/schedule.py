@@ -1,0 +1,48 @@
+"""Serves the refresh flow as a Prefect deployment."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from dataworth.flows.cancelling import retire
+from dataworth.flows.refresh import refresh
+from prefect import get_client
+from prefect.runner import Runner
+from prefect.types.entrypoint import EntrypointType
+
+from dataworth.errors import InputError
+from dataworth.runtime.hashing import json_hash
+from dataworth.runtime.stopping import on_stop
+from dataworth.settings.operations import ScheduleSettings
+
+_HOUR = 3600
+_LONGEST_POLL_SECONDS = 10
+
+
+def serve_project(project: Path, schedule: ScheduleSettings, announce: Callable[[], None]) -> None:
+    """Tick once now, and then on the schedule, one at a time, until the process is stopped."""
+    interval = None if schedule.cron else schedule.interval or _HOUR
+    poll = min(interval or _HOUR, _LONGEST_POLL_SECONDS)
+    runner = Runner(limit=1, query_seconds=poll, prefetch_seconds=0)
+    try:
+        deployment = refresh.to_deployment(
+            # Two projects of one name may share a server.
+            name=f"{''.join(filter(str.isalnum, project.name))}-{json_hash(str(project))[:6]}",
+            cron=schedule.cron,
+            interval=interval,
+            paused=False,
+            parameters={"project": str(project)},
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"schedule.cron cannot be {schedule.cron!r}; give five fields, such as '0 2 * * *'."
+        ) from error
+    deployment_id = runner.add_deployment(deployment)
+    with get_client(sync_client=True) as client:
+        client.resume_deployment(deployment_id)
+        client.create_flow_run_from_deployment(deployment_id)
+    with on_stop(partial(retire, deployment_id)):
+        announce()
+        asyncio.run(runner.start())

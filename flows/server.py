@@ -1,0 +1,49 @@
+"""The process of dataworth's own Prefect server. `runtime.prefect_server` starts it."""
+
+import os
+import socket
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from dataworth.runtime.files import opening_database
+
+
+def exit_with_parent() -> None:
+    """The parent holds our standard input open, and even SIGKILL closes it."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def serve(listener: socket.socket) -> None:
+    database = Path(os.environ["PREFECT_HOME"]) / "prefect.db"
+    url = f"sqlite+aiosqlite:///{quote(str(database))}"
+    os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+    from prefect.settings import get_current_settings
+
+    app = create_app(ephemeral=not get_current_settings().server.ui.enabled, final=True)
+    prefects_lifespan = app.router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(app: Any) -> AsyncIterator[None]:
+        with ExitStack() as migrating:
+            migrating.enter_context(opening_database(database))
+            async with prefects_lifespan(app):
+                migrating.close()
+                yield
+
+    app.router.lifespan_context = lifespan
+    config = uvicorn.Config(app, lifespan="on", log_level="error", timeout_graceful_shutdown=2)
+    uvicorn.Server(config).run([listener])
+
+
+if __name__ == "__main__":
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    serve(socket.socket(fileno=int(sys.argv[1])))

@@ -1,0 +1,70 @@
+"""The order of the stages."""
+
+import time
+from functools import partial
+from typing import Any
+
+from dataworth.flows.cancelling import cancel
+from dataworth.tasks.audit import audit
+from dataworth.tasks.clean import clean
+from dataworth.tasks.cluster import Cluster
+from dataworth.tasks.collect import collect
+from dataworth.tasks.engine import Shards
+from dataworth.tasks.ingest import ingest
+from dataworth.tasks.pay import pay
+from dataworth.tasks.publish import publish_outputs
+from dataworth.tasks.train import train
+from dataworth.tasks.value import value
+from prefect import Task
+from prefect.futures import PrefectFuture, as_completed
+from prefect.runtime import flow_run
+from prefect.utilities.annotations import opaque
+
+from dataworth.runtime.context import Run
+from dataworth.runtime.outputs import exclusive
+from dataworth.runtime.plan import Plan, make_plan, model_identity
+from dataworth.runtime.preflight import checked_dataset
+from dataworth.runtime.results import read_result
+from dataworth.runtime.stopping import on_stop
+from dataworth.runtime.store import ShardStore, prune, stored_outcome
+from dataworth.settings.root import Settings
+from dataworth.shapley.engine import one_thread
+
+
+def run_stages(settings: Settings) -> dict[str, int]:
+    plan, store, started = make_plan(settings), settings.output.store_folder, time.time()
+    dataset = checked_dataset(plan)
+    with exclusive(settings.output), on_stop(partial(cancel, flow_run.id)), one_thread():
+        try:
+            with Cluster(settings.compute) as cluster:
+                shards = Shards(cluster, ShardStore(store), salt=model_identity(settings))
+                run = Run(settings, dataset, shards.engine)
+                _compute(plan, run, cluster)
+            publish_outputs(opaque(plan), run)
+            if settings.tracking.enabled and not plan.is_logged():
+                from dataworth.tasks.track import track
+
+                track(opaque(plan))
+        finally:
+            # File times may lag the clock by a tick.
+            prune(store, settings.output.store_megabytes, spare_since=started - 0.1)
+    return {"computed": shards.n_computed, "reused": shards.n_reused}
+
+
+def _compute(plan: Plan, run: Run, cluster: Cluster) -> None:
+    def side_by_side(*stages: tuple[str, Task, *tuple[Any, ...]]) -> None:
+        futures: list[PrefectFuture] = [
+            task.with_options(name=name).submit(run, plan.folder(name), *arguments)
+            for name, task, *arguments in stages
+            if name in plan.keys
+        ]
+        for future in as_completed(futures):
+            future.result()
+
+    methods = plan.settings.valuation.methods
+    if any(stored_outcome(plan.folder(f"value-{method}")) is None for method in methods):
+        cluster.start()
+    side_by_side(("ingest", ingest), ("train", train))
+    side_by_side(*((f"value-{method}", value, method) for method in methods), ("audit", audit))
+    run.valuations = {method: read_result(plan.folder(f"value-{method}")) for method in methods}
+    side_by_side(("collect", collect, plan.folder("train")), ("pay", pay), ("clean", clean))

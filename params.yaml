@@ -1,0 +1,165 @@
+data:
+  # Training rows: a file, or a folder with one file a provider.
+  train: "data/train"
+  # Validation rows. If unset or an empty folder, they are split off.
+  valid: "data/valid.csv"
+  # Test rows. They are split off when the validation rows are.
+  test: "data/test.csv"
+  # The column to predict.
+  target: "income"
+  # The column of row ids. Never an input.
+  id: "id"
+  # The column that names each row's provider. Never an input.
+  provider: null
+  # Columns withheld from the model, and kept for audits and payouts.
+  exclude: []
+  # Inputs to keep even if they look like ids or give the target away.
+  keep: []
+  # auto: text, or up to 20 distinct whole numbers, are classes.
+  task: "auto"
+  # Make two classes of a numeric target: 1 above this number, else 0.
+  target_above: null
+  # Labels to rename or merge, as old: new.
+  labels: {}
+  # Column names for files with no header.
+  columns: null
+  # Columns whose type is not to be inferred: number, date or text.
+  types: {}
+  # Further spellings of a missing value, as -999.
+  missing: []
+  # The field separator. Found when unset.
+  separator: null
+  # The decimal mark, where a number such as 1,234 could be read both ways.
+  decimal: null
+  # How to read dates such as 01/02/2024 where a file does not show it.
+  date_order: null
+  # true: double quotes enclose fields. false: they are plain text.
+  quotes: null
+  # The text encoding, if not UTF-8, UTF-16, UTF-32 or Windows-1252.
+  encoding: null
+  # The Excel sheet, where more than one holds the target column.
+  sheet: null
+
+model:
+  # A preset (logistic, ridge, naive_bayes, knn, tree, forest, boosting, svm, mlp) or an estimator's
+  # import path. Unset: logistic for classes, ridge for numbers.
+  name: null
+  # The estimator's own parameters.
+  params: {}
+  # A fitted model to audit instead of training one: an MLflow URI or folder. Needs
+  # valuation.methods to be [].
+  uri: null
+
+valuation:
+  # Any of tmc, gradient, exact, loo, knn and beta. [] turns valuation off.
+  methods: ["tmc", "gradient"]
+  # A scikit-learn scorer name. Unset: roc_auc for classes, r2 for numbers.
+  metric: null
+  # Stop when the standard errors are this share of the values' size. 0 runs until max_fits.
+  precision: 0.1
+  # Decides the split, the model and the draws.
+  seed: 0
+  # rows, summed by provider; or providers, each valued as a whole.
+  players: "rows"
+  # random (unbiased), tolerance (the paper's rule, biased) or none.
+  truncation: "random"
+  # How near the full score ends a permutation, under tolerance.
+  tolerance: 0.01
+  # The weights of the beta method; [1, 1] is Shapley.
+  beta: [4, 1]
+  # The step size of the gradient method. Unset: searched for.
+  learning_rate: null
+  # Stop after this many fits. Unset: a cap that grows with the rows.
+  max_fits: null
+  # Stop each method after this long. The result then depends on the clock.
+  max_seconds: null
+
+audit:
+  # Explain the model's decisions.
+  enabled: true
+  # Columns whose use is restricted.
+  protected: ["sex", "race"]
+  # What the model is for. Exceptions name a purpose.
+  purpose: ""
+  # The outcome a person wants: a class, or high or low for regression.
+  favourable: ">50K"
+  # Decide at this probability of it, or at this predicted number.
+  threshold: null
+  # An MLflow model's URI or folder, to audit instead of the trained one.
+  model: null
+  # A column is used if it changes this share of decisions.
+  influence_threshold: 0.01
+  # Columns reveal a group if they explain this much of it.
+  association_threshold: 0.1
+  # Allowed uses, each with a purpose, inputs and a reason.
+  exceptions: []
+  # Exit with status 3 if the policy is violated.
+  enforce: false
+  # Smaller groups are too small to judge.
+  min_group: 30
+  # Where to cut a numeric protected column, such as {age: [40]}.
+  bands: {}
+  # How many people the report explains, or their row ids.
+  explain: 5
+  # The largest standard error of an influence.
+  precision: 0.005
+  # Hold offending columns fixed, and audit again.
+  repair: false
+  # Trace a gap to training rows, such as {protected: sex, group: Female}.
+  gap: null
+  # Seeds the sampling of people and donors.
+  seed: 0
+
+payout:
+  # The amount to split among the providers. Null turns payouts off.
+  budget: 10000
+  # Shown beside amounts, such as EUR.
+  currency: "USD"
+  # Digits of the currency's minor unit: 2 for cents, 0 for yen.
+  decimals: 2
+  # Sample until each share is known to within this part of the budget, at 95%.
+  tolerance: 0.01
+  # A column of times or numbers. A row that several providers hold is paid to the first to deliver
+  # it; without this column they share it.
+  delivered: null
+  # Also screen for copies with slight noise on their numbers.
+  near_copies: true
+
+cleaning:
+  # Rank suspect labels, draw the curves and write a cleaned copy.
+  enabled: true
+  # The largest share of rows that the cleaned copy may drop.
+  max_share: 0.4
+  # Steps on each removal and addition curve. Unset: 10, or fewer for slow fits.
+  curve_steps: null
+  # A file of rows that could be added, to rank by their predicted value.
+  candidates: null
+
+compute:
+  # Local worker processes. Unset: one a core, and at most 8.
+  workers: null
+  # An existing Dask cluster to use instead: tcp://HOST:PORT, or tls://.
+  scheduler: null
+
+output:
+  # Where the results go.
+  folder: "reports"
+  # Where shards, finished stages and the MLflow and Prefect databases are kept. Unset: .dataworth
+  # inside output.folder.
+  store: ".dataworth"
+  # Beyond this size, the shards and stages unused for longest go.
+  store_megabytes: 1000
+
+tracking:
+  # Log each run to MLflow.
+  enabled: true
+  # The MLflow experiment's name.
+  experiment: "dataworth"
+
+schedule:
+  # When `dataworth serve` looks for changes, in UTC.
+  cron: null
+  # Seconds between looks, instead of cron. With neither: an hour.
+  interval: null
+  # A data file is read only once it has been left alone for this long.
+  settle_seconds: 10

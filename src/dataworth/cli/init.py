@@ -1,0 +1,111 @@
+"""`dataworth init`."""
+
+import shlex
+import shutil
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dataworth.cli.run import Assignments, Text
+from dataworth.cli.terminal import say
+from dataworth.errors import InputError
+from dataworth.runtime.project import DVC, call, commit
+
+
+def init(
+    project: Annotated[Path, typer.Argument(help="The project's folder.")] = Path(),
+    train: Annotated[
+        Path | None, typer.Option(help="A table or a folder of them, to copy into data/.")
+    ] = None,
+    target: Annotated[Text, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    valid: Annotated[Path | None, typer.Option(help="Validation rows, to copy too.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Test rows, to copy too.")] = None,
+    id: Annotated[Text, typer.Option(metavar="COL", help="The column of row ids.")] = None,
+    provider: Annotated[Text, typer.Option(metavar="COL", help="Who gave each row.")] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Make a project of your own, with params.yaml, dvc.yaml, git and DVC. Overwrites nothing."""
+    from dataworth.settings.loading import load_settings, parse_assignment
+    from dataworth.settings.operations import OWN_FOLDER
+    from dataworth.settings.template import commented_params
+
+    if project.is_file():
+        raise InputError(f"{project} is a file; name a folder for the project.")
+    sources = {"train": train, "valid": valid, "test": test}
+    places = {name: _place(project, name, source) for name, source in sources.items() if source}
+    chosen: dict[str, Any] = {
+        "data.train": "data/train",
+        **{f"data.{name}": place.relative_to(project) for name, place in places.items()},
+        "data.target": target,
+        "data.id": id,
+        "data.provider": provider,
+        "output.store": OWN_FOLDER,
+        **dict(map(parse_assignment, assignments or [])),
+    }
+    # Refuses a bad setting before anything is written. The target may be filled in later.
+    checked = load_settings(None, {**chosen, "data.target": chosen["data.target"] or "?"})
+
+    (project / "data").mkdir(parents=True, exist_ok=True)
+    for name, place in places.items():
+        if (source := sources[name]) and not place.exists():
+            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, place)
+    if not train:
+        (project / "data" / "train").mkdir(exist_ok=True)
+    values = {f"{name}.{key}": value for name, section in checked for key, value in section}
+    texts = {
+        "params.yaml": commented_params({**values, "data.target": chosen["data.target"]}),
+        "dvc.yaml": files("dataworth.cli").joinpath("templates/dvc.yaml").read_text(),
+        ".dvcignore": f"{OWN_FOLDER}\n__pycache__\n",
+        ".gitignore": "/dataworth.version\n/dvc_plots\n__pycache__\n",
+    }
+    for name, text in texts.items():
+        if (project / name).exists():
+            say(f"Kept the {name} that was there.")
+        else:
+            (project / name).write_text(text, encoding="utf-8")
+    _put_under_version_control(project, ignoring=OWN_FOLDER)
+
+    say(f"The project is in {project}. Next:")
+    if not train:
+        say(f"  put your tables in {project / 'data' / 'train'}, one file a provider;")
+    if not chosen["data.target"]:
+        say(f"  set data.target in {project / 'params.yaml'};")
+    say(f"  cd {shlex.quote(str(project))} && dvc repro")
+
+
+def _place(project: Path, name: str, source: Path) -> Path:
+    """Where in data/ a table is, or will be copied to."""
+    if not source.exists():
+        raise InputError(f"There is no {source}; correct --{name}.")
+    if source.resolve().is_relative_to((project / "data").resolve()):
+        return project / source.resolve().relative_to(project.resolve())
+    if project.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"The project would be inside {source}; choose a folder outside it.")
+    place = project / "data" / (name if source.is_dir() else name + "".join(source.suffixes))
+    if place.is_dir() and not any(place.iterdir()):
+        place.rmdir()
+    if place.exists():
+        raise InputError(f"{place} is there already; leave out --{name}, or give it that path.")
+    return place
+
+
+def _put_under_version_control(project: Path, ignoring: str) -> None:
+    is_new = not (project / ".git").exists()
+    if is_new:
+        call(project, "git", "init", "--quiet")
+    if not (project / ".dvc").exists():
+        call(project, *DVC, "init", "--quiet")
+        with (project / ".dvc" / "config").open("a") as config:
+            config.write("[core]\n    analytics = false\n    check_update = false\n")
+    ignored = project / ".dvcignore"
+    if ignoring not in ignored.read_text().splitlines():
+        with ignored.open("a") as file:
+            file.write(f"\n{ignoring}\n")
+    if call(project, "git", "ls-files", "data"):
+        say("data/ is tracked already, and stays as it is.")
+    elif not (project / "data.dvc").exists():
+        call(project, *DVC, "add", "data")
+    if is_new:
+        commit(project, "Start a dataworth project")

@@ -1,0 +1,68 @@
+"""Runs the flow for the command line, unless its outputs are already there, and shows them."""
+
+import shutil
+from pathlib import Path
+
+from dataworth.cli.terminal import complain, say
+from dataworth.runtime.changes import CHANGES_FILE
+from dataworth.runtime.errors import DISK_FULL, RunError, TrackingError
+from dataworth.runtime.files import read_record
+from dataworth.runtime.outputs import RECORD_FILE, exclusive
+from dataworth.runtime.plan import make_plan
+from dataworth.runtime.prefect_server import prefect_server
+from dataworth.runtime.preflight import checked_dataset
+from dataworth.settings.root import Settings
+
+_NEARLY_NO_BYTES = 2**20
+
+
+def launch(settings: Settings) -> None:
+    plan, output = make_plan(settings), settings.output
+    if plan.is_done():
+        complain("The data, the settings and the code are as in the last run.")
+    else:
+        checked_dataset(plan)
+        try:
+            with exclusive(output):
+                _run_flow(settings)
+        except TrackingError:
+            _show(output.folder)
+            raise
+        except Exception as error:
+            # The databases of Prefect and MLflow each have words of their own for this.
+            folders = filter(Path.exists, (output.folder, output.store_folder))
+            if any(shutil.disk_usage(folder).free < _NEARLY_NO_BYTES for folder in folders):
+                raise RunError(DISK_FULL) from error
+            raise
+    _show(output.folder)
+
+
+def _run_flow(settings: Settings) -> None:
+    complain(f"Starting Prefect and Dask for {settings.data.train}.")
+    with prefect_server(settings.output.store_folder) as wait_for_server:
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+
+        import dataworth.flows.stages  # noqa: F401 (slow, so done while the server starts)
+        from dataworth.flows.pipeline import pipeline
+
+        wait_for_server()
+        try:
+            shards = pipeline(settings.model_dump(mode="json"))
+        finally:
+            for queue in (EventsWorker, APILogWorker):
+                queue.drain_all(timeout=5)
+    complain(f"Shards: {shards['computed']:,} computed, {shards['reused']:,} reused.")
+
+
+def _show(out: Path) -> None:
+    record = read_record(out / RECORD_FILE) or {}
+    outcomes = record["stages"].values()
+    paragraphs = [outcome["summary"] for outcome in outcomes]
+    if changes := read_record(out / CHANGES_FILE):
+        paragraphs.append(["Since the last run:", *(f"  {line}" for line in changes["summary"])])
+    paragraphs.append([f"Note: {note}" for outcome in outcomes for note in outcome["notes"]])
+    paragraphs.append([f"The outputs are in {out}/; start with {out / 'index.html'}."])
+    for paragraph in filter(None, paragraphs):
+        for line in ("", *paragraph):
+            say(line)

@@ -1,0 +1,60 @@
+"""The `dataworth` command. Each subcommand imports its libraries only when it is called."""
+
+import errno
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dataworth.cli.explain import explain
+from dataworth.cli.gate import gate
+from dataworth.cli.init import init
+from dataworth.cli.run import run
+from dataworth.cli.serve import serve
+from dataworth.cli.terminal import complain, show_progress
+from dataworth.cli.ui import ui
+from dataworth.cli.verify import verify
+from dataworth.errors import FitError, InputError
+from dataworth.runtime.environment import prepare_command_line
+from dataworth.runtime.errors import DISK_FULL, RunError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (run, init, serve, explain, verify, ui, gate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from dataworth.runtime.hashing import describe_version
+
+        print(describe_version())
+        raise typer.Exit
+
+
+@app.callback()
+def dataworth(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """What each training row and provider is worth to a model, and what drives its decisions."""
+
+
+def main() -> None:
+    prepare_command_line()
+    show_progress()
+    # Last, so that model.name can be a module of the project but none can shadow a library.
+    sys.path.append(str(Path.cwd()))
+    try:
+        app()
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)
+    except (RunError, FitError) as error:
+        complain(str(error))
+        sys.exit(1)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        complain(DISK_FULL if full else f"{error}; correct that and run again.")
+        sys.exit(1)

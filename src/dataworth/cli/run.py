@@ -1,0 +1,72 @@
+"""`dataworth run`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dataworth.cli.gate import gate
+from dataworth.errors import InputError
+
+Text = str | None
+PARAMS = Path("params.yaml")
+Params = Annotated[Path | None, typer.Option(help="The settings file.", show_default=str(PARAMS))]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any setting; the value is read as YAML."),
+]
+
+
+def run(
+    params: Params = None,
+    train: Annotated[
+        Path | None, typer.Option(help="A table, or a folder with one file a provider.")
+    ] = None,
+    target: Annotated[Text, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    valid: Annotated[Path | None, typer.Option(help="Validation rows, or split them off.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Test rows.")] = None,
+    id: Annotated[Text, typer.Option(metavar="COL", help="The column of row ids.")] = None,
+    provider: Annotated[Text, typer.Option(metavar="COL", help="Who gave each row.")] = None,
+    budget: Annotated[Text, typer.Option(metavar="AMOUNT", help="Pay this to providers.")] = None,
+    protected: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Audit the use of this column.")
+    ] = None,
+    assignments: Assignments = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for all that the run writes.")
+    ] = None,
+    check_gates: Annotated[
+        bool, typer.Option("--gate/--no-gate", help="Exit with status 3 if a gate fails.")
+    ] = True,
+) -> None:
+    """Value the training rows, audit the model, pay providers and write the report."""
+    from dataworth.runtime.stopping import run_stoppably
+    from dataworth.settings.loading import load_settings, parse_assignment
+
+    flags = {
+        "data.train": train,
+        "data.target": target,
+        "data.valid": valid,
+        "data.test": test,
+        "data.id": id,
+        "data.provider": provider,
+        "payout.budget": budget,
+        "audit.protected": protected,
+        "output.folder": out,
+    }
+    overrides: dict[str, Any] = {key: flag for key, flag in flags.items() if flag is not None}
+    if out:
+        overrides["output.store"] = None
+    overrides.update(map(parse_assignment, assignments or []))
+    if train and not params and not overrides.keys() >= {"data.target", "output.folder"}:
+        raise InputError("--train also needs --target COL and --out DIR; give both.")
+    settings = load_settings(params or (None if train else PARAMS), overrides)
+
+    def work() -> None:
+        from dataworth.cli.launch import launch
+
+        launch(settings)
+
+    run_stoppably(work, "Finished shards are kept: run the same command again to resume.")
+    if check_gates:
+        gate(settings.output.folder)

@@ -1,0 +1,38 @@
+stages:
+  # The code is an installed package, so a stamp of its version stands for it.
+  version:
+    cmd: dataworth --version > dataworth.version
+    always_changed: true
+    outs:
+      - dataworth.version:
+          cache: false
+
+  run:
+    cmd: dataworth run --no-gate
+    # Add any file outside data/ that params.yaml names, and the module of a model of your own.
+    deps:
+      - data
+      - ${data.train}
+      - dataworth.version
+    params:
+      - params.yaml:
+    outs:
+      # Persisted, so that the last good outputs outlive a failed run.
+      - ${output.folder}:
+          persist: true
+
+  # DVC does not record a stage that fails, so a failed gate has a stage of its own.
+  gate:
+    cmd: dataworth gate "${output.folder}"
+    deps:
+      - ${output.folder}/run.json
+
+metrics:
+  - ${output.folder}/metrics.json
+
+plots:
+  - ${output.folder}/convergence.csv:
+      x: n_fits
+      y: precision
+      template: scatter
+  - ${output.folder}/plots

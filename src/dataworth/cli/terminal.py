@@ -1,0 +1,27 @@
+"""Lines for the terminal: results on standard output, progress and errors on standard error."""
+
+import logging
+import sys
+from typing import TextIO
+
+
+def say(line: str = "", file: TextIO | None = None) -> None:
+    """Users' text is in these lines, so control characters are shown and not obeyed."""
+    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
+    print(shown, file=file, flush=True)
+
+
+def complain(line: str) -> None:
+    say(line, sys.stderr)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+def show_progress() -> None:
+    logger = logging.getLogger("dataworth")
+    logger.addHandler(_Progress())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,0 +1,57 @@
+"""Reads the tables and refuses a bad request, before anything slow has started."""
+
+import os
+
+from dataworth.errors import InputError
+from dataworth.runtime.context import Run
+from dataworth.runtime.errors import RunError
+from dataworth.runtime.hashing import json_hash
+from dataworth.runtime.plan import Plan, make_plan
+from dataworth.runtime.settling import SETTLED_INPUTS
+from dataworth.settings.root import Settings
+from dataworth.tables.dataset import Dataset, load_dataset
+
+# The command line reads the tables before the flow starts; the flow need not read them again.
+_last_read: dict[str, Dataset] = {}
+
+
+def checked_dataset(plan: Plan) -> Dataset:
+    if plan.fingerprint not in _last_read:
+        settings = plan.settings
+        dataset = load_dataset(settings.data_to_read(), settings.valuation.seed)
+        read = {json_hash(plan.inputs), json_hash(make_plan(settings).inputs)}
+        if read != {os.environ.get(SETTLED_INPUTS, json_hash(plan.inputs))}:
+            raise RunError("The data changed while it was being read; run again when it is whole.")
+        _check(settings, dataset)
+        _last_read.clear()
+        _last_read[plan.fingerprint] = dataset
+    return _last_read[plan.fingerprint]
+
+
+def _check(settings: Settings, dataset: Dataset) -> None:
+    if settings.valuation.players == "providers" and dataset.train.providers is None:
+        raise InputError(
+            "valuation.players is providers, but the rows name none; give --provider "
+            "(data.provider), or a folder with one file a provider."
+        )
+    if settings.payout.budget is not None:
+        from dataworth.market.checks import check as check_payout
+
+        check_payout(settings, dataset)
+    if settings.audit.enabled:
+        from dataworth.audit.checks import check as check_audit
+
+        check_audit(settings, dataset)
+    if not settings.model.uri:
+        _check_valuation(Run(settings, dataset))
+
+
+def _check_valuation(run: Run) -> None:
+    from dataworth.valuation.checks import check_method
+
+    valuation, train = run.settings.valuation, run.dataset.train
+    grouped = valuation.players == "providers"
+    n_players = len(set(train.providers)) if grouped and train.providers is not None else len(train)
+    estimator = run.new_model()[-1]
+    for method in valuation.methods:
+        check_method(method, estimator, n_players, grouped)

@@ -1,0 +1,40 @@
+"""A valuation's result as Parquet and JSON inside its stage's folder."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+
+import pandas as pd
+
+from dataworth.valuation.result import Totals, ValueResult
+
+_TABLES = ("values", "stderr", "history", "totals")
+
+
+def write_result(result: ValueResult, stage_folder: Path) -> None:
+    folder = stage_folder / ".result"
+    folder.mkdir()
+    pd.concat([result.values, result.stderr], axis=1).to_parquet(folder / "players.parquet")
+    result.history.to_parquet(folder / "history.parquet")
+    if totals := result.totals:
+        by_account = totals.replicates.T.add_prefix("replicate_")
+        by_account = by_account.assign(value=totals.values, stderr=totals.stderr)
+        by_account.to_parquet(folder / "totals.parquet")
+    rest = {f.name: getattr(result, f.name) for f in fields(result) if f.name not in _TABLES}
+    (folder / "rest.json").write_text(json.dumps(rest, default=lambda number: number.item()))
+
+
+def read_result(stage_folder: Path) -> ValueResult:
+    folder = stage_folder / ".result"
+    players, totals = pd.read_parquet(folder / "players.parquet"), None
+    if (folder / "totals.parquet").exists():
+        by_account = pd.read_parquet(folder / "totals.parquet")
+        values, stderr = by_account.pop("value"), by_account.pop("stderr")
+        totals = Totals(values, stderr, by_account.T.reset_index(drop=True))
+    return ValueResult(
+        values=players.iloc[:, 0],
+        stderr=players.iloc[:, 1],
+        history=pd.read_parquet(folder / "history.parquet"),
+        totals=totals,
+        **json.loads((folder / "rest.json").read_text()),
+    )

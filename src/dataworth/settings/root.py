@@ -1,0 +1,63 @@
+"""All of params.yaml."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from dataworth.settings.audit import AuditSettings
+from dataworth.settings.base import Section
+from dataworth.settings.cleaning import CleaningSettings
+from dataworth.settings.data import DataSettings
+from dataworth.settings.model import ModelSettings
+from dataworth.settings.operations import (
+    ComputeSettings,
+    OutputSettings,
+    ScheduleSettings,
+    TrackingSettings,
+)
+from dataworth.settings.payout import PayoutSettings
+from dataworth.settings.valuation import ValuationSettings
+
+RESULT_SECTIONS = ("data", "model", "valuation", "audit", "payout", "cleaning")
+
+
+class Settings(Section):
+    data: DataSettings
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    valuation: ValuationSettings = Field(default_factory=ValuationSettings)
+    audit: AuditSettings = Field(default_factory=AuditSettings)
+    payout: PayoutSettings = Field(default_factory=PayoutSettings)
+    cleaning: CleaningSettings = Field(default_factory=CleaningSettings)
+    compute: ComputeSettings = Field(default_factory=ComputeSettings)
+    output: OutputSettings = Field(default_factory=OutputSettings)
+    tracking: TrackingSettings = Field(default_factory=TrackingSettings)
+    schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.model.uri and self.valuation.methods:
+            raise ValueError(
+                "model.uri names a fitted model, which cannot be refitted to value rows; "
+                "set valuation.methods=[] to audit it, or use model.name"
+            )
+        if self.schedule.cron and self.schedule.interval:
+            raise ValueError("schedule.cron and schedule.interval are both set; keep one")
+        return self
+
+    def data_to_read(self) -> DataSettings:
+        """The delivery time is for the payout alone, and never an input."""
+        delivered = self.payout.delivered
+        if delivered is None or delivered in self.data.exclude:
+            return self.data
+        return self.data.model_copy(update={"exclude": [*self.data.exclude, delivered]})
+
+    def deciding_results(self) -> dict[str, Any]:
+        """The sections that results depend on, as JSON."""
+        return self.model_dump(mode="json", include=set(RESULT_SECTIONS))
+
+
+def flatten(sections: dict[str, dict[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """Pairs such as ("valuation.seed", 0)."""
+    for name, section in sections.items():
+        yield from ((f"{name}.{key}", value) for key, value in section.items())

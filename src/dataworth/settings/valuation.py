@@ -1,0 +1,58 @@
+"""The `valuation` section of params.yaml."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from dataworth.settings.base import Section
+
+Method = Literal["tmc", "gradient", "exact", "loo", "knn", "beta"]
+
+
+class ValuationSettings(Section):
+    methods: tuple[Method, ...] = Field(
+        ("tmc",),
+        description="Any of tmc, gradient, exact, loo, knn and beta. [] turns valuation off.",
+    )
+    metric: str | None = Field(
+        None, description="A scikit-learn scorer name. Unset: roc_auc for classes, r2 for numbers."
+    )
+    precision: float = Field(
+        0.1,
+        ge=0,
+        lt=1,
+        description="Stop when the standard errors are this share of the values' size. "
+        "0 runs until max_fits.",
+    )
+    seed: int = Field(0, ge=0, lt=2**32, description="Decides the split, the model and the draws.")
+    players: Literal["rows", "providers"] = Field(
+        "rows", description="rows, summed by provider; or providers, each valued as a whole."
+    )
+    truncation: Literal["random", "tolerance", "none"] = Field(
+        "random", description="random (unbiased), tolerance (the paper's rule, biased) or none."
+    )
+    tolerance: float = Field(
+        0.01, gt=0, lt=1, description="How near the full score ends a permutation, under tolerance."
+    )
+    beta: tuple[PositiveFloat, PositiveFloat] = Field(
+        (4, 1), description="The weights of the beta method; [1, 1] is Shapley."
+    )
+    learning_rate: PositiveFloat | None = Field(
+        None, description="The step size of the gradient method. Unset: searched for."
+    )
+    max_fits: int | None = Field(
+        None, gt=0, description="Stop after this many fits. Unset: a cap that grows with the rows."
+    )
+    max_seconds: PositiveFloat | None = Field(
+        None, description="Stop each method after this long. The result then depends on the clock."
+    )
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, methods: Any) -> Any:
+        return [methods] if isinstance(methods, str) else methods
+
+    @field_validator("methods")
+    @classmethod
+    def _each_once(cls, methods: tuple[Method, ...]) -> tuple[Method, ...]:
+        return tuple(dict.fromkeys(methods))

@@ -1,0 +1,127 @@
+"""A Dask cluster for one run: the user's, or worker processes of our own on loopback."""
+
+import logging
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, Self
+
+import cloudpickle
+import dask
+from dask.system import CPU_COUNT
+from distributed import LocalCluster
+from prefect.settings import get_current_settings
+from prefect_dask.client import PrefectDaskClient
+
+from dataworth.runtime.errors import RunError
+from dataworth.runtime.hashing import describe_version
+from dataworth.runtime.prefect_server import LOOPBACK
+from dataworth.runtime.worker import HeldJob, ReleaseJobs, job_name, worker_problem
+from dataworth.settings.operations import ComputeSettings
+
+_CONNECT_SECONDS = 10
+_MOST_WORKERS_UNASKED = 8
+_LOCAL_CONFIG = {
+    "distributed.scheduler.allowed-failures": 10,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    # Dask's default hands memory back so eagerly that NumPy's temporaries fault in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+}
+
+
+class Cluster:
+    """Starts in the background when asked to, or at the first shard that is not stored."""
+
+    def __init__(self, compute: ComputeSettings) -> None:
+        self._compute = compute
+        self._api_url = str(get_current_settings().api.url)
+        self._resources = ExitStack()
+        self._lock = threading.RLock()
+        self._starting: Future[PrefectDaskClient] | None = None
+        self._held: set[str] = set()
+        self.closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self.closed = True
+            if self._starting:
+                self._starting.exception()
+            self._resources.close()
+
+    def start(self) -> Future[PrefectDaskClient]:
+        with self._lock:
+            if self.closed:
+                raise RunError("The run has stopped.")
+            if self._starting is None:
+                thread = self._resources.enter_context(ThreadPoolExecutor(1))
+                self._starting = thread.submit(
+                    self._join if self._compute.scheduler else self._start_locally
+                )
+            return self._starting
+
+    @property
+    def client(self) -> PrefectDaskClient:
+        return self.start().result()
+
+    def n_threads(self) -> int:
+        return sum(self.client.nthreads().values())
+
+    def hold(self, job_key: str, job: Any) -> str:
+        """Send a job to the workers unless they have it, and give the name that they know it by."""
+        name = job_name(self.client.id, job_key)
+        with self._lock:
+            if name not in self._held:
+                plugin = HeldJob(name, cloudpickle.dumps(job))
+                try:
+                    self.client.register_plugin(plugin)
+                except OSError:
+                    # A worker died meanwhile. Its replacement gets the job from the scheduler.
+                    self.client.register_plugin(plugin)
+                self._held.add(name)
+        return name
+
+    def _start_locally(self) -> PrefectDaskClient:
+        self._resources.enter_context(dask.config.set(_LOCAL_CONFIG))
+        cluster = LocalCluster(
+            n_workers=self._compute.workers or min(CPU_COUNT, _MOST_WORKERS_UNASKED),
+            threads_per_worker=1,
+            memory_limit=None,
+            host=LOOPBACK,
+            # A throwaway certificate: other users of this machine must not run code as us.
+            security=True,
+            dashboard_address=f"{LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+            preload=["dataworth.tasks.shard", "dataworth.valuation.value"],
+        )
+        self._resources.enter_context(cluster)
+        return self._resources.enter_context(PrefectDaskClient(cluster, set_as_default=False))
+
+    def _join(self) -> PrefectDaskClient:
+        address = self._compute.scheduler
+        try:
+            client = PrefectDaskClient(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, TypeError, RuntimeError) as error:
+            raise RunError(
+                f"The Dask scheduler at {address} is unreachable ({error}); start it, check "
+                "Dask's TLS settings, or unset compute.scheduler."
+            ) from error
+        self._resources.enter_context(client)
+        try:
+            client.register_plugin(ReleaseJobs())
+        except ImportError as error:
+            raise RunError(
+                f"The Dask scheduler at {address} lacks {describe_version()}; install it there."
+            ) from error
+        answers = client.run(worker_problem, describe_version(), self._api_url, on_error="return")
+        for worker, answer in answers.items():
+            if isinstance(answer, ImportError | AttributeError):
+                answer = f"lacks {describe_version()}; install it there"
+            if isinstance(answer, str):
+                raise RunError(f"The Dask worker {worker} {answer}.")
+        return client

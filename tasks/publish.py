@@ -1,0 +1,45 @@
+"""Puts the stages' files together, adds what changed and the report, and swaps them in."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dataworth.tasks.report import report
+from dataworth.tasks.stage import uncached_task
+
+from dataworth.runtime.changes import write_changes
+from dataworth.runtime.context import Run
+from dataworth.runtime.files import FORMAT, write_json
+from dataworth.runtime.hashing import code_version
+from dataworth.runtime.outputs import RECORD_FILE, publish, staging_folder
+from dataworth.runtime.plan import Plan
+from dataworth.runtime.store import stored_outcome
+
+
+@uncached_task
+def publish_outputs(plan: Plan, run: Run) -> None:
+    out, record = plan.settings.output.folder, _record(plan, run)
+    with staging_folder(out, map(plan.folder, plan.keys)) as staging:
+        write_json(staging / RECORD_FILE, record)
+        write_changes(out, staging)
+        uncached_task(report.__wrapped__)(run, staging)
+        publish(staging, out, record)
+
+
+def _record(plan: Plan, run: Run) -> dict[str, Any]:
+    dataset = run.dataset
+    return {
+        "format": FORMAT,
+        "version": version("dataworth"),
+        "code": code_version(),
+        "fingerprint": plan.fingerprint,
+        "data_sha256": dataset.sha256,
+        "base": os.path.relpath(Path.cwd(), plan.settings.output.folder.resolve()),
+        "inputs": plan.inputs,
+        "settings": plan.settings.model_dump(mode="json", exclude={"compute", "schedule"}),
+        "task": dataset.task,
+        "target": dataset.target,
+        "rows": {name: len(getattr(dataset, name)) for name in ("train", "valid", "test")},
+        "stages": {name: stored_outcome(plan.folder(name)) for name in plan.keys},
+    }

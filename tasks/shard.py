@@ -1,0 +1,21 @@
+"""The task that Dask's workers run. Keep its imports few: every worker pays for them."""
+
+from typing import Any
+
+from dataworth.tasks.stage import uncached_task
+from distributed import get_worker
+
+from dataworth.runtime.errors import RunError
+from dataworth.runtime.worker import version_problem
+from dataworth.shapley.engine import Arrays, run_shard
+
+
+def _compute(job_name: str, shard: Any, flows_version: str) -> Arrays:
+    worker = get_worker()
+    # Checked here too, because workers may join after the run has started.
+    if problem := version_problem(flows_version):
+        raise RunError(f"The Dask worker {worker.address} {problem}.")
+    return run_shard(worker.plugins[job_name].job, shard)
+
+
+compute_shard = uncached_task(_compute).with_options(name="shard")

@@ -1,0 +1,66 @@
+"""What makes a function a stage: a Prefect task whose files are kept, and reused when intact."""
+
+import logging
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
+
+from dataworth.runtime.files import remove
+from dataworth.runtime.models import save_model
+from dataworth.runtime.stage import Outcome
+from dataworth.runtime.store import MODELS_FOLDER, seal_stage, stored_outcome
+
+logger = logging.getLogger("dataworth")
+
+# Prefect's own cache keys on a path rather than on a file's content, and stores pickles.
+uncached_task = task(cache_policy=NO_CACHE, persist_result=False)
+
+
+def stage(function: Callable[..., Outcome]) -> Task:
+    """`function(run, folder, ...)` fills a folder that is named after the stage's content hash."""
+
+    @wraps(function)
+    def run_unless_stored(run: Any, folder: Path, *arguments: Any, **options: Any) -> State | None:
+        if stored_outcome(folder) is not None:
+            return Completed(name="Cached")
+        remove(folder)
+        folder.mkdir(parents=True)
+        outcome = function(run, folder, *arguments, **options)
+        record = outcome_record(outcome)
+        if run.settings.tracking.enabled:
+            record["notes"] += _save_models(outcome.models, folder / MODELS_FOLDER)
+        seal_stage(folder, record)
+        return None
+
+    as_task = uncached_task(run_unless_stored)
+    as_task.__wrapped__ = function
+    return as_task
+
+
+def outcome_record(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "summary": list(outcome.summary),
+        "notes": list(outcome.notes),
+        "gate": outcome.gate,
+        "metrics": dict(outcome.metrics),
+    }
+
+
+def _save_models(models: dict[str, Any], folder: Path) -> list[str]:
+    notes = []
+    for name, model in models.items():
+        try:
+            save_model(model, folder / name)
+        except Exception as error:
+            # Any estimator may be named, and one that skops cannot write can still be valued.
+            if isinstance(error, OSError) or isinstance(error.__cause__, OSError):
+                raise
+            remove(folder / name)
+            cause = error.__cause__ or error
+            notes.append(f"The {name} cannot be stored without pickle ({cause}), so is not logged.")
+    return notes
