@@ -67,7 +67,8 @@ class Resetter:
     """Gives a module fresh random parameters, by its layers' own rules. Frozen ones stay."""
 
     def __init__(self, module: nn.Module):
-        self.resets, self.shuffled, self.frozen = [], {}, []
+        self.resets, self.frozen = [], []
+        self.shuffled: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
         for path, part in reversed(list(module.named_modules())):  # a parent has the last word
             reset = getattr(part, "reset_parameters", getattr(part, "_reset_parameters", None))
             own = dict(part.named_parameters(path, recurse=False))

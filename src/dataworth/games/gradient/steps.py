@@ -6,7 +6,7 @@ the first layer again, and scoring a step costs the same however many columns th
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,13 +16,8 @@ from dataworth.games.lanes import LANES
 
 kernel = partial(lanes.kernel, fastmath={"contract"})
 # Helpers allocate nothing, so they can do without reference counts, which cost more than a step.
-helper = njit(
-    fastmath={"contract"},
-    error_model="numpy",
-    _nrt=False,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
+_BARE: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = njit(fastmath={"contract"}, error_model="numpy", **_BARE)
 
 ZERO, ONE = np.float32(0), np.float32(1)
 
