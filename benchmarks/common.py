@@ -15,6 +15,7 @@ import pandas as pd
 ROOT = Path(__file__).parent.parent
 PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+QUIET = {"PYTHONWARNINGS": "ignore"}
 
 
 def adult_frames(n_train: int = 1000, n_valid: int = 1000) -> tuple[Any, Any, Any, Any]:
@@ -50,5 +51,7 @@ def run_peer(script: str, arrays: dict[str, np.ndarray], *arguments: Any) -> Any
         path = Path(folder) / "arrays.npz"
         np.savez(path, **arrays)
         command = [PEER_PYTHON, ROOT / "benchmarks" / "peers" / f"{script}.py", path, *arguments]
-        output = subprocess.check_output(list(map(str, command)), env=os.environ | ONE_THREAD)
+        output = subprocess.check_output(
+            list(map(str, command)), env=os.environ | ONE_THREAD | QUIET
+        )
     return json.loads(output.splitlines()[-1])

@@ -150,6 +150,24 @@ def test_truncation_is_unbiased():
     assert np.mean(scores**2) < 1.6
 
 
+class LateAirport(Airport):
+    """Scores nothing on fewer than 40 players, as histogram boosting does."""
+
+    def worths(self, orders, first, rng):
+        late = np.arange(first, orders.shape[1] + 1) >= 40
+        return np.pad(self.sizes[orders], ((0, 0), (1, 0))).cumsum(axis=1)[:, first:] * late
+
+
+def test_a_game_that_starts_late_is_sampled_where_it_starts():
+    game = LateAirport(np.random.default_rng(0).normal(size=100))
+    sizes, others = game.sizes, (game.sizes.sum() - game.sizes) / 99
+    truth = (61 * sizes + 39 * others) / 100
+    sampling = Sampling(ends=(0.0, sizes.sum()))
+    estimate = sample_values(game, sampling, Stopping(), ENGINE)
+    assert estimate.converged
+    assert np.linalg.norm(estimate.values - truth) < 0.125 * np.linalg.norm(truth)
+
+
 def test_a_tighter_precision_continues_the_same_shards():
     def shards_for(precision):
         seen = []

@@ -30,8 +30,9 @@ def fastest_learner(plain: GenericLearner) -> Learner:
     make_kernel = KERNELS.get(type(plain.estimator))
     if make_kernel is None or plain.metric.formula is None or not plain.finite:
         return plain
-    found = make_kernel(plain.estimator, plain.metric.problem)
+    problem = plain.metric.problem
+    found = make_kernel(plain.estimator, problem)
     if found is None:
         return plain
     kernel, features = found
-    return LinearLearner(kernel, LinearScorer(features, plain.metric), plain)
+    return LinearLearner(kernel, LinearScorer(features, plain.metric), plain, problem.cells_a_row())

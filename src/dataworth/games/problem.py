@@ -32,6 +32,11 @@ class Problem:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
+    def cells_a_row(self) -> float:
+        """Non-zero cells, for cost models: the same whether the table is stored sparse or dense."""
+        count = self.X.count_nonzero() if sparse.issparse(self.X) else np.count_nonzero(self.X)
+        return count / self.n_rows
+
     def labels(self, codes: np.ndarray) -> np.ndarray:
         """The labels as the user gave them."""
         return codes if self.classes is None else self.classes[codes]

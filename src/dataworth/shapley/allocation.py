@@ -1,7 +1,6 @@
 """How many permutations the next round sends through each band, and how it is cut into shards.
 
-Counts here are by band: `through` a band is how many permutations reach its end, and `ending`
-how many stop there.
+Counts here are by band: those through a band reach its end, and those ending in it stop there.
 """
 
 import numpy as np
@@ -16,10 +15,6 @@ PILOT_WHOLE, PILOT_PERMUTATIONS = 3, 500
 FEW_PLAYERS = 16
 FEW_PLAYERS_PILOT = 100
 TOLERANCE_ROUND = 100
-
-
-def ending(through: np.ndarray) -> np.ndarray:
-    return through - np.append(through[1:], 0)
 
 
 def _at_least_deeper(by_band: np.ndarray) -> np.ndarray:
@@ -71,7 +66,8 @@ def grown(sums: Sums, sampling: Sampling, shape: np.ndarray, growth: float) -> n
 
 def to_reach(wanted: np.ndarray, done: np.ndarray) -> np.ndarray:
     """New permutations ending in each band, to bring those through it from `done` to `wanted`."""
-    return ending(_at_least_deeper(np.ceil(np.maximum(wanted - done, 0)).astype(np.int64)))
+    through = _at_least_deeper(np.ceil(np.maximum(wanted - done, 0)).astype(np.int64))
+    return through - np.append(through[1:], 0)
 
 
 def afford(counts: np.ndarray, prices: np.ndarray, budget: float, n_whole: int) -> np.ndarray:
@@ -86,7 +82,7 @@ def afford(counts: np.ndarray, prices: np.ndarray, budget: float, n_whole: int) 
 
 
 def cut_into_shards(
-    counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray, first_index: int
+    counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray
 ) -> list[PermutationShard]:
     """Shards of about equal cost, deepest permutations first. `earlier` counts past rounds."""
     total = float(counts @ costs)
@@ -101,6 +97,4 @@ def cut_into_shards(
             taken = min(stop - start, max(1, room))
             runs.setdefault(shard, []).append((int(band), start, start + taken))
             start, spent = start + taken, spent + taken * costs[band]
-    return [
-        PermutationShard(index, tuple(run)) for index, run in enumerate(runs.values(), first_index)
-    ]
+    return [PermutationShard(tuple(run)) for run in runs.values()]

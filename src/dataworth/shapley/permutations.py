@@ -76,21 +76,24 @@ class Sums:
 
 @dataclass(frozen=True)
 class PermutationShard:
-    """Each of `runs` is (band, start, stop): permutations start to stop of those ending there."""
+    """Each of `runs` is (band, start, stop): permutations start to stop of those ending there.
 
-    index: int
+    A permutation is decided by the seed, its band and its number, however the shards are cut.
+    """
+
     runs: tuple[tuple[int, int, int], ...]
 
     def run(self, job: Job) -> Arrays:
-        rng = np.random.default_rng([job.sampling.seed, self.index])
-        sums = Sums(job)
+        sums, seed = Sums(job), job.sampling.seed
         for band, start, stop in self.runs:
             depth = int(sums.edges[band])
+            draws = np.random.Generator(np.random.PCG64([seed, band]).advance(start * depth))
+            chance = np.random.default_rng([seed, band, start + 1])
             batch = max(1, FITS_A_BATCH // depth)
             for at in range(start, stop, batch):
                 replicates = np.arange(at, min(stop, at + batch)) % N_REPLICATES
-                orders = _shuffle_heads(job.game.n_players, rng.random((len(replicates), depth)))
-                _count(job.sampling, sums, orders, _score(job, sums, orders, rng), replicates)
+                orders = _shuffle_heads(job.game.n_players, draws.random((len(replicates), depth)))
+                _count(job.sampling, sums, orders, _score(job, sums, orders, chance), replicates)
         return sums.pack()
 
 
@@ -98,12 +101,14 @@ class PermutationShard:
 def _shuffle_heads(n_players: int, uniforms: np.ndarray) -> np.ndarray:
     """The first players of independent permutations, at a cost that does not grow with the rest."""
     orders = np.empty(uniforms.shape, np.int32)
-    players = np.arange(n_players)
+    players, picks = np.arange(n_players), np.empty(uniforms.shape[1], np.int64)
     for row in range(uniforms.shape[0]):
         for at in range(uniforms.shape[1]):
             pick = at + int(uniforms[row, at] * (n_players - at))
-            players[at], players[pick] = players[pick], players[at]
-            orders[row, at] = players[at]
+            orders[row, at], players[pick] = players[pick], players[at]
+            picks[at] = pick
+        for pick in picks:
+            players[pick] = pick
     return orders
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from dataworth.shapley.allocation import (
     afford,
     cut_into_shards,
-    ending,
     first_round,
     grown,
     proportions,
@@ -42,7 +41,7 @@ class _Run:
         self.sums = Sums(job)
         self.costs = np.array([job.game.cost(int(depth)) for depth in self.sums.edges])
         self.estimate = summarise(self.sums, job.sampling)
-        self.n_shards = 0
+        self.drawn = np.zeros(len(self.costs), np.int64)
         self.started = self.round_started = time.monotonic()
         self.pace = stopping.pace
         self.round_cost = 0.0
@@ -51,12 +50,11 @@ class _Run:
     def plan(self) -> list[PermutationShard]:
         counts = self._next_counts()
         if not counts.any():
-            if self.n_shards:
+            if self.drawn.any():
                 return []
             counts[0] = 1
-        earlier = ending(self.sums.players.reached)
-        shards = cut_into_shards(counts, earlier, self.costs, self.n_shards)
-        self.n_shards += len(shards)
+        shards = cut_into_shards(counts, self.drawn, self.costs)
+        self.drawn += counts
         self.round_started, self.round_cost = time.monotonic(), float(counts @ self.costs)
         return shards
 
@@ -84,7 +82,7 @@ class _Run:
     def _affordable(self, wanted: np.ndarray, done: np.ndarray) -> np.ndarray:
         counts = afford(to_reach(wanted, done), self.sums.edges, self._fits_left(), int(done[-1]))
         # The first guess at the pace may be far off, so only half the time is bet on it.
-        seconds = self._seconds_allowed() * (1 if self.n_shards else 0.5)
+        seconds = self._seconds_allowed() * (1 if self.drawn.any() else 0.5)
         return afford(counts, self.costs * self.pace, seconds, int(done[-1]))
 
     def aggregate(self, results: Iterator[Arrays]) -> None:

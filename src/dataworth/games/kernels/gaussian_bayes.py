@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from dataworth.games.kernels.linear import IMPOSSIBLE
+from dataworth.games.kernels.linear import IMPOSSIBLE, shifted
 from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem
 
@@ -61,7 +60,7 @@ class GaussianBayesKernel:
     smoothing: float
     shape: tuple[int, int]
 
-    def cost(self, depth: int) -> float:
+    def cost(self, depth: int, cells: float) -> float:
         return 5e-9 * depth * self.shape[0] * self.shape[1]
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
@@ -72,12 +71,11 @@ def gaussian_bayes_kernel(
     estimator: Any, problem: Problem
 ) -> tuple[GaussianBayesKernel, Any] | None:
     """The kernel and its validation features, unless a setting asks for a different model."""
-    if estimator.priors is not None or estimator.var_smoothing < 1e-9 or sparse.issparse(problem.X):
+    if estimator.priors is not None or estimator.var_smoothing < 1e-9:
         return None
-    X, X_valid = (np.asarray(table, np.float64) for table in (problem.X, problem.X_valid))
-    # Squares lose digits far from zero. The median also keeps a mostly-zero column sparse.
-    origin = np.median(X_valid, axis=0)
-    X, X_valid = np.ascontiguousarray(X - origin), X_valid - origin
+    X, X_valid = shifted(problem)
     shape = (problem.n_classes, 2 * problem.n_columns + 1)
-    kernel = GaussianBayesKernel(X, problem.y, float(estimator.var_smoothing), shape)
+    kernel = GaussianBayesKernel(
+        np.ascontiguousarray(X), problem.y, float(estimator.var_smoothing), shape
+    )
     return kernel, np.hstack([X_valid, X_valid**2])

@@ -1,12 +1,14 @@
 """The learner for every kernel whose model is linear in some features."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from dataworth.games.learner import Learner
 from dataworth.games.metrics.linear import LinearScorer
+from dataworth.games.problem import Problem
 
 # Weights are scored in batches that fit the cache. One long ordering is cut only to bound memory,
 # because a kernel starts afresh on each piece.
@@ -21,7 +23,9 @@ class Kernel(Protocol):
         """Of one model's weights: outputs, and features with the intercept last."""
         ...
 
-    def cost(self, depth: int) -> float: ...
+    def cost(self, depth: int, cells: float) -> float:
+        """Nominal seconds to fit every prefix, with this many non-zero cells a row."""
+        ...
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
         """Fill zeroed `weights` with a model for each positive size; NaN where it cannot."""
@@ -35,9 +39,12 @@ class LinearLearner:
     kernel: Kernel
     scorer: LinearScorer
     plain: Learner
+    cells_a_row: float
 
     def cost(self, depth: int) -> float:
-        return self.kernel.cost(depth) + depth * self.scorer.cost(self.kernel.shape[0])
+        outputs = self.kernel.shape[0] * len(self.scorer.metric.problem.y_valid)
+        scoring = outputs * (1.5e-9 + 4e-11 * self.cells_a_row) + 2e-9 * np.prod(self.kernel.shape)
+        return self.kernel.cost(depth, self.cells_a_row) + depth * float(scoring)
 
     def scores(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         n_weights = self.kernel.shape[0] * self.kernel.shape[1]
@@ -62,3 +69,21 @@ class LinearLearner:
             left[sizes > 0] = sizes[sizes > 0] * declined
             scores[declined] = self.plain.scores(rows, left)
         return scores
+
+
+def shifted(problem: Problem) -> tuple[Any, Any]:
+    """Both tables, with each column's median, or a commoner extreme, moved to zero.
+
+    A free intercept absorbs the shift. Kernels skip zeros, which scaling one-hot or mostly-zero
+    columns has hidden, and a column far from zero costs them digits.
+    """
+    if sparse.issparse(problem.X) or sparse.issparse(problem.X_valid):
+        return problem.X, problem.X_valid
+    X, X_valid = (np.asarray(table, np.float64) for table in (problem.X, problem.X_valid))
+    ordered = np.sort(X_valid[:1000], axis=0)
+    origin = ordered[len(ordered) // 2]
+    for end in (ordered[0], ordered[-1]):
+        n_at_end = (ordered == end).sum(axis=0)
+        commoner = (n_at_end > len(ordered) / 10) & (n_at_end > (ordered == origin).sum(axis=0))
+        origin = np.where(commoner, end, origin)
+    return X - origin, X_valid - origin

@@ -57,7 +57,7 @@ class MultinomialBayesKernel:
     fit_prior: bool
     shape: tuple[int, int]
 
-    def cost(self, depth: int) -> float:
+    def cost(self, depth: int, cells: float) -> float:
         return 2e-9 * depth * self.shape[0] * self.shape[1]
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dataworth.games.kernels.linear import shifted
 from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem, Rows, as_rows
 
@@ -142,8 +143,7 @@ class RidgeKernel:
         # The Gram matrix loses digits to large cells, so narrow tables always take the primal form.
         return depth < self.shape[1] and self.shape[1] > 100
 
-    def cost(self, depth: int) -> float:
-        cells = len(self.matrix.values) / len(self.y)
+    def cost(self, depth: int, cells: float) -> float:
         a_row = depth * (depth / 3 + 5 * cells) if self._is_wide(depth) else self.shape[1] ** 2
         return 3e-10 * depth * a_row
 
@@ -160,4 +160,5 @@ def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any] | 
         return None
     shape = (1, problem.n_columns + 1)
     settings = float(estimator.alpha), bool(estimator.fit_intercept)
-    return RidgeKernel(as_rows(problem.X), problem.y, *settings, shape), problem.X_valid
+    X, X_valid = shifted(problem) if estimator.fit_intercept else (problem.X, problem.X_valid)
+    return RidgeKernel(as_rows(X), problem.y, *settings, shape), X_valid

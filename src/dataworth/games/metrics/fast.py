@@ -41,9 +41,9 @@ def fast_formula(name: str, problem: Problem) -> Formula | None:
             targets = np.array(y[:, None] == np.arange(binary, n_classes), dtype=np.float64)
             return Formula("probability", partial(_error, targets, 0.0, 1.0))
         case "accuracy":
-            return Formula("prediction", partial(_right, y, np.full(len(y), 1 / len(y)), n_classes))
+            return Formula("prediction", partial(_right, y, np.ones(len(y)), n_classes))
         case "balanced_accuracy":
-            weights = 1 / (len(present) * np.bincount(y)[y])
+            weights = 1 / np.bincount(y)[y]
             return Formula("prediction", partial(_right, y, weights, n_classes))
         case "f1" if binary:
             labels = problem.labels(np.arange(2)).tolist()
@@ -82,7 +82,7 @@ def _error(targets: np.ndarray, best: float, unit: float, outputs: np.ndarray) -
 
 
 def _right(y: np.ndarray, weights: np.ndarray, n_classes: int, outputs: np.ndarray) -> np.ndarray:
-    return count_decisions(outputs, y, weights, n_classes)[1].sum(axis=1).ravel()
+    return count_decisions(outputs, y, weights, n_classes)[1].sum(axis=1).ravel() / weights.sum()
 
 
 def _rate(

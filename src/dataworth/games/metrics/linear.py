@@ -36,10 +36,6 @@ class LinearScorer:
     def __init__(self, X_valid: Any, metric: Metric) -> None:
         self.rows, self.metric = as_rows(X_valid), metric
 
-    def cost(self, width: int) -> float:
-        """Nominal seconds a model."""
-        return width * (4e-11 * len(self.rows.values) + 1.5e-9 * len(self.rows.starts))
-
     def score(self, weights: np.ndarray) -> np.ndarray:
         """From weights of shape (models, width, columns + 1), with the intercept last."""
         weights = np.ascontiguousarray(weights, np.float64)

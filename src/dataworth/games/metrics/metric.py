@@ -104,7 +104,7 @@ def make_metric(metric: Any, problem: Problem) -> Metric:
     elif callable(metric):
         bound = Metric(getattr(metric, "__name__", None) or repr(metric), problem, None, metric)
     else:
-        _check_name(metric, problem)
+        check_metric_name(metric, problem.n_classes)
         formula = fast_formula(metric, problem)
         bound = Metric(metric, problem, formula, None if formula else get_scorer(metric))
     baseline = _best_constant(bound)
@@ -113,21 +113,22 @@ def make_metric(metric: Any, problem: Problem) -> Metric:
     return replace(bound, baseline=baseline, floored=is_loss or not problem.n_classes)
 
 
-def _check_name(name: Any, problem: Problem) -> None:
+def check_metric_name(name: Any, n_classes: int) -> None:
+    """Whether a scorer name suits the task; a regression has no classes."""
     if name not in get_scorer_names():
         nearest = get_close_matches(str(name), get_scorer_names(), n=1, cutoff=0.3) or ["roc_auc"]
         raise InputError(
             f"Unknown metric {name!r}: use a scikit-learn scorer, such as {nearest[0]!r}."
         )
     for_regression = any(word in name for word in REGRESSION_SCORERS) or "pinball" in name
-    if for_regression and problem.n_classes:
+    if for_regression and n_classes:
         raise InputError(f"The metric {name!r} is for regression: use 'roc_auc' or 'accuracy'.")
-    if not for_regression and not problem.n_classes:
+    if not for_regression and not n_classes:
         raise InputError(
             f"The metric {name!r} is for classes, and this is a regression: "
             "use 'r2' or 'neg_mean_squared_error'."
         )
-    if name in ("f1", "precision", "recall", "jaccard") and problem.n_classes > 2:
+    if name in ("f1", "precision", "recall", "jaccard") and n_classes > 2:
         raise InputError(f"The metric {name!r} is for two classes: use '{name}_macro'.")
 
 

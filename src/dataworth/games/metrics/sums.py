@@ -52,6 +52,27 @@ def to_probabilities(outputs: np.ndarray) -> None:
             store(outputs, at, _exp_to_zero(load(outputs, at) - normaliser))
 
 
+@inline
+def _count_two_classes(
+    logits: np.ndarray,
+    y: np.ndarray,
+    row_weights: np.ndarray,
+    predicted: np.ndarray,
+    right: np.ndarray,
+) -> None:
+    """The four sums stay in registers."""
+    zeros = ones = right_zeros = right_ones = spread(0.0)
+    for row in range(len(y)):
+        one = where(load(logits, row) > 0, row_weights[row], 0.0)
+        zero, label = row_weights[row] - one, spread(y[row])
+        zeros, ones = zeros + zero, ones + one
+        right_zeros, right_ones = right_zeros + zero * (1 - label), right_ones + one * label
+    store(predicted, 0, zeros)
+    store(predicted, 1, ones)
+    store(right, 0, right_zeros)
+    store(right, 1, right_ones)
+
+
 @kernel
 def count_decisions(
     outputs: np.ndarray, y: np.ndarray, row_weights: np.ndarray, n_classes: int
@@ -61,10 +82,12 @@ def count_decisions(
     predicted = np.zeros((n_blocks, n_classes, LANES))
     right = np.zeros((n_blocks, n_classes, LANES))
     for block in range(n_blocks):
+        if width == 1:
+            _count_two_classes(outputs[block], y, row_weights, predicted[block], right[block])
+            continue
         for row in range(n_rows):
             first = (block * n_rows + row) * width
-            top = load(outputs, first)
-            choice = top > 0 if width == 1 else spread(0.0)
+            top, choice = load(outputs, first), spread(0.0)
             for label in range(1, width):
                 output = load(outputs, first + label)
                 choice, top = where(output > top, label, choice), maximum(top, output)

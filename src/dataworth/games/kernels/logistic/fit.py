@@ -4,7 +4,7 @@ import numpy as np
 
 from dataworth.games.kernels.linear import IMPOSSIBLE
 from dataworth.games.kernels.logistic.descent import MEMORY, Search, descend
-from dataworth.games.kernels.logistic.objective import ROWS_A_LOGARITHM, Subsets, evaluate
+from dataworth.games.kernels.logistic.objective import ROWS_A_LOGARITHM, SPARE, Subsets, evaluate
 from dataworth.games.kernels.logistic.preconditioner import cost_to_factor, factor, padded
 from dataworth.games.lanes import LANES, empty_lanes, inline, kernel, store
 from dataworth.games.problem import Rows
@@ -110,9 +110,9 @@ def _allocate(
         empty_lanes(1),
         empty_lanes(n_classes),
         np.empty(depth * width),
-        empty_lanes(max(ROWS_A_LOGARITHM, width)),
+        empty_lanes(ROWS_A_LOGARITHM * width + SPARE),
     )
-    n_weights = n_columns * width
+    n_weights = n_columns * width + SPARE
     vectors = empty_lanes((5 + 2 * MEMORY) * n_weights).reshape(-1, n_weights * LANES)
     search = Search(
         vectors[0],

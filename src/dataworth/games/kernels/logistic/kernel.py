@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dataworth.games.kernels.linear import shifted
 from dataworth.games.kernels.logistic.fit import fit_prefixes
 from dataworth.games.problem import Problem, Rows, as_matrix, as_rows
 
-# Along an ordering, logits end within about 1e-5 of the optimum. A subset fitted alone, for exact
+# Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
 TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
 
@@ -23,11 +24,10 @@ class LogisticKernel:
     penalty: float
     shape: tuple[int, int]
 
-    def cost(self, depth: int) -> float:
-        cells = len(self.matrix.values) / len(self.labels)
+    def cost(self, depth: int, cells: float) -> float:
         columns = min(self.shape[1], cells * depth)
         a_step = (2 * cells + 20) * depth / 2 + columns * (30 + min(columns, depth) / 2)
-        return depth * self.shape[0] * (2e-10 if self.shape[0] == 1 else 1e-9) * a_step
+        return depth * self.shape[0] * (2.7e-10 if self.shape[0] == 1 else 6e-10) * a_step
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
         starts = self.matrix.starts
@@ -63,10 +63,11 @@ def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, A
         class_weights = np.array([given.get(label, 1) for label in labels], np.float64)
         if not (class_weights > 0).all():
             return None
+    X, X_valid = shifted(problem) if estimator.fit_intercept else (problem.X, problem.X_valid)
     intercept = sparse.csr_array(np.full((problem.n_rows, 1), float(estimator.fit_intercept)))
-    matrix = as_rows(sparse.hstack([as_matrix(problem.X), intercept]))
+    matrix = as_rows(sparse.hstack([as_matrix(X), intercept]))
     shape = (1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1)
     kernel = LogisticKernel(
         matrix, problem.y, problem.n_classes, class_weights, 1 / estimator.C, shape
     )
-    return kernel, problem.X_valid
+    return kernel, X_valid

@@ -25,6 +25,8 @@ from dataworth.games.lanes import (
 
 # The logarithm is taken of a product over this many rows, which cannot overflow.
 ROWS_A_LOGARITHM = 64
+# Vectors that a group of five classes may read past the end of an array.
+SPARE = 4
 
 
 class Subsets(NamedTuple):
@@ -116,29 +118,66 @@ def _add_multinomial(
     gradient: np.ndarray,
     watched: int,
 ) -> Lanes:
-    starts, columns, values, labels, sizes, _, class_weights, curvatures, scratch = subsets
+    _, _, _, labels, sizes, _, class_weights, curvatures, scratch = subsets
+    for first in range(0, width, 5):
+        _five_logits(subsets, start, stop, width, first, weights)
     size, loss = load(sizes, 0), spread(0.0)
     for row in range(start, stop):
-        top = spread(IMPOSSIBLE)
+        top, at = spread(IMPOSSIBLE), (row - start) * width
         for label in range(width):
-            logit = where(load(class_weights, label), 0.0, IMPOSSIBLE)
-            for cell in range(starts[row], starts[row + 1]):
-                logit += values[cell] * load(weights, columns[cell] * width + label)
-            store(scratch, label, logit)
+            logit = where(load(class_weights, label), load(scratch, at + label), IMPOSSIBLE)
+            store(scratch, at + label, logit)
             top = maximum(top, logit)
-        shortfall, total = top - load(scratch, labels[row]), spread(0.0)
+        shortfall, total = top - load(scratch, at + labels[row]), spread(0.0)
         for label in range(width):
-            odds = exp(load(scratch, label) - top)
-            store(scratch, label, odds)
+            # Any smaller, and products of these would be subnormal, which is slow.
+            odds = exp(maximum(load(scratch, at + label) - top, -100.0))
+            store(scratch, at + label, odds)
             total += odds
         weight, share = where(size > row, load(class_weights, labels[row]), 0.0), 1 / total
         loss += weight * (shortfall + log(total))
         for label in range(width):
-            chance = where(load(class_weights, label), load(scratch, label) * share, 0.0)
+            chance = where(load(class_weights, label), load(scratch, at + label) * share, 0.0)
             if watched >= 0:
                 curvatures[row * width + label] = lane(weight * chance * (1 - chance), watched)
-            residual = weight * (chance - np.float64(label == labels[row]))
-            for cell in range(starts[row], starts[row + 1]):
-                at = columns[cell] * width + label
-                store(gradient, at, load(gradient, at) + values[cell] * residual)
+            store(scratch, at + label, weight * (chance - np.float64(label == labels[row])))
+    for first in range(0, width, 5):
+        _five_gradients(subsets, start, stop, width, first, gradient)
     return loss
+
+
+# Five classes at a time stay in registers, and their weights in the nearest cache.
+@inline
+def _five_logits(
+    subsets: Subsets, start: int, stop: int, width: int, first: int, weights: np.ndarray
+) -> None:
+    starts, columns, values, _, _, _, _, _, scratch = subsets
+    # A last, short group reads past its classes, into the next column or the spare room.
+    for row in range(start, stop):
+        a = b = c = d = e = spread(0.0)
+        for cell in range(starts[row], starts[row + 1]):
+            value, at = values[cell], columns[cell] * width + first
+            a += value * load(weights, at)
+            b += value * load(weights, at + 1)
+            c += value * load(weights, at + 2)
+            d += value * load(weights, at + 3)
+            e += value * load(weights, at + 4)
+        for offset, logit in enumerate((a, b, c, d, e)):
+            if first + offset < width:
+                store(scratch, (row - start) * width + first + offset, logit)
+
+
+@inline
+def _five_gradients(
+    subsets: Subsets, start: int, stop: int, width: int, first: int, gradient: np.ndarray
+) -> None:
+    starts, columns, values, _, _, _, _, _, scratch = subsets
+    for row in range(start, stop):
+        at = (row - start) * width + first
+        a, b, c = load(scratch, at), load(scratch, at + 1), load(scratch, at + 2)
+        d, e = load(scratch, at + 3), load(scratch, at + 4)
+        for cell in range(starts[row], starts[row + 1]):
+            value, at = values[cell], columns[cell] * width + first
+            for offset, residual in enumerate((a, b, c, d, e)):
+                if first + offset < width:
+                    store(gradient, at + offset, load(gradient, at + offset) + value * residual)

@@ -1,0 +1,158 @@
+"""Fits a second and time to 10% error, beside pyDVL and a plain scikit-learn loop. One core."""
+
+import argparse
+import json
+import logging
+import resource
+import warnings
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.preprocessing import scale
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+import dataworth
+from benchmarks.common import adult, run_peer, timed
+
+ERROR = 0.1
+
+
+def pydvl(model, data, metric, baseline, sampler, seconds):
+    arrays = dict(zip(["X", "y", "X_valid", "y_valid"], data, strict=True))
+    name = f"{type(model).__module__}.{type(model).__name__}"
+    settings = name, json.dumps(model.get_params()), metric, baseline, sampler, seconds
+    return run_peer("pydvl_rates", arrays, *settings)
+
+
+def plain_loop(model, data, metric):
+    """Seconds a fit, over every tenth prefix of a permutation."""
+    X, y, X_valid, y_valid = data
+    order, scorer = np.random.default_rng(0).permutation(len(y)), get_scorer(metric)
+    subsets = [order[:size] for size in range(5, len(y), 10)]
+    subsets = [rows for rows in subsets if metric == "r2" or set(y[rows]) == set(y)]
+    seconds, _ = timed(
+        lambda: [scorer(clone(model).fit(X[rows], y[rows]), X_valid, y_valid) for rows in subsets]
+    )
+    return seconds / len(subsets)
+
+
+def rate(title, model, data, metric, max_fits):
+    """Prints seconds a fit in whole permutations, and returns pyDVL's."""
+    options = {"metric": metric, "truncation": "none", "precision": 0}
+    dataworth.value(model, *data, max_fits=10, **options)
+    seconds, result = timed(lambda: dataworth.value(model, *data, max_fits=max_fits, **options))
+    peer = pydvl(model, data, metric, result.baseline, "permutations", seconds=2)
+    ours, theirs = seconds / result.n_fits, peer["seconds"] / peer["n_fits"]
+    plain = plain_loop(model, data, metric)
+    print(
+        f"{title}, {metric}: {ours * 1e6:.1f} µs a fit; pyDVL {theirs * 1e3:.2f} ms "
+        f"({theirs / ours:.0f}×); scikit-learn {plain * 1e3:.2f} ms ({plain / ours:.0f}×)"
+    )
+    return theirs
+
+
+def error_of(values, truth):
+    """‖estimate − truth‖ / ‖truth‖, with the truth's own sampling noise taken out."""
+    noise = np.sum(truth.stderr**2)
+    return np.sqrt(
+        (np.sum((values - truth.values) ** 2) - noise) / (np.sum(truth.values**2) - noise)
+    )
+
+
+def fits_for_error(whole):
+    """How many fits whole permutations need, from the variance that a run of them shows."""
+    noise = np.sum(whole.stderr**2)
+    return whole.n_fits * noise / (np.sum(whole.values**2) - noise) / ERROR**2
+
+
+def headline(arguments):
+    model, data = LogisticRegression(), adult()
+    a_fit = rate("logistic on Adult", model, data, "roc_auc", 200_000)
+    options = {"truncation": "none", "precision": 0, "seed": 1000, "n_jobs": -1}
+    truth = dataworth.value(model, *data, max_fits=arguments.truth * 1000, **options)
+    print(f"truth: precision {truth.precision:.3f}; 10% takes {fits_for_error(truth):,.0f} fits")
+    runs = [timed(lambda seed=seed: dataworth.value(model, *data, seed=seed)) for seed in range(5)]
+    seconds = np.mean([seconds for seconds, _ in runs])
+    results = [result for _, result in runs]
+    print(
+        f"default: {seconds:.2f} s; fits {[result.n_fits for result in results]}; "
+        f"errors {[round(float(error_of(result.values, truth)), 3) for result in results]}"
+    )
+    covered = [
+        np.abs(result.values - truth.values) <= 1.96 * np.hypot(result.stderr, truth.stderr)
+        for result in results
+    ]
+    print("cover by class:", [np.array(covered)[:, data[1] == label].mean() for label in (0, 1)])
+    for n_fits in (11_750_000, fits_for_error(truth)):
+        hours, ratio = n_fits * a_fit / 3600, n_fits * a_fit / seconds
+        print(f"pyDVL, {n_fits:,.0f} fits: {hours:.1f} h, extrapolated ({ratio:,.0f}×)")
+    peer = pydvl(model, data, "roc_auc", 0.5, "stratified", arguments.peer_seconds)
+    error = error_of(np.array(peer["values"]), truth)
+    needed = peer["seconds"] * (error / ERROR) ** 2
+    print(
+        f"pyDVL, stratified: error {error:.2f} in {peer['seconds']:.0f} s; "
+        f"{needed / 3600:.1f} h, extrapolated ({needed / seconds:,.0f}×)"
+    )
+
+
+def kernels(arguments):
+    X, y, X_valid, y_valid = data = adult()
+    rate("ridge on Adult", Ridge(), (X, y * 1.0, X_valid, y_valid * 1.0), "r2", 300_000)
+    rate("Gaussian naive Bayes on Adult", GaussianNB(), data, "roc_auc", 100_000)
+    counts = np.abs(X), y, np.abs(X_valid), y_valid
+    rate("multinomial naive Bayes on Adult", MultinomialNB(), counts, "roc_auc", 100_000)
+
+
+def digits(arguments):
+    X, y = load_digits(return_X_y=True)
+    train, valid = np.split(np.random.default_rng(0).permutation(len(y)), [1000])
+    for title, pixels in [("0 to 1", X / 16), ("standardised", scale(X)), ("0 to 16", X)]:
+        data = pixels[train], y[train], pixels[valid], y[valid]
+        rate(
+            f"logistic on digits, {title}",
+            LogisticRegression(max_iter=1000),
+            data,
+            "roc_auc_ovr",
+            5000,
+        )
+
+
+def generic(arguments):
+    """Whole permutations are extrapolated to the variance of a run to precision 0.3."""
+    model, data = DecisionTreeClassifier(max_depth=6, random_state=0), adult()
+    a_fit = rate("tree on Adult", model, data, "roc_auc", 3000)
+    seconds, ours = timed(lambda: dataworth.value(model, *data, precision=0.3))
+    whole = dataworth.value(model, *data, truncation="none", precision=0, max_fits=40_000, seed=1)
+    signal = np.sum(ours.values**2) - np.sum(ours.stderr**2)
+    theirs = a_fit * whole.n_fits * np.sum(whole.stderr**2) / np.sum(ours.stderr**2)
+    error = np.sqrt(np.sum(ours.stderr**2) / signal)
+    print(
+        f"tree to error {error:.2f}: {seconds:.0f} s, {ours.n_fits:,} fits; "
+        f"pyDVL {theirs:.0f} s, extrapolated ({theirs / seconds:.1f}×)"
+    )
+
+
+def all_rows(arguments):
+    data = adult(n_train=32_561)
+    seconds, result = timed(lambda: dataworth.value(LogisticRegression(), *data, n_jobs=2))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"all of Adult, two cores: {seconds:.0f} s, {peak:.2f} GB; {result!r}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (headline, kernels, digits, generic, all_rows)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--truth", type=int, default=30_000, help="whole permutations")
+    parser.add_argument("--peer-seconds", type=float, default=60)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable()
+    with threadpool_limits(1):
+        for name in arguments.parts:
+            parts[name](arguments)
