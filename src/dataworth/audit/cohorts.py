@@ -29,7 +29,7 @@ from dataworth.shapley.weights import Shapley, Weights
 CHEAP_SECONDS, MAX_SECONDS = 0.5, 6 * 3600
 MIN_DRAWS = 100
 # A pair measured exactly is worth about this many that are measured by permutations.
-EXACT_PAIR_WORTH = 3
+EXACT_PAIR_WORTH = 1.5
 MARGIN = 1.15
 
 
@@ -183,7 +183,9 @@ class _Run:
             start, stop = np.clip(ends - draws, first, last), np.clip(ends, first, last)
             shift = self.tally.reached.astype(np.int64) - (ends - draws)
             runs = np.column_stack([np.arange(len(draws)), start + shift, stop + shift])
-            shards.append(SampledShard(self.n_shards, tuple(map(tuple, runs[stop > start].tolist()))))
+            shards.append(
+                SampledShard(self.n_shards, tuple(map(tuple, runs[stop > start].tolist())))
+            )
             self.n_shards += 1
         return shards
 
@@ -209,7 +211,9 @@ class _Run:
             estimate = Estimate(self.values[cohort], judged[cohort], 0.0, 0.0, n_fits=0)
             growth = stopping.growth_to(stopping.precision, estimate)
             if growth > 1:
-                self.wanted[cohort] = self.tally.reached[cohort] * min(MARGIN * growth, MAX_GROWTH**2)
+                self.wanted[cohort] = self.tally.reached[cohort] * min(
+                    MARGIN * growth, MAX_GROWTH**2
+                )
 
     def _true_totals(self) -> np.ndarray:
         system, people, targets = self.job.sampler.system, self.job.people, self.job.targets

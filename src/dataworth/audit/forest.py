@@ -22,8 +22,6 @@ FORESTS = (
     ensemble.RandomForestClassifier,
     ensemble.RandomForestRegressor,
 )
-# Nominal seconds to follow one pair down one tree.
-WALK_COST = 6e-7
 
 
 def forest_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
@@ -50,6 +48,11 @@ def _flatten(system: System) -> Forest:
     return Forest(nodes, starts, outputs, inputs.matrix.astype(np.float32))
 
 
+def _walk_cost(forest: Forest) -> float:
+    """Nominal seconds to follow one pair down every tree."""
+    return 3e-8 * float(np.sqrt(np.diff(forest.starts)).sum())
+
+
 def _scores(system: System, outputs: np.ndarray) -> np.ndarray:
     return outputs[:, 0] if system.rule.classes is None else outputs
 
@@ -66,7 +69,7 @@ class ForestMean(Measure):
         readings = system.rule.from_scores(_scores(system, forest.outputs))
         self.forest = forest._replace(outputs=readings.reshape(len(readings), -1) / n_trees)
         self.weights = coalition_weights(weights, system.n_inputs)
-        self.cost = WALK_COST * n_trees
+        self.cost = _walk_cost(forest)
 
     @property
     def block_cost(self) -> float:
@@ -95,7 +98,7 @@ class ForestDecision(Coalitions):
         self.forest = _flatten(system)
         self.n_trees = len(self.forest.starts) - 1
         per_coalition = 4e-8 + 1e-9 * self.n_trees * self.forest.outputs.shape[1]
-        self.cost = WALK_COST * self.n_trees + per_coalition * mean_coalitions(system)
+        self.cost = _walk_cost(self.forest) + per_coalition * mean_coalitions(system)
 
     def table(self, pairs: Pairs, players: np.ndarray) -> np.ndarray:
         bits = np.zeros((len(players), self.width), np.int64)

@@ -72,6 +72,9 @@ def influence(
             raise InputError(f"quantity={quantity!r} {verb} `{name}`, which is for {users}.")
     population = _as_frame(X, "X")
     people = population[:0] if rows is None else _as_people(rows, population, X)
+    if isinstance(group, pd.Series) and not isinstance(X, pd.DataFrame):
+        # An array has no labels to match the group's by.
+        group = group.to_numpy()
     cohorts = _cohorts(quantity, population, len(people), group, precision)
     system = build_system(
         load_model(model),
@@ -101,7 +104,9 @@ def influence(
     order = columns if sets is not None else population.columns
     notes = [system.rule.describe()]
     if not found.exact and error_unit(system) > 1:
-        notes.append(f"Predictions vary widely, so precision is in units of {error_unit(system):,g}.")
+        notes.append(
+            f"Predictions vary widely, so precision is in units of {error_unit(system):,g}."
+        )
     return InfluenceResult(
         values=pd.DataFrame(values, index, columns).reindex(columns=order),
         stderr=pd.DataFrame(stderr, index, columns).reindex(columns=order),
@@ -134,7 +139,9 @@ def _as_frame(rows: Any, name: str) -> pd.DataFrame:
     if not isinstance(rows, pd.DataFrame):
         rows = np.asarray(rows)
     if rows.ndim != 2 or not rows.size:
-        raise InputError(f"{name} must be a table with rows and columns, not of shape {rows.shape}.")
+        raise InputError(
+            f"{name} must be a table with rows and columns, not of shape {rows.shape}."
+        )
     frame = pd.DataFrame(rows)
     if frame.columns.has_duplicates:
         repeated = list(frame.columns[frame.columns.duplicated()])
@@ -164,7 +171,10 @@ def _stack(population: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     people = people.copy()
     for name in people.columns[people.dtypes != population.dtypes]:
         column, dtype = people[name], population[name].dtype
-        if isinstance(dtype, pd.CategoricalDtype) and not column.dropna().isin(dtype.categories).all():
+        if (
+            isinstance(dtype, pd.CategoricalDtype)
+            and not column.dropna().isin(dtype.categories).all()
+        ):
             continue
         try:
             converted = column.astype(dtype)
@@ -196,9 +206,9 @@ def _cohorts(
 
 def _group_mask(group: Any, population: pd.DataFrame) -> np.ndarray:
     index = population.index
-    if isinstance(group, pd.Series) and len(group) == len(index) and not group.index.equals(index):
-        if index.is_unique and index.isin(group.index).all() and index.name == group.index.name:
-            group = group.loc[index]
+    labelled = isinstance(group, pd.Series) and index.is_unique and len(group) == len(index)
+    if labelled and index.isin(group.index).all():
+        group = group.loc[index]
     mask = np.asarray(group)
     if mask.shape != (len(index),) or pd.isna(mask).any() or not np.isin(mask, (0, 1)).all():
         raise InputError(f"`group` must be True or False for each of the {len(index):,} rows of X.")

@@ -52,7 +52,7 @@ class Measure(ABC):
 
 
 class Sets(Measure):
-    """ι(set and given) − ι(given), for each row of the mask `sets`. Unary QII is a special case."""
+    """What each row of the mask `sets` adds to the influence of `given`. Covers unary QII too."""
 
     method = "interventions"
 

@@ -1,6 +1,7 @@
 """Any model, made to look like a fitted scikit-learn estimator."""
 
 import copy
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -74,13 +75,23 @@ def load_model(model: Any) -> Any:
     """The model itself, or the one that MLflow holds at this URI or folder."""
     if not isinstance(model, str | Path):
         return model
-    from dataworth.audit.logged import load_logged_model
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    import mlflow
 
-    return load_logged_model(str(model))
+    try:
+        # Loaded as itself, a scikit-learn model keeps its probabilities and its fast paths.
+        flavours = mlflow.models.Model.load(str(model)).flavors
+        return (mlflow.sklearn if "sklearn" in flavours else mlflow.pyfunc).load_model(str(model))
+    except (mlflow.MlflowException, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"No MLflow model is at {model} ({cause}): correct the URI.") from error
 
 
 def input_names(model: Any) -> list[str] | None:
-    """The columns that the model was fitted on, if it remembers them."""
+    """The columns that the model was fitted on, or that its MLflow signature names."""
+    if hasattr(getattr(model, "metadata", None), "get_input_schema"):
+        schema = model.metadata.get_input_schema()
+        return schema.input_names() if schema and schema.has_input_names() else None
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else list(names)
 

@@ -111,28 +111,36 @@ def make_rule(estimator: Any, favourable: Any, threshold: float | None, probabil
     if threshold is not None and not np.isfinite(threshold):
         raise InputError(f"The threshold must be a finite number, not {threshold}.")
     if classes is None:
-        if favourable not in (None, *DIRECTIONS):
-            raise InputError(
-                f"The model predicts a number, so favourable is 'high' or 'low', not {favourable!r}."
-            )
         if probability and threshold is not None:
             raise InputError("A predicted number has no probability: use output='decision'.")
-        return Rule(None, int(favourable != "low"), threshold, probability=False)
+        return Rule(None, find_direction(favourable), threshold, probability=False)
     classes = np.asarray(classes)
     if (probability or threshold is not None) and not hasattr(estimator, "predict_proba"):
         raise InputError(
             "The model gives no probabilities, which output='probability' and a threshold need: "
             "explain its decision, or calibrate it first."
         )
-    if threshold is not None and not 0 < threshold < 1:
-        raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
-    index = _find_class(classes, favourable)
-    if index is None and threshold is not None:
-        raise InputError(f"A threshold needs the favourable outcome: one of {_listed(classes)}.")
+    index = find_class(classes, favourable)
+    check_threshold(classes, index, threshold)
     return Rule(classes, index, threshold, probability)
 
 
-def _find_class(classes: np.ndarray, favourable: Any) -> int | None:
+def check_threshold(classes: np.ndarray, favourable: int | None, threshold: float | None) -> None:
+    if threshold is not None and not 0 < threshold < 1:
+        raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
+    if threshold is not None and favourable is None:
+        raise InputError(f"A threshold needs the favourable outcome: one of {_listed(classes)}.")
+
+
+def find_direction(favourable: Any) -> int:
+    if favourable not in (None, *DIRECTIONS):
+        raise InputError(
+            f"The model predicts a number, so favourable is 'high' or 'low', not {favourable!r}."
+        )
+    return int(favourable != "low")
+
+
+def find_class(classes: np.ndarray, favourable: Any) -> int | None:
     if favourable is None:
         return 1 if len(classes) == 2 else None
     # Settings files do not keep 1 and "1" apart.

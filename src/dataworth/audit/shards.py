@@ -81,7 +81,9 @@ def _draw(
 ) -> tuple[np.ndarray, np.ndarray]:
     n_pairs = (job.starts[cohorts + 1] - job.starts[cohorts]) * job.n_donors
     swept = job.sweeps[cohorts]
-    member, donors = np.divmod(np.where(swept, turns % n_pairs, rng.integers(n_pairs)), job.n_donors)
+    member, donors = np.divmod(
+        np.where(swept, turns % n_pairs, rng.integers(n_pairs)), job.n_donors
+    )
     member += job.starts[cohorts]
     pairs = Pairs(job.people[member], donors, job.targets[member])
     values = job.sampler.of_pairs(pairs, rng)

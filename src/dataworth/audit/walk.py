@@ -56,7 +56,10 @@ def _scratch(starts: np.ndarray, n_donors: int) -> tuple[np.ndarray, np.ndarray,
     largest = 0
     for tree in range(len(starts) - 1):
         largest = max(largest, starts[tree + 1] - starts[tree])
-    stack, leaves = np.empty((2 * largest, 4), np.int64), np.empty((n_donors * largest, 4), np.int64)
+    stack, leaves = (
+        np.empty((2 * largest, 4), np.int64),
+        np.empty((n_donors * largest, 4), np.int64),
+    )
     return np.zeros((largest, 3), np.int64), stack, leaves
 
 

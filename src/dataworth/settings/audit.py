@@ -48,9 +48,6 @@ class AuditSettings(Section):
     threshold: float | None = Field(
         None, description="Decide at this probability of it, or at this predicted number."
     )
-    model: str | None = Field(
-        None, description="An MLflow model's URI or folder, to audit instead of the trained one."
-    )
     influence_threshold: float = Field(
         0.01, gt=0, lt=1, description="A column is used if it changes this share of decisions."
     )
@@ -73,7 +70,6 @@ class AuditSettings(Section):
     gap: GapSettings | None = Field(
         None, description="Trace a gap to training rows, such as {protected: sex, group: Female}."
     )
-    seed: int = Field(0, ge=0, description="Seeds the sampling of people and donors.")
 
     @model_validator(mode="after")
     def _names_protected_columns(self) -> Self:
@@ -87,6 +83,4 @@ class AuditSettings(Section):
         for name in [*named, *([self.gap.protected] if self.gap else [])]:
             if name not in self.protected:
                 raise ValueError(f"{name!r} is not in audit.protected; add it there")
-        if self.gap and self.model:
-            raise ValueError("audit.gap refits the model, so it cannot be used with audit.model")
         return self

@@ -1,0 +1,76 @@
+"""The decisions that an audit is about."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import r2_score
+
+from dataworth.audit.models import input_names
+from dataworth.audit.population import Population
+from dataworth.audit.system import System, build_system
+from dataworth.errors import InputError
+from dataworth.settings.audit import AuditSettings
+
+
+def model_inputs(model: Any, population: Population) -> pd.DataFrame:
+    """The columns that the model takes. One trained elsewhere may take withheld ones too."""
+    names = input_names(model)
+    if names is None and hasattr(model, "n_features_in_"):
+        raise InputError(
+            "The model does not name its columns, so they cannot be matched to the data's: "
+            "fit it on a DataFrame."
+        )
+    if missing := [name for name in names or () if name not in population.columns]:
+        raise InputError(f"The model takes the columns {missing}, which the data lacks: add them.")
+    return population.columns[names or population.features]
+
+
+def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[System, dict]:
+    """The model's decisions, and a record of how they were made and of what was assumed."""
+    options = {"favourable": settings.favourable, "threshold": settings.threshold}
+    system = build_system(model, inputs, len(inputs), **options)
+    rule, assumptions = system.rule, []
+    if rule.numeric:
+        # Rounded, so that no row's prediction lies on the threshold by construction.
+        median = np.median(system.readings) * (1 if rule.favourable else -1)
+        decimals = 3 - int(np.floor(np.log10(system.readings.std() or 1)))
+        options["threshold"] = round(float(median), decimals)
+        system = build_system(model, inputs, len(inputs), **options)
+        assumptions.append("That is the median prediction; audit.threshold sets another.")
+    elif rule.classes is not None and rule.favourable is None:
+        system = replace(system, rule=replace(rule, favourable=len(rule.classes) - 1))
+    if settings.favourable is None:
+        assumptions.append("Which outcome is favourable was assumed; audit.favourable names it.")
+    return system, {
+        "favourable": str(system.rule.favourable_label),
+        "threshold": system.rule.threshold,
+        "assumed": settings.favourable is None,
+        "rate": float(favoured(system).mean()),
+        "text": " ".join([system.rule.describe(), *assumptions]),
+    }
+
+
+def decide_alike(model: Any, inputs: pd.DataFrame, like: System) -> System:
+    """Another model's decisions, by the same rule."""
+    favourable, threshold = like.rule.favourable_label, like.rule.threshold
+    return build_system(model, inputs, len(inputs), favourable=favourable, threshold=threshold)
+
+
+def favoured(system: System) -> np.ndarray:
+    return system.decisions == system.rule.favourable_target
+
+
+def score(system: System, rows: slice, labels: pd.Series) -> tuple[str, float | None]:
+    """R² for a number, or the accuracy of the decisions as the audit makes them."""
+    rule = system.rule
+    if rule.classes is None:
+        predicted = system.estimator.predict(system.inputs.take(rows))
+        return "r2", float(r2_score(labels, predicted)) if labels.dtype.kind in "iuf" else None
+    truth = pd.Index(rule.classes.astype(object)).get_indexer(labels.astype(object))
+    if (truth < 0).all():
+        return "accuracy", None
+    if rule.threshold is not None:
+        truth = truth == rule.favourable
+    return "accuracy", float(np.mean(system.decisions[rows] == truth))

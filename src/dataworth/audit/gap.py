@@ -1,0 +1,110 @@
+"""Which training rows and providers cause a gap between groups, and what removing them does."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from dataworth.audit.checks import check_gap
+from dataworth.audit.decisions import decide_alike, favoured, score
+from dataworth.audit.groups import gap, sides
+from dataworth.audit.population import Population
+from dataworth.audit.system import System
+from dataworth.games.metrics.gap import GroupGap
+from dataworth.settings.audit import AuditSettings
+from dataworth.shapley.engine import Engine, one_thread
+from dataworth.tables.dataset import Dataset
+from dataworth.valuation.value import value
+
+SHARES_REMOVED = (0.01, 0.02, 0.05, 0.1, 0.2)
+RANDOM_REMOVALS = 3
+ROWS_LISTED, PROVIDERS_REFITTED = 20, 10
+
+
+def trace_gap(
+    unfitted: Any,
+    system: System,
+    dataset: Dataset,
+    population: Population,
+    settings: AuditSettings,
+    seed: int,
+    engine: Engine,
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The record for audit.json, and every training row's share of the gap, in input order.
+
+    Rows are valued on validation rows, and their removal is judged on test rows.
+    """
+    check_gap(population, settings, dataset)
+    assert settings.gap is not None
+    train, valid, test, group = dataset.train, dataset.valid, dataset.test, settings.gap.group
+    groups = population.groups[settings.gap.protected]
+    inside, outside = sides(groups[population.valid], group)
+    result = value(
+        unfitted,
+        train.features,
+        train.labels,
+        valid.features,
+        valid.labels,
+        metric=GroupGap(inside, system.rule.favourable_label, outside),
+        task=dataset.task,
+        accounts=train.providers,
+        precision=settings.gap.precision,
+        seed=seed,
+        engine=engine,
+    )
+
+    def without(removed: np.ndarray) -> tuple[float, float]:
+        """The gap and the score on test rows, or NaN if a class would be lost."""
+        kept = train.take(np.delete(np.arange(len(train)), removed))
+        if kept.labels.nunique() < train.labels.nunique():
+            return np.nan, np.nan
+        with one_thread():
+            model = clone(unfitted).fit(kept.features, kept.labels)
+        refitted = decide_alike(model, test.features, system)
+        accuracy = score(refitted, slice(None), test.labels)[1]
+        return gap(favoured(refitted), groups[population.test], group), accuracy or 0.0
+
+    rows = pd.DataFrame(
+        {
+            "row_id": train.row_ids,
+            "provider": train.providers,
+            "value": result.values,
+            "stderr": result.stderr,
+        }
+    )
+    # A row widens the gap if its value has the gap's sign.
+    widening = -1 if result.score < 0 else 1
+    order = np.argsort(-widening * rows["value"].to_numpy(), kind="stable")
+    rng, removal = np.random.default_rng(seed), []
+    for count in sorted({max(1, round(share * len(train))) for share in SHARES_REMOVED}):
+        chance = [without(rng.permutation(len(train))[:count]) for _ in range(RANDOM_REMOVALS)]
+        removal.append((count, *without(order[:count]), *np.mean(chance, axis=0)))
+    providers = []
+    if result.totals is not None:
+        for rank, name in enumerate((-widening * result.totals.values).sort_values().index):
+            own = np.flatnonzero(train.providers == name)
+            effect = without(own) if rank < PROVIDERS_REFITTED else (np.nan, np.nan)
+            providers.append(
+                (name, result.totals.values[name], result.totals.stderr[name], *effect)
+            )
+    effects = ["test_gap", "test_score"]
+    record = {
+        "protected": settings.gap.protected,
+        "group": group,
+        "gap": result.score,
+        "precision": result.precision if np.isfinite(result.precision) else None,
+        "converged": result.converged,
+        "metric": "accuracy",
+        "test_gap": gap(favoured(system)[population.test], groups[population.test], group),
+        "test_score": score(system, population.test, test.labels)[1],
+        "rows": _records(rows.iloc[order[:ROWS_LISTED]], list(rows)),
+        "providers": _records(providers, ["provider", "value", "stderr", *effects]),
+        "removal": _records(removal, ["removed", *effects, "random_gap", "random_score"]),
+    }
+    return record, rows.iloc[np.argsort(train.position)]
+
+
+def _records(rows: Any, columns: list[str]) -> list[dict[str, Any]]:
+    frame = pd.DataFrame(rows, columns=columns)
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

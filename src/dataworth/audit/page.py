@@ -1,0 +1,42 @@
+"""One person's explanation, as a page and as lines for a terminal."""
+
+from typing import Any
+
+from dataworth.report.pages import render
+from dataworth.valuation.result import Z_95
+
+# More bars than this would not fit on one printed page.
+MAX_BARS = 16
+NEGLIGIBLE = 0.0005
+
+
+def explanation_page(explanation: dict[str, Any], data_hash: str) -> str:
+    bars = _bars(explanation)
+    context = {"bars": bars, "n_hidden": len(explanation["factors"]) - len(bars)}
+    return render("explanation.html", "dataworth.audit", **explanation, **context, data=data_hash)
+
+
+def explanation_lines(explanation: dict[str, Any]) -> list[str]:
+    verdict = "favourable" if explanation["favourable"] else "not favourable"
+    lines = [
+        f"Decision for {explanation['row_id']}: {explanation['decision']} ({verdict})",
+        explanation["rule"]["text"],
+    ]
+    for heading, sign in (("Positive factors", 1), ("Negative factors", -1)):
+        lines += ["", heading]
+        lines += [
+            f"  {value:+.3f}{f' ± {margin:.3f}' if margin else ''}  {label}"
+            for label, value, margin in _bars(explanation)[::sign]
+            if sign * value >= NEGLIGIBLE
+        ] or ["  none"]
+    reasons = [f"  {at}. {reason}" for at, reason in enumerate(explanation["reasons"], 1)]
+    return [*lines, "", "Principal reasons", *(reasons or ["  none"]), ""]
+
+
+def _bars(explanation: dict[str, Any]) -> list[tuple[str, float, float]]:
+    """The strongest factors, most positive first, with the half-widths of their 95% intervals."""
+    strongest = sorted(explanation["factors"], key=lambda factor: -abs(factor["value"]))
+    return [
+        (f"{factor['input']} = {factor['held']}", factor["value"], Z_95 * factor["stderr"])
+        for factor in sorted(strongest[:MAX_BARS], key=lambda factor: -factor["value"])
+    ]

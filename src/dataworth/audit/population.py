@@ -1,0 +1,72 @@
+"""Every row of a dataset, as the people and the donors of an audit."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from dataworth.audit.groups import protected_groups
+from dataworth.errors import InputError
+from dataworth.settings.audit import AuditSettings
+from dataworth.tables.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Population:
+    """Training, validation and test rows, in that order. `columns` includes withheld ones."""
+
+    columns: pd.DataFrame
+    features: list[str]
+    row_ids: pd.Series
+    groups: dict[str, pd.Categorical]
+    valid: slice
+    test: slice
+
+    def find(self, row_id: str) -> int:
+        matches = np.flatnonzero(self.row_ids == row_id)
+        if not len(matches):
+            examples = ", ".join(map(repr, self.row_ids[:3]))
+            raise InputError(f"No row has the id {row_id!r}: ids look like {examples}.")
+        return int(matches[0])
+
+
+def gather(dataset: Dataset, settings: AuditSettings) -> tuple[Population, AuditSettings]:
+    """Also gives the settings back with each column's name spelt as the data spells it."""
+    tables = [table for table in (dataset.train, dataset.valid, dataset.test) if len(table)]
+    parts = [table.features.join(table.withheld) for table in tables]
+    columns = pd.concat(parts, ignore_index=True)
+    settings = _respell(settings, list(columns))
+    n_train, n_valid = len(dataset.train), len(dataset.valid)
+    population = Population(
+        columns=columns,
+        features=list(dataset.train.features),
+        row_ids=pd.concat([table.row_ids for table in tables], ignore_index=True),
+        groups={
+            name: protected_groups(columns[name], settings.bands.get(name))
+            for name in settings.protected
+        },
+        valid=slice(n_train, n_train + n_valid),
+        test=slice(n_train + n_valid, len(columns)),
+    )
+    return population, settings
+
+
+def _respell(settings: AuditSettings, columns: list[str]) -> AuditSettings:
+    folded = {name.casefold(): name for name in columns}
+
+    def spell(name: str) -> str:
+        if name in columns or name.casefold() in folded:
+            return name if name in columns else folded[name.casefold()]
+        nearest = get_close_matches(name, columns, n=1)
+        advice = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {columns[:30]}."
+        raise InputError(f"The audit settings name {name!r}, which is not a column: {advice}")
+
+    values = settings.model_dump()
+    values["protected"] = list(dict.fromkeys(map(spell, settings.protected)))
+    values["bands"] = {spell(name): cuts for name, cuts in settings.bands.items()}
+    for rule in values["exceptions"]:
+        rule.update({key: list(map(spell, rule[key])) for key in ("inputs", "protected")})
+    if settings.gap:
+        values["gap"]["protected"] = spell(settings.gap.protected)
+    return AuditSettings.model_validate(values)

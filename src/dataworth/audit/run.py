@@ -1,0 +1,228 @@
+"""A whole audit: influences, rates by group, the policy, explanations and corrections."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dataworth.audit.association import Associations
+from dataworth.audit.cohorts import Cohort, aggregate_influence
+from dataworth.audit.decisions import decide, decide_alike, favoured, model_inputs, score
+from dataworth.audit.explanation import describe_person, ranked
+from dataworth.audit.groups import as_text, cross, gap, judged_groups, sides
+from dataworth.audit.policy import Uses, excuses, find_uses
+from dataworth.audit.population import Population, gather
+from dataworth.audit.rates import rate_table
+from dataworth.audit.repair import RepairedModel, repair
+from dataworth.audit.system import System
+from dataworth.settings.audit import AuditSettings
+from dataworth.shapley.engine import Engine
+from dataworth.shapley.weights import Shapley
+from dataworth.tables.dataset import Dataset
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`record` is the content of audit.json. The others are there if they were asked for."""
+
+    record: dict[str, Any]
+    repaired: RepairedModel | None
+    gap_values: pd.DataFrame | None
+
+
+def run_audit(
+    model: Any,
+    dataset: Dataset,
+    settings: AuditSettings,
+    engine: Engine,
+    *,
+    seed: int = 0,
+    unfitted: Any = None,
+) -> Audit:
+    """Audit a fitted model over all the dataset's rows. `settings.gap` needs it `unfitted` too."""
+    population, settings = gather(dataset, settings)
+    inputs = model_inputs(model, population)
+    system, decision = decide(model, inputs, settings)
+    associations = {name: Associations(inputs, each) for name, each in population.groups.items()}
+    uses = find_uses(system, associations, settings, seed, engine)
+    average, drivers, explanations = _shapley_influences(
+        system, inputs, population, settings, seed, engine
+    )
+    unary = np.array([uses.influences[name,] for name in system.names]).T
+    record = {
+        "format": FORMAT,
+        "rows": len(inputs),
+        "inputs": system.names,
+        "decision": decision,
+        "influences": {"average": average, "unary": ranked(system.names, *unary, by_size=True)},
+        "groups": [
+            {
+                "protected": name,
+                **rate_table(favoured(system), groups, settings.min_group),
+                "drivers": drivers[name],
+                "associations": _single_associations(name, associations[name], system, uses),
+            }
+            for name, groups in population.groups.items()
+        ],
+        "crossed": [
+            {
+                "protected": [a, b],
+                **rate_table(favoured(system), cross(of_a, of_b), settings.min_group),
+            }
+            for (a, of_a), (b, of_b) in combinations(population.groups.items(), 2)
+        ],
+        "policy": _policy(settings, uses),
+        "violations": uses.violations,
+        "excused": uses.excused,
+        "explanations": explanations,
+        "repair": None,
+        "gap": None,
+        "notes": uses.notes + _cautions(system, population, settings),
+    }
+    repaired = gap_values = None
+    if settings.repair and uses.violations:
+        offending = sorted({name for finding in uses.violations for name in finding["inputs"]})
+        repaired = repair(model, inputs[: len(dataset.train)], offending)
+        after = decide_alike(repaired, inputs, system)
+        record["repair"] = _compare(system, after, repaired, dataset, population, settings)
+        record["repair"]["violations"] = find_uses(
+            after, associations, settings, seed, engine
+        ).violations
+        if not len(dataset.test):
+            record["notes"].append("With no test rows, the repair was judged on validation rows.")
+    elif settings.repair:
+        record["notes"].append("No repaired model was made, since there is no violation.")
+    if settings.gap:
+        from dataworth.audit.gap import trace_gap
+
+        record["gap"], gap_values = trace_gap(
+            unfitted, system, dataset, population, settings, seed, engine
+        )
+    return Audit(record, repaired, gap_values)
+
+
+def _shapley_influences(
+    system: System,
+    inputs: pd.DataFrame,
+    population: Population,
+    settings: AuditSettings,
+    seed: int,
+    engine: Engine,
+) -> tuple[list[dict], dict[str, list[dict]], list[dict]]:
+    """The average influence, each group's drivers and each explanation, from one run of rounds."""
+    if isinstance(settings.explain, list):
+        people = [population.find(row_id) for row_id in settings.explain]
+    else:
+        people = np.argsort(favoured(system), kind="stable")[: settings.explain].tolist()
+    cohorts = [Cohort(np.arange(len(inputs)), True, settings.precision)]
+    cohorts += [Cohort(np.array([row]), False, settings.precision) for row in people]
+    # Of two groups, each is the other's outside, and is measured once.
+    numbers: dict[bytes, int] = {}
+
+    def number_of(mask: np.ndarray) -> int:
+        if numbers.setdefault(mask.tobytes(), len(cohorts)) == len(cohorts):
+            cohorts.append(Cohort(np.flatnonzero(mask), False, settings.precision / 2**0.5))
+        return numbers[mask.tobytes()]
+
+    compared = {
+        (name, group): [number_of(side) for side in sides(groups, group)]
+        for name, groups in population.groups.items()
+        for group in judged_groups(groups, settings.min_group)
+    }
+    found = aggregate_influence(system, Shapley(), cohorts, seed, engine)
+    names, values, stderr = system.names, found.values, found.stderr
+    drivers: dict[str, list[dict]] = {name: [] for name in population.groups}
+    for (name, group), (inside, outside) in compared.items():
+        disparity = values[inside] - values[outside], np.hypot(stderr[inside], stderr[outside])
+        drivers[name].append(
+            {
+                "group": group,
+                "gap": gap(favoured(system), population.groups[name], group),
+                "disparity": ranked(names, *disparity, by_size=True),
+                "rate": ranked(names, values[inside], stderr[inside], by_size=True),
+            }
+        )
+        drivers[name].sort(key=lambda driver: driver["gap"])
+    explanations = [
+        describe_person(system, inputs, row, population.row_ids[row], values[at], stderr[at])
+        for at, row in enumerate(people, 1)
+    ]
+    return ranked(names, values[0], stderr[0], by_size=True), drivers, explanations
+
+
+def _single_associations(
+    protected: str, reveals: Associations, system: System, uses: Uses
+) -> list[dict]:
+    found = [(name, reveals.of((name,))) for name in system.names if name != protected]
+    return [
+        {
+            "input": name,
+            "association": share,
+            "group": group,
+            "influence": uses.influences[name,][0],
+        }
+        for name, (share, group) in sorted(found, key=lambda pair: -pair[1].share)
+    ]
+
+
+def _policy(settings: AuditSettings, uses: Uses) -> dict[str, Any]:
+    shown = {"purpose", "influence_threshold", "association_threshold", "min_group", "enforce"}
+    exceptions = [
+        rule.model_dump() | {"applied": any(excuses(rule, use, settings) for use in uses.excused)}
+        for rule in settings.exceptions
+    ]
+    return settings.model_dump(include=shown) | {"exceptions": exceptions}
+
+
+def _cautions(system: System, population: Population, settings: AuditSettings) -> list[str]:
+    notes = [
+        f"No two groups of {name} have {settings.min_group} rows, so its rates cannot be compared "
+        "and a proxy for it may go unseen."
+        for name, groups in population.groups.items()
+        if not judged_groups(groups, settings.min_group)
+    ]
+    notes += [
+        f"The exception for {', '.join(rule.inputs)} is for the purpose “{rule.purpose}”, "
+        "which is not audit.purpose, so it does not apply."
+        for rule in settings.exceptions
+        if rule.purpose != settings.purpose.strip()
+    ]
+    if len(np.unique(system.decisions)) == 1:
+        notes.append("The model gives every row the same decision, so there is little to explain.")
+    return notes
+
+
+def _compare(
+    before: System,
+    after: System,
+    repaired: RepairedModel,
+    dataset: Dataset,
+    population: Population,
+    settings: AuditSettings,
+) -> dict[str, Any]:
+    rows, table = population.test, dataset.test
+    if not len(table):
+        rows, table = population.valid, dataset.valid
+    metric, score_before = score(before, rows, table.labels)
+    return {
+        "held": {name: as_text(value) for name, value in repaired.reference.items()},
+        "metric": metric,
+        "test_rows": len(table),
+        "score_before": score_before,
+        "score_after": score(after, rows, table.labels)[1],
+        "disparities": [
+            {
+                "protected": name,
+                "group": group,
+                "count": int((groups[rows] == group).sum()),
+                "before": gap(favoured(before)[rows], groups[rows], group),
+                "after": gap(favoured(after)[rows], groups[rows], group),
+            }
+            for name, groups in population.groups.items()
+            for group in judged_groups(groups[rows], settings.min_group)
+        ],
+    }

@@ -1,0 +1,36 @@
+"""The audit stage: what drives the model's decisions, and whether the policy allows it."""
+
+from pathlib import Path
+
+from dataworth.tasks.stage import stage
+
+from dataworth.runtime.context import Run
+from dataworth.runtime.files import write_json
+from dataworth.runtime.stage import Outcome
+from dataworth.tables.export import write_csv
+
+
+@stage
+def audit(run: Run, folder: Path) -> Outcome:
+    from dataworth.audit.run import run_audit
+    from dataworth.audit.summary import gate, metrics, summary
+
+    settings = run.settings
+    found = run_audit(
+        run.model,
+        run.dataset,
+        settings.audit,
+        run.engine("audit"),
+        seed=settings.valuation.seed,
+        unfitted=run.new_model() if settings.audit.gap else None,
+    )
+    write_json(folder / "audit.json", found.record | {"model": settings.model.uri or "trained"})
+    if found.gap_values is not None:
+        write_csv(found.gap_values, folder / "gap_values.csv")
+    return Outcome(
+        summary=summary(found.record),
+        notes=found.record["notes"],
+        gate=gate(found.record),
+        metrics=metrics(found.record),
+        models={} if found.repaired is None else {"repaired_model": found.repaired},
+    )
