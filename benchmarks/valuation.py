@@ -5,13 +5,15 @@ import json
 import logging
 import resource
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -137,6 +139,24 @@ def generic(arguments):
     )
 
 
+def methods(arguments):
+    """Cost and agreement on Adult with a fifth of the labels flipped."""
+    X, y, X_valid, y_valid = adult()
+    flipped = np.random.default_rng(0).random(len(y)) < 0.2
+    data, reference = (X, y ^ flipped, X_valid, y_valid), None
+    for method in ("tmc", "beta", "gradient", "knn", "loo"):
+        model = KNeighborsClassifier() if method == "knn" else LogisticRegression()
+        run = partial(dataworth.value, model, *data, method=method)
+        run(max_fits=10)
+        seconds, result = timed(run)
+        reference = run(seed=1).values if reference is None else reference
+        print(
+            f"{method}: {seconds:.2f} s, {result.n_fits:,} fits; rank correlation with another "
+            f"run of tmc {result.values.corr(reference, method='spearman'):.2f}; "
+            f"AUROC for flipped labels {roc_auc_score(flipped, -result.values):.2f}"
+        )
+
+
 def all_rows(arguments):
     data = adult(n_train=32_561)
     seconds, result = timed(lambda: dataworth.value(LogisticRegression(), *data, n_jobs=2))
@@ -145,7 +165,9 @@ def all_rows(arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (headline, kernels, digits, generic, all_rows)}
+    parts = {
+        part.__name__: part for part in (headline, kernels, digits, generic, methods, all_rows)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--truth", type=int, default=30_000, help="whole permutations")

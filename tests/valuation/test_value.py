@@ -106,14 +106,15 @@ def test_groups_as_players_agree_with_enumeration(model, data, metric):
     groups = np.random.default_rng(0).choice(list("abcde"), len(data[1]), p=[0.4] + [0.15] * 4)
     members = [np.flatnonzero(groups == name) for name in "abcde"]
 
-    def run(method):
-        return dataworth.value(model, *data, groups=groups, metric=metric, method=method)
+    def run(method, **options):
+        return dataworth.value(model, *data, groups=groups, metric=metric, method=method, **options)
 
     exact = run("exact")
     worth = worth_by_scikit_learn(model, data, metric, exact.baseline, members)
     assert list(exact.values.index) == list("abcde")
     np.testing.assert_allclose(exact.values, enumerated(worth, 5), atol=1e-9)
-    assert_within_errors(run("tmc"), exact.values)
+    np.testing.assert_allclose(run("tmc").values, exact.values)
+    assert_within_errors(run("tmc", truncation="none", max_fits=500), exact.values)
     left_out = [exact.score - worth(frozenset(range(5)) - {group}) for group in range(5)]
     np.testing.assert_allclose(run("loo").values, left_out, atol=1e-9)
 

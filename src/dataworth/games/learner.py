@@ -73,8 +73,6 @@ class GroupGame:
         return self.by_row.cost(round(depth * rows_a_group)) / rows_a_group**0.7
 
     def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
-        if len(orders) > 1 and 2**self.n_players < orders.size and first < orders.shape[1]:
-            return self._worths_by_coalition(orders, rng)[:, first:]
         batch = max(1, ROWS_A_BATCH // self.by_row.n_players)
         parts = (orders[at : at + batch] for at in range(0, len(orders), batch))
         return np.concatenate([self._worths(part, first) for part in parts])
@@ -87,12 +85,3 @@ class GroupGame:
             if size:
                 row[:size] = np.concatenate([self.members[group] for group in order])
         return self.by_row.worths_of(rows, sizes[:, first:])
-
-    def _worths_by_coalition(self, orders: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A few groups have few coalitions, so each is fitted once however often it comes up."""
-        codes = np.pad(1 << orders, ((0, 0), (1, 0))).cumsum(axis=1)
-        table = np.empty(2**self.n_players)
-        for size, column in enumerate(codes.T):
-            distinct, examples = np.unique(column, return_index=True)
-            table[distinct] = self.worths(orders[examples, :size], size, rng)[:, 0]
-        return table[codes]

@@ -14,7 +14,7 @@ from dataworth.games.learner import GroupGame, RowGame
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.presets import seeded
 from dataworth.games.problem import Problem
-from dataworth.shapley.allocation import MIN_WHOLE
+from dataworth.shapley.allocation import FEW_PLAYERS_PILOT, MIN_WHOLE
 from dataworth.shapley.engine import Engine, describe_duration, local_engine, logger, one_thread
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import enumerate_values
@@ -62,6 +62,8 @@ def by_refitting(
         if has_kernel
         else seconds / (plain.cost(everybody.size) - plain.cost(everybody.size - 1))
     )
+    if members is not None and _enumerating_is_cheaper(len(members), plan):
+        plan = replace(plan, method="exact")
     _warn_of_a_long_run(game, pace, has_kernel, plan)
     engine = plan.engine_for(releases_gil=has_kernel)
     if plan.method == "exact":
@@ -95,6 +97,13 @@ def by_neighbours(estimator: Any, problem: Problem, plan: Plan) -> Estimate:
     return Estimate(values, np.zeros(len(values)), baseline=0.0, score=score, n_fits=0)
 
 
+def _enumerating_is_cheaper(n_groups: int, plan: Plan) -> bool:
+    """A few groups have fewer coalitions than the first round of sampling would fit."""
+    by_default = plan.sampling.truncation == "random" and plan.stopping.precision > 0
+    budget = min(FEW_PLAYERS_PILOT * n_groups, plan.stopping.fit_limit(n_groups))
+    return plan.method in ("tmc", "beta") and by_default and 2**n_groups <= budget
+
+
 def _fit_all_rows(plain: GenericLearner) -> float:
     """The one fit with all of the estimator's own checks. Returns the seconds that it took."""
     started = time.perf_counter()
@@ -121,8 +130,6 @@ def _warn_of_a_long_run(game: Game, pace: float, has_kernel: bool, plan: Plan) -
     else:
         n_fits = FITS_A_PLAYER * n_players * (0.1 / (stopping.precision or 1e-9)) ** 2
         n_fits = min(n_fits, stopping.fit_limit(n_players))
-        if isinstance(game, GroupGame) and n_players < 12:
-            n_fits = min(n_fits, 8 * 2**n_players)
         nominal = min(MIN_WHOLE, n_fits / n_players) * whole + n_fits * game.cost(depth) / depth
     seconds = min(nominal * pace, stopping.max_seconds or np.inf)
     if seconds > LONG_RUN_SECONDS:
