@@ -1,7 +1,7 @@
 """The `payout` section of params.yaml."""
 
 from decimal import Decimal
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -26,11 +26,6 @@ class PayoutSettings(Section):
         gt=0,
         lt=1,
         description="Sample until each share is known to within this part of the budget, at 95%.",
-    )
-    players: Literal["rows", "providers"] = Field(
-        "rows",
-        description="rows: sum row values by provider. providers: only for parties known to be "
-        "distinct, because it rewards splitting into accounts.",
     )
     delivered: str | None = Field(
         None,

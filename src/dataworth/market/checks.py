@@ -1,0 +1,56 @@
+"""What is refused before any work is done for a payout."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dataworth.errors import InputError
+from dataworth.settings.payout import paying_method
+from dataworth.tables.dataset import NO_PROVIDER, Dataset, Table
+
+if TYPE_CHECKING:
+    from dataworth.settings.root import Settings
+
+
+def check(settings: "Settings", dataset: Dataset) -> None:
+    paying_method(settings.valuation.methods, settings.valuation.truncation)
+    if not dataset.valid_given:
+        raise InputError(
+            "A payout needs your own validation file, or providers would write their own test "
+            "and those rows would go unpaid; give --valid (data.valid)."
+        )
+    check_providers(dataset.train)
+    delivery_order(dataset.train, settings.payout.delivered)
+
+
+def check_providers(train: Table) -> pd.Series:
+    if train.providers is None:
+        raise InputError(
+            "A payout needs to know each row's provider; give --provider (data.provider), "
+            "or a folder with one file a provider."
+        )
+    nameless = train.providers.fillna("").str.strip().isin(["", NO_PROVIDER])
+    if nameless.any():
+        first = train.row_ids[nameless].iloc[train.position[nameless].argmin()]
+        raise InputError(
+            f"Row {first!r} has no provider ({nameless.sum()} in all); "
+            "name one for every row, or remove those rows."
+        )
+    return train.providers
+
+
+def delivery_order(train: Table, column: str | None) -> np.ndarray:
+    """Each row's rank in time. Rows with no time come last, and without a column all tie."""
+    if column is None:
+        return np.zeros(len(train))
+    times = train.column(column)
+    if times.dtype.kind not in "iufM":
+        parsed = pd.to_datetime(times, utc=True, format="ISO8601", errors="coerce")
+        if (unread := times[parsed.isna() & times.notna()]).size:
+            raise InputError(
+                f"The delivery column {column!r} holds {unread.iloc[0]!r}; "
+                "give numbers, or times such as 2026-01-31T09:30."
+            )
+        times = parsed
+    return times.rank(method="dense", na_option="bottom").to_numpy()
