@@ -80,7 +80,7 @@ def main(repeats):
     ]
     cases = [(*model, *metric) for model in models for metric in metrics]
     tanh = hidden(nn.Tanh())
-    cases.append(("32 tanh units, by torch.func", tanh, tanh, 10_000, *metrics[0]))
+    cases.append(("32 tanh units, by torch.func", tanh, tanh, 32_000, *metrics[0]))
 
     print("| model | metric | steps a second | plain loop | ratio |\n|---|---|---|---|---|")
     for name, model, module, n_steps, metric_name, metric, score in cases:

@@ -138,7 +138,9 @@ def mlp(*sizes, activation=nn.ReLU):
     ],
 )
 def test_built_in_models(problem_of, model, module, n_classes, metric, path, convert):
-    game = check(model, module, problem_of(n_classes, convert=convert), metric)
+    # More rows than a kernel's tile, except where float32 rounding could swap a near tie.
+    n_valid = 150 if metric in ("r2", "neg_log_loss") else 45
+    game = check(model, module, problem_of(n_classes, n_valid=n_valid, convert=convert), metric)
     assert isinstance(game.learner, path)
 
 
@@ -200,12 +202,12 @@ def test_batch_sizes_depth_and_first_change_nothing(problem_of, monkeypatch, mod
         return game.worths(orders[:, :depth], first, np.random.default_rng(0))
 
     whole = worths(20, 0)
-    for _ in range(2):
+    for budget in (batched.CPU_BYTES, 2500, 100):  # one batch, several, one ordering at a time
+        monkeypatch.setattr(batched, "CPU_BYTES", budget)
         for depth, first in [(20, 0), (20, 3), (20, 20), (2, 0), (0, 0)]:
             np.testing.assert_array_equal(worths(depth, first), whole[:, first : depth + 1])
         for name in ("OUTPUTS_AT_ONCE", "STATE_AT_ONCE", "PRODUCTS_AT_ONCE", "DENSE_AT_ONCE"):
             monkeypatch.setattr(compiled, name, 1)
-        monkeypatch.setattr(batched, "CPU_BYTES", 2000)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])

@@ -1,9 +1,10 @@
 """Any torch module, on any device: many orderings advance at once as one batched model."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,9 @@ from dataworth.games.gradient.device_metrics import DEVICE_METRICS
 from dataworth.games.gradient.learner import Objective
 from dataworth.games.gradient.network import Network
 
-CPU_BYTES = 2**25  # for one batch; larger ones fall out of the cache
+FEWEST_WORTH_BATCHING = 3
+CPU_BYTES = 2**23  # for one batch; larger ones fall out of the cache
 SHARE_OF_FREE_DEVICE_MEMORY = 0.2  # several workers may share a device
-
-State = dict[str, Tensor]
 
 _global_state = threading.Lock()
 
@@ -51,15 +51,21 @@ class TorchLearner:
     ) -> np.ndarray:
         with isolated(self.device):
             run = _Run(self)
-            batches = [slice(low, low + run.batch) for low in range(0, len(orders), run.batch)]
-            return np.vstack([run.scores(orders[b], first, seeds[b], rates[b]) for b in batches])
+            scores = []
+            batch = run.batch if min(run.batch, len(orders)) >= FEWEST_WORTH_BATCHING else 1
+            advance = run.scores_together if batch > 1 else run.scores_alone
+            for low in range(0, len(orders), batch):
+                some = slice(low, low + batch)
+                scores.append(advance(orders[some], first, seeds[some], rates[some]))
+            return np.vstack(scores)
 
     def try_batching(self) -> None:
         """Takes a step in two models at once, and scores them; torch raises if it cannot."""
         with isolated(self.device):
             run = _Run(self)
-            run.scored_together = 2
-            run.scores(np.zeros((2, 1), np.int32), 1, np.arange(2), np.zeros(2, np.float32))
+            run.scores_together(
+                np.zeros((2, 1), np.int32), 1, np.arange(2), np.zeros(2, np.float32)
+            )
 
 
 class _Run:
@@ -68,6 +74,7 @@ class _Run:
     def __init__(self, learner: TorchLearner):
         self.learner, self.device = learner, learner.device
         self.module = modules.unpack(learner.packed, self.device)
+        self.parameters = modules.trainable(self.module)
         self.in_training = [part for part in self.module.modules() if part.training]
         # Parameters are drawn on the CPU, so that they are the same on every device.
         self.template = modules.unpack(learner.packed, "cpu")
@@ -82,59 +89,80 @@ class _Run:
         # A step needs far less memory than a score, so more models take it together.
         step_floats = 3 * (learner.n_parameters + learner.floats_per_row)
         self.batch = max(1, floats // step_floats) if learner.batches else 1
-        self.scored_together = max(1, floats // (n_valid * (learner.floats_per_row + 8)))
+        score_floats = n_valid * (learner.floats_per_row + 8) + 2 * learner.n_parameters
+        self.scored_together = max(1, floats // score_floats)
 
-    def scores(
+    def scores_together(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
     ) -> np.ndarray:
-        parameters, buffers = self._fresh(seeds)
-        step_sizes = as_tensor(rates, self.device)
+        stacks, step_sizes = self._fresh(seeds), as_tensor(rates, self.device)
+        depth, waiting, scores = orders.shape[1], [], []
+        for done in range(depth + 1):
+            if done:
+                stacks = [stack.detach().requires_grad_() for stack in stacks]
+                X = as_tensor(self.learner.X[orders[:, done - 1]], self.device)
+                outputs = vmap(self._forward_with)(stacks, X[:, None])[:, 0]
+                changes = self._changes(stacks, outputs, orders[:, done - 1], step_sizes)
+                stacks = [a.detach() - b for a, b in zip(stacks, changes, strict=True)]
+            if done >= first:
+                waiting.append(stacks)
+            # Few orderings fill a batch with the models of several steps.
+            if (len(waiting) + 1) * len(orders) > self.scored_together or done == depth:
+                scores += self._score_stacks(waiting)
+                waiting = []
+        return torch.cat(scores).reshape(-1, len(orders)).T.cpu().numpy()
+
+    def scores_alone(
+        self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
+    ) -> np.ndarray:
+        """One ordering, trained in the module itself."""
+        parameters, step_sizes = list(self.parameters.values()), as_tensor(rates, self.device)
+        with torch.no_grad():
+            for value, stack in zip(parameters, self._fresh(seeds), strict=True):
+                value.copy_(stack[0])
+            for buffer, fresh in zip(self.module.buffers(), self.template.buffers(), strict=True):
+                buffer.copy_(fresh)
+        if self.device != "cpu":
+            torch.cuda.manual_seed(int(seeds[0]))  # for dropout
         scores = []
         for done in range(orders.shape[1] + 1):
             if done:
-                self._step(parameters, buffers, orders[:, done - 1], step_sizes)
+                rows = orders[:, done - 1]
+                outputs = self._forward(as_tensor(self.learner.X[rows], self.device))
+                changes = self._changes(parameters, outputs, rows, step_sizes)
+                with torch.no_grad():
+                    for value, change in zip(parameters, changes, strict=True):
+                        value -= change
             if done >= first:
-                scores.append(self._score(parameters, buffers))
-        return torch.stack(scores, dim=1).cpu().numpy()
+                scores.append(self._score(lambda X: self._forward(X)[None]))
+        return torch.cat(scores)[None].cpu().numpy()
 
-    def _fresh(self, seeds: np.ndarray) -> tuple[State, State]:
-        """The parameters, stacked over orderings, and the buffers of a lone ordering."""
-        current = modules.trainable(self.template)
+    def _fresh(self, seeds: np.ndarray) -> list[Tensor]:
+        """Each trainable parameter, stacked over orderings."""
         if self.learner.network:
             layers = [torch.from_numpy(a) for a in self.learner.network.fresh_layers(seeds)]
             stacks = [part for layer in layers for part in (layer[:, :-1].mT, layer[:, -1])]
         else:
-            stacks = [value.new_empty(len(seeds), *value.shape) for value in current.values()]
+            current = modules.trainable(self.template).values()
+            stacks = [value.new_empty(len(seeds), *value.shape) for value in current]
             for index, seed in enumerate(seeds):
                 self.reset(int(seed))
-                for stack, value in zip(stacks, current.values(), strict=True):
+                for stack, value in zip(stacks, current, strict=True):
                     stack[index] = value.detach()
-        parameters = {
-            name: stack.to(self.device).contiguous().requires_grad_()
-            for name, stack in zip(current, stacks, strict=True)
-        }
-        if self.learner.batches:
-            return parameters, {}
-        if self.device != "cpu":
-            torch.cuda.manual_seed(int(seeds[0]))  # for dropout
-        buffers = self.template.named_buffers()
-        return parameters, {name: value.to(self.device, copy=True) for name, value in buffers}
+        return [stack.to(self.device).contiguous() for stack in stacks]
 
-    def _outputs(self, parameters: State, buffers: State, X: Tensor, shared: bool) -> Tensor:
-        """(orderings, rows, k), for rows that all orderings share or that each has to itself."""
+    def _forward(self, X: Tensor) -> Tensor:
+        return self.module(X).reshape(len(X), -1)
 
-        def forward(own: State, rows: Tensor) -> Tensor:
-            return functional_call(self.module, own | buffers, (rows,)).reshape(len(rows), -1)
+    def _forward_with(self, parameters: Sequence[Tensor], X: Tensor) -> Tensor:
+        named = dict(zip(self.parameters, parameters, strict=True))
+        return functional_call(self.module, named, (X,)).reshape(len(X), -1)
 
-        if len(next(iter(parameters.values()))) > 1:
-            return vmap(forward, in_dims=(0, None if shared else 0))(parameters, X)
-        lone = {name: stack[0] for name, stack in parameters.items()}
-        return forward(lone, X if shared else X[0])[None]
-
-    def _step(self, parameters: State, buffers: State, rows: np.ndarray, rates: Tensor) -> None:
+    def _changes(
+        self, parameters: list[Tensor], outputs: Tensor, rows: np.ndarray, rates: Tensor
+    ) -> Sequence[Tensor]:
+        """Each parameter's gradient times the rate, from outputs on one row an ordering."""
         objective = self.learner.objective
-        X = as_tensor(self.learner.X[rows], self.device)
-        outputs = self._outputs(parameters, buffers, X[:, None], shared=False)[:, 0]
         targets = as_tensor(objective.targets[rows], self.device).to(outputs.dtype)
         if not objective.n_classes:
             losses = (outputs[:, 0] - targets) ** 2
@@ -145,28 +173,21 @@ class _Run:
         else:
             losses = functional.cross_entropy(outputs, targets.long(), reduction="none")
         # No ordering's loss depends on another's parameters, so one backward pass serves all.
-        values = list(parameters.values())
-        changes = torch.autograd.grad((losses * rates).sum(), values, materialize_grads=True)
-        with torch.no_grad():
-            for value, change in zip(values, changes, strict=True):
-                value -= change
+        return torch.autograd.grad(losses, parameters, rates, materialize_grads=True)
+
+    def _score_stacks(self, steps: list[list[Tensor]]) -> list[Tensor]:
+        pieces = [torch.cat(same).split(self.scored_together) for same in zip(*steps, strict=True)]
+        forward = vmap(self._forward_with, in_dims=(0, None))
+        return [self._score(partial(forward, some)) for some in zip(*pieces, strict=True)]
 
     @torch.no_grad()
-    def _score(self, parameters: State, buffers: State) -> Tensor:
+    def _score(self, forward: Callable[[Tensor], Tensor]) -> Tensor:
+        """`forward` takes validation rows to outputs shaped (models, rows, k)."""
         for part in self.in_training:
             part.training = False
-        scores = []
-        pieces = [stack.split(self.scored_together) for stack in parameters.values()]
-        for stacks in zip(*pieces, strict=True):
-            some = dict(zip(parameters, stacks, strict=True))
-            chunks = (as_tensor(chunk, self.device) for chunk in self.valid_chunks)
-            outputs = [self._outputs(some, buffers, X, shared=True) for X in chunks]
-            scores.append(self._judge(torch.cat(outputs, dim=1)))
+        outputs = torch.cat([forward(as_tensor(X, self.device)) for X in self.valid_chunks], dim=1)
         for part in self.in_training:
             part.training = True
-        return torch.cat(scores)
-
-    def _judge(self, outputs: Tensor) -> Tensor:
         objective = self.learner.objective
         is_sound = outputs.abs().amax(dim=(1, 2)) < objective.limit
         outputs.nan_to_num_(0, 0, 0)  # scorers raise on NaN

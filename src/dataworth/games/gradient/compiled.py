@@ -12,7 +12,7 @@ from dataworth.games.gradient.steps import Data, Models, advance, train
 from dataworth.games.lanes import LANES, empty_lanes
 from dataworth.games.problem import Problem, as_matrix
 
-OUTPUTS_AT_ONCE = 2**16  # they are scored while still in the cache
+OUTPUTS_AT_ONCE = 2**18  # they are scored while still in the cache
 STATE_AT_ONCE = 2**18
 PRODUCTS_AT_ONCE = 2**25
 DENSE_AT_ONCE = 2**20

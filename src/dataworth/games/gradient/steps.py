@@ -19,6 +19,7 @@ kernel = partial(lanes.kernel, fastmath={"contract"})
 _BARE: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = njit(fastmath={"contract"}, error_model="numpy", **_BARE)
 
+TILE = 128  # validation rows transposed at once
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -146,18 +147,22 @@ def _predict(state: np.ndarray, head: np.ndarray, limit: float, outputs: np.ndar
 def _to_lanes(outputs: np.ndarray, data: Data, scratch: np.ndarray, block: np.ndarray) -> None:
     """From (lanes, k, rows) to a flat (rows, k, lanes), in the target's own units."""
     _, width, n_valid = outputs.shape
-    if width == 1:  # a constant stride lets the compiler transpose in registers
-        for row in range(n_valid):
-            for lane in range(LANES):
-                scratch[row * LANES + lane] = outputs[lane, 0, row]
-    else:
-        for row in range(n_valid):
-            for output in range(width):
+    for low in range(0, n_valid, TILE):
+        n_rows, start = min(TILE, n_valid - low), np.uint64(low)
+        if width == 1:  # a constant stride lets the compiler transpose in registers
+            for row in range(n_rows):
                 for lane in range(LANES):
-                    scratch[(row * width + output) * LANES + lane] = outputs[lane, output, row]
-    # Widening in a pass of its own is twice as fast as while transposing.
-    for at in range(len(scratch)):
-        block[at] = scratch[at] * data.scale + data.centre
+                    scratch[row * LANES + lane] = outputs[lane, 0, start + np.uint64(row)]
+        else:
+            for row in range(n_rows):
+                for output in range(width):
+                    at = (row * width + output) * LANES
+                    for lane in range(LANES):
+                        scratch[at + lane] = outputs[lane, output, low + row]
+        # Widening in a pass of its own is twice as fast as while transposing.
+        tile = block[low * width * LANES :]
+        for at in range(n_rows * width * LANES):
+            tile[at] = scratch[at] * data.scale + data.centre
 
 
 @kernel
@@ -181,7 +186,7 @@ def advance(
     n_outputs = models.head.shape[2]
     change, slope = np.empty(units, np.float32), np.empty(n_outputs, np.float32)
     outputs = np.zeros((LANES, n_outputs, n_valid), np.float32)
-    scratch = np.empty(outputs.size, np.float32)
+    scratch = np.empty(TILE * n_outputs * LANES, np.float32)
     diverged = np.empty(n_models * (stop - start), np.bool_)
     at = 0
     for model in range(n_models):
