@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 Lanes = Any
@@ -24,6 +24,9 @@ Lanes = Any
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)
 _Emit = Callable[..., Any]
+# Callers do not pass an intrinsic's first parameter, which Numba's annotations overlook.
+intrinsic: Any = extending.intrinsic
+_INTERNAL: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 @cache
@@ -39,18 +42,19 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     that it may call into as well: its neighbours, and this one.
     """
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    return njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    return njit(cache=True, nogil=True, **_INTERNAL | {"no_cpython_wrapper": False} | options)(
+        function
+    )
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return njit(**_INTERNAL)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A helper for inner loops, which is compiled into its callers."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return njit(error_model="numpy", forceinline=True, **options)(function)
+    return njit(forceinline=True, **_INTERNAL)(function)
 
 
 class _LanesType(types.Type):

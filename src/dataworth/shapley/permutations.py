@@ -85,6 +85,7 @@ class PermutationShard:
 
     def run(self, job: Job) -> Arrays:
         sums, seed = Sums(job), job.sampling.seed
+        players = np.arange(job.game.n_players)
         for band, start, stop in self.runs:
             depth = int(sums.edges[band])
             draws = np.random.Generator(np.random.PCG64([seed, band]).advance(start * depth))
@@ -92,23 +93,23 @@ class PermutationShard:
             batch = max(1, FITS_A_BATCH // depth)
             for at in range(start, stop, batch):
                 replicates = np.arange(at, min(stop, at + batch)) % N_REPLICATES
-                orders = _shuffle_heads(job.game.n_players, draws.random((len(replicates), depth)))
+                orders = _shuffle_heads(players, draws.random((len(replicates), depth)))
                 _count(job.sampling, sums, orders, _score(job, sums, orders, chance), replicates)
         return sums.pack()
 
 
 @njit(cache=True, nogil=True)
-def _shuffle_heads(n_players: int, uniforms: np.ndarray) -> np.ndarray:
+def _shuffle_heads(players: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """The first players of independent permutations, at a cost that does not grow with the rest."""
     orders = np.empty(uniforms.shape, np.int32)
-    players, picks = np.arange(n_players), np.empty(uniforms.shape[1], np.int64)
+    picks = np.empty(uniforms.shape[1], np.int32)
     for row in range(uniforms.shape[0]):
         for at in range(uniforms.shape[1]):
-            pick = at + int(uniforms[row, at] * (n_players - at))
+            pick = at + int(uniforms[row, at] * (len(players) - at))
             orders[row, at], players[pick] = players[pick], players[at]
             picks[at] = pick
-        for pick in picks:
-            players[pick] = pick
+        for moved in picks:
+            players[moved] = moved
     return orders
 
 

@@ -23,6 +23,7 @@ from dataworth.games.lanes import (
 
 MEMORY = 6
 SUFFICIENT_DECREASE = 1e-4
+NO_LANE = np.int64(-1)
 
 
 class Search(NamedTuple):
@@ -132,7 +133,7 @@ def descend(
         length = spread(1.0)
         while True:
             add_scaled(trial, weights, 0 - length, direction, n_weights)
-            trial_loss = evaluate(subsets, n_rows, width, n_weights, trial, trial_gradient, -1)
+            trial_loss = evaluate(subsets, n_rows, width, n_weights, trial, trial_gradient, NO_LANE)
             used += 1
             accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + 1e-13 * (
                 loss + n_rows

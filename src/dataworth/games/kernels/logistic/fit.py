@@ -1,9 +1,10 @@
 """Walk along orderings eight prefixes at a time, each block starting from the last one's fit."""
 
 import numpy as np
+from numba import njit
 
 from dataworth.games.kernels.linear import IMPOSSIBLE
-from dataworth.games.kernels.logistic.descent import MEMORY, Search, descend
+from dataworth.games.kernels.logistic.descent import MEMORY, NO_LANE, Search, descend
 from dataworth.games.kernels.logistic.objective import ROWS_A_LOGARITHM, SPARE, Subsets, evaluate
 from dataworth.games.kernels.logistic.preconditioner import cost_to_factor, factor, padded
 from dataworth.games.lanes import LANES, empty_lanes, inline, kernel, store
@@ -13,7 +14,7 @@ from dataworth.games.problem import Rows
 # So easy or wide problems never pay for a Hessian, and hard ones soon get one.
 RENT_BEFORE_BUYING = 4.0
 MAX_FACTOR_CELLS = 1 << 24
-PATIENCE, RESTARTS = 40, 50
+SHORT_PATIENCE, PATIENCE, RESTARTS = 12, 40, 60
 
 
 @inline
@@ -66,7 +67,8 @@ def _set_lane(
     subsets.penalty[lane] = penalty * (2 if len(counts) > 2 and n_present == 2 else 1)
 
 
-@inline
+# Numba optimises all that a function calls again with it, so this one is merged into its caller.
+@njit(inline="always")
 def _solve(
     subsets: Subsets,
     search: Search,
@@ -83,15 +85,26 @@ def _solve(
     price = RENT_BEFORE_BUYING * cost_to_factor(n_rows, n_cells, n_columns)
     for attempt in range(RESTARTS):
         # Restarts watch each lane in turn, in case one of them is unlike the others.
-        watched = (LANES - 1 - attempt) % LANES if affordable and spent >= price else -1
+        watched = (LANES - 1 - attempt) % LANES if affordable and spent >= price else NO_LANE
         loss = evaluate(subsets, n_rows, width, n_weights, search.weights, search.gradient, watched)
         if watched >= 0:
             factor(subsets, n_rows, n_columns, width, watched, search.factors)
             n_factored, spent = n_columns, 0.0
+        a_step = 2 * n_cells + 20 * n_rows + n_factored**2 + 30 * n_columns
+        # A search from far away stops early, to buy a factor as soon as it is due.
+        patience = int(max((price - spent) / a_step, SHORT_PATIENCE * (1 + attempt // 4)))
         done, used = descend(
-            subsets, search, loss, n_rows, n_factored, width, n_weights, tolerance, PATIENCE
+            subsets,
+            search,
+            loss,
+            n_rows,
+            n_factored,
+            width,
+            n_weights,
+            tolerance,
+            min(patience, PATIENCE) if affordable and width == 1 else PATIENCE,
         )
-        spent += (used + 1) * (2 * n_cells + 20 * n_rows + n_factored**2 + 30 * n_columns)
+        spent += (used + 1) * a_step
         if done:
             return True, n_factored, spent
     return False, n_factored, spent
@@ -157,7 +170,7 @@ def fit_prefixes(
             first += 1
         _gather(matrix, labels, rows[ordering, : wanted[-1]], subsets, local, original, n_seen)
         counts[:] = 0
-        n_counted, n_weights, n_factored, spent = 0, 0, 0, 0.0
+        n_counted, n_weights, n_factored, spent = 0, 0, np.int64(0), 0.0
         for start in range(first, len(wanted), LANES):
             for lane in range(LANES):
                 size = wanted[min(start + lane, len(wanted) - 1)]
