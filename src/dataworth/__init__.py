@@ -7,6 +7,10 @@ from dataworth.errors import FitError, InputError
 
 if TYPE_CHECKING:
     from dataworth.audit.influence import influence
+    from dataworth.cleaning.acquisition import rank_candidates, value_segments
+    from dataworth.cleaning.curves import value_curves
+    from dataworth.cleaning.cut import choose_cut
+    from dataworth.cleaning.suspects import find_suspects
     from dataworth.games.metrics.gap import GroupGap
     from dataworth.market.payout import payout
     from dataworth.market.settlement import Payout
@@ -15,6 +19,11 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the command line starts without scikit-learn or Numba.
 _HOMES = {
+    "find_suspects": "cleaning.suspects",
+    "choose_cut": "cleaning.cut",
+    "value_curves": "cleaning.curves",
+    "rank_candidates": "cleaning.acquisition",
+    "value_segments": "cleaning.acquisition",
     "GroupGap": "games.metrics.gap",
     "Payout": "market.settlement",
     "ValueResult": "valuation.result",
@@ -29,9 +38,14 @@ __all__ = [
     "InputError",
     "Payout",
     "ValueResult",
+    "choose_cut",
+    "find_suspects",
     "influence",
     "payout",
+    "rank_candidates",
     "value",
+    "value_curves",
+    "value_segments",
 ]
 
 
