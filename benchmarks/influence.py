@@ -95,65 +95,58 @@ def forest() -> None:
 
 
 def black_box() -> None:
-    """Each explainer runs at several budgets. Times at equal error are read off those curves."""
-    import shap
-
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 50))
-    y = X @ (rng.normal(size=50) * 0.95 ** np.arange(50)) + 2 * X[:, 0] * X[:, 1] > X[:, 2] ** 2 - 1
-    network = MLPClassifier((64,), max_iter=60, random_state=0).fit(X, y)
-    donors, people = X[:N_DONORS], X[N_DONORS : N_DONORS + 4]
-    functions = {
-        "decision": lambda rows: network.predict(rows) * 1.0,
-        "probability": lambda rows: network.predict_proba(rows)[:, 1],
+    score = X @ (rng.normal(size=50) * 0.95 ** np.arange(50)) + 2 * X[:, 0] * X[:, 1] - X[:, 2] ** 2
+    network = MLPClassifier((64,), max_iter=60, random_state=0).fit(X, score > -1)
+    donors, people = X[:N_DONORS], X[N_DONORS : N_DONORS + 10]
+    time_to_equal_error("decision", lambda rows: network.predict(rows) * 1.0, donors, people)
+    time_to_equal_error(
+        "probability", lambda rows: network.predict_proba(rows)[:, 1], donors, people
+    )
+
+
+def time_to_equal_error(output: str, function: Any, donors: Any, people: Any) -> None:
+    """Each explainer runs at three budgets, and times at equal error are read off those curves."""
+    import shap
+
+    def ours(precision: float, seed: int = 1) -> np.ndarray:
+        options = {"output": output, "precision": precision, "seed": seed}
+        return dataworth.influence(function, donors, rows=people, **options).values.to_numpy()
+
+    permutation = shap.PermutationExplainer(
+        function, shap.maskers.Independent(donors, N_DONORS), seed=0
+    )
+    kernel = shap.KernelExplainer(function, donors)
+    explainers = {
+        "dataworth": (ours, (0.03, 0.01, 0.006)),
+        "shap permutation": (
+            lambda budget: permutation(people, max_evals=budget, silent=True).values,
+            (505, 2020, 6060),
+        ),
+        "shap kernel": (
+            lambda budget: kernel.shap_values(people, nsamples=budget, l1_reg=0, silent=True),
+            (300, 1000, 3000),
+        ),
     }
-    for output, function in functions.items():
-
-        def ours(
-            precision: float, seed: int = 1, function: Any = function, output: str = output
-        ) -> Any:
-            options = {"output": output, "precision": precision, "seed": seed}
-            return dataworth.influence(function, donors, rows=people, **options).values.to_numpy()
-
-        masker = shap.maskers.Independent(donors, N_DONORS)
-        permutation = shap.PermutationExplainer(function, masker, seed=0)
-        kernel = shap.KernelExplainer(function, donors)
-        explainers = {
-            "dataworth": (ours, (0.03, 0.01, 0.003)),
-            "shap permutation": (
-                lambda n, explain=permutation: explain(people, max_evals=n, silent=True).values,
-                (101, 505, 2020),
-            ),
-            "shap kernel": (
-                lambda n, kernel=kernel: kernel.shap_values(
-                    people, nsamples=n, l1_reg=0, silent=True
-                ),
-                (200, 600, 2000),
-            ),
-        }
-        truth = ours(0.0004, seed=0)
-        curves = {}
-        for name, (explain, budgets) in explainers.items():
-            explain(budgets[0])
-            runs = [timed(partial(explain, budget)) for budget in budgets]
-            curves[name] = np.array(
-                [
-                    (np.sqrt(np.mean((found - truth) ** 2)), 1e3 * s / len(people))
-                    for s, found in runs
-                ]
-            )
-            points = ", ".join(f"{error:.4f} in {ms:.0f} ms" for error, ms in curves[name])
-            print(f"Black box {output}, {name}: RMS error {points} a person")
-        # The least error that every explainer reached, so that no curve is extrapolated.
-        error = max(curve[:, 0].min() for curve in curves.values())
-        ms = {
-            name: np.exp(np.interp(np.log(error), *np.log(curve[::-1]).T))
-            for name, curve in curves.items()
-        }
-        ours_ms = ms.pop("dataworth")
-        print(
-            f"  to an error of {error:.4f}: {min(ms.values()) / ours_ms:.1f}x the faster of shap's"
+    # The reference's own error is added to everyone's, which narrows the differences.
+    reference = ours(0.0015, seed=0)
+    curves = {}
+    for name, (explain, budgets) in explainers.items():
+        explain(budgets[0])
+        runs = [timed(partial(explain, budget)) for budget in budgets]
+        errors = [np.sqrt(np.mean((found - reference) ** 2)) for _, found in runs]
+        curves[name] = np.column_stack(
+            [errors, [1e3 * seconds / len(people) for seconds, _ in runs]]
         )
+        points = ", ".join(f"{error:.4f} in {ms:.0f} ms" for error, ms in curves[name])
+        print(f"Black box {output}, {name}: RMS error {points} a person")
+    # The least error that every explainer reached, so that no curve is extrapolated.
+    error = max(curve[:, 0].min() for curve in curves.values())
+    ours_ms, *peers_ms = (
+        np.exp(np.interp(np.log(error), *np.log(curve[::-1]).T)) for curve in curves.values()
+    )
+    print(f"  to an error of {error:.4f}: {min(peers_ms) / ours_ms:.1f}x the faster of shap's")
 
 
 def audit() -> None:

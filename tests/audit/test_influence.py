@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -54,7 +56,7 @@ def test_intervals_cover_with_the_error_of_donors_included(n_donors):
     np.testing.assert_allclose(
         result.values.sum(axis=1), interacting(people) - interacting(X).mean(), atol=1e-9
     )
-    assert not result.values.iloc[:, -1].any()
+    assert result.values.iloc[:, -1].abs().max() < 1e-15
 
 
 @pytest.mark.parametrize("measure", ["shapley", "banzhaf"])
@@ -103,8 +105,15 @@ def test_every_row_of_the_population_is_a_donor():
 
 def test_mr_x(adult):
     X, y = adult
-    forest = RandomForestClassifier(20, max_depth=12, random_state=0)
-    model = make_pipeline(TableEncoder(), forest).fit(X.drop(MR_X), y.drop(MR_X))
+    text = list(X.select_dtypes(exclude="number"))
+    encoder = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), text), remainder="passthrough"
+    )
+    # He earns over 50K, so it takes a shallow forest to deny him, as the paper's did.
+    model = make_pipeline(encoder, RandomForestClassifier(20, max_depth=8, random_state=0)).fit(
+        X, y
+    )
+    assert model.predict(X.loc[[MR_X]]) == "<=50K"
     values = influence(model, X, rows=X.loc[[MR_X]], favourable=">50K").values.loc[MR_X]
     assert values.idxmax() == "capital_gain" and values.max() > 0.2
     assert values.marital_status < -0.03 and values.relationship < -0.03

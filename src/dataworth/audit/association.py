@@ -1,7 +1,7 @@
 """How much some columns reveal about a protected attribute.
 
 Rows that agree in the columns form a cell. Each row's group is predicted from the other rows of
-its cell, so every row is held out once, and a column that is different in every row reveals nothing.
+its cell, so every row is held out once, and a column that differs in every row reveals nothing.
 """
 
 from collections.abc import Hashable

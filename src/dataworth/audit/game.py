@@ -33,9 +33,9 @@ class InfluenceGame:
         by_changes[:, 0] = system.own_worth(pairs.people, pairs.targets)
         unknown = changes & (n_changed[:, 1:] < differ.sum(axis=1, keepdims=True))
         order, position = np.nonzero(unknown)
-        ranks = np.full((n_orders, self.n_players), depth, np.int32)
+        ranks = np.full((n_orders, self.n_players), depth, np.min_scalar_type(depth))
         np.put_along_axis(ranks, orders, np.arange(depth), axis=1)
         by_changes[order, n_changed[order, position + 1]] = system.worth(
-            pairs.take(order), ranks[order] <= position[:, None].astype(np.int32)
+            pairs.take(order), ranks.take(order, axis=0) <= position[:, None].astype(ranks.dtype)
         )
         return by_changes[:, :1] - np.take_along_axis(by_changes, n_changed[:, first:], axis=1)

@@ -23,7 +23,9 @@ class MatrixInputs:
 
     def mix(self, people: np.ndarray, donors: np.ndarray, replaced: np.ndarray) -> Rows:
         """Each person's row, with the `replaced` inputs (rows, inputs) taken from their donor."""
-        return self._named(_mix(self.matrix, self.owners, people, donors, replaced))
+        if not np.array_equal(self.owners, np.arange(replaced.shape[1])):
+            replaced = replaced.take(self.owners, axis=1)
+        return self._named(_mix(self.matrix, people, donors, replaced))
 
     def take(self, rows: slice) -> Rows:
         return self._named(self.matrix[rows])
@@ -73,15 +75,13 @@ def as_inputs(frame: pd.DataFrame, as_array: bool) -> Inputs:
 
 @njit(cache=True, nogil=True)
 def _mix(
-    matrix: np.ndarray,
-    owners: np.ndarray,
-    people: np.ndarray,
-    donors: np.ndarray,
-    replaced: np.ndarray,
+    matrix: np.ndarray, people: np.ndarray, donors: np.ndarray, replaced: np.ndarray
 ) -> np.ndarray:
-    mixed = np.empty((len(people), matrix.shape[1]), matrix.dtype)
+    mixed = np.empty(replaced.shape, matrix.dtype)
     for row in range(len(people)):
-        person, step = people[row], donors[row] - people[row]
+        person, donor = np.uintp(people[row]), np.uintp(donors[row])
         for column in range(matrix.shape[1]):
-            mixed[row, column] = matrix[person + step * replaced[row, owners[column]], column]
+            # Both are loaded before one is chosen, so that the loop has no branch.
+            own, donated = matrix[person, column], matrix[donor, column]
+            mixed[row, column] = donated if replaced[row, column] else own
     return mixed
