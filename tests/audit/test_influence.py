@@ -6,8 +6,9 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -152,6 +153,16 @@ def test_functions_and_torch_modules_agree_with_the_estimator():
     for repaired in (repair(module, X, [1]), repair(model.predict, X, [1])):
         values = influence(repaired, X, rows=X[:5]).values
         assert not values[1].any() and values[0].any()
+
+
+@pytest.mark.parametrize("learner", [LogisticRegression(), KNeighborsClassifier(), SVC()])
+def test_encoding_once_changes_nothing(applicants, learner):
+    X, labels = applicants
+    X = X.drop(columns="debt")
+    steps = OneHotEncoder(), StandardScaler(with_mean=False, copy=False)
+    model = make_pipeline(*steps, learner).fit(X, labels["binary"])
+    expected = influence(lambda rows: model.predict(rows), X[:40], rows=X[40:50]).values
+    np.testing.assert_allclose(influence(model, X[:40], rows=X[40:50]).values, expected, atol=1e-12)
 
 
 def test_rows_and_groups_are_matched_by_label(applicants, lender):

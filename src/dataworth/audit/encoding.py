@@ -12,6 +12,7 @@ from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from dataworth.audit.inputs import Inputs, MatrixInputs
@@ -33,16 +34,33 @@ COLUMN_WISE = (
     preprocessing.StandardScaler,
     preprocessing.TargetEncoder,
 )
+# These predict the same from dense floats as from what they were fitted on. Other libraries may
+# tell a sparse zero from a dense one, and nearest neighbours break their ties differently.
+INDIFFERENT = tuple(
+    f"sklearn.{module}"
+    for module in (
+        "discriminant_analysis",
+        "ensemble",
+        "linear_model",
+        "naive_bayes",
+        "neural_network",
+        "svm",
+        "tree",
+    )
+)
 MAX_COLUMNS, MAX_CELLS = 2_000, 50_000_000
 
 
-def unfrozen(step: Any) -> Any:
-    return unfrozen(step.estimator) if type(step) is FrozenEstimator else step
+def unwrapped(step: Any) -> Any:
+    """The estimator inside a wrapper that only passes calls on."""
+    if type(step) in (GridSearchCV, RandomizedSearchCV):
+        return unwrapped(step.best_estimator_)
+    return unwrapped(step.estimator) if type(step) is FrozenEstimator else step
 
 
 def is_column_wise(step: Any) -> bool:
     """Types are matched exactly, since a subclass may do anything."""
-    step = unfrozen(step)
+    step = unwrapped(step)
     if step is None or isinstance(step, str):
         return True
     if type(step) is Pipeline:
@@ -59,12 +77,11 @@ def is_column_wise(step: Any) -> bool:
 
 def encode_once(estimator: Any, inputs: Inputs, n_rows: int) -> tuple[Any, Inputs]:
     """The last step and its encoded rows, or the arguments as they came if that would differ."""
-    estimator = unfrozen(estimator)
+    estimator = unwrapped(estimator)
     is_pipeline = type(estimator) is Pipeline
     steps = [step for _, step in estimator.steps] if is_pipeline else [estimator]
-    last = unfrozen(steps.pop())
-    # Other libraries may tell a sparse zero from a dense one, or an integer from a float.
-    if not type(last).__module__.startswith("sklearn.") or not all(map(is_column_wise, steps)):
+    last = unwrapped(steps.pop())
+    if not type(last).__module__.startswith(INDIFFERENT) or not all(map(is_column_wise, steps)):
         return estimator, inputs
     if not hasattr(last, "n_features_in_") or not _is_compact(last.n_features_in_, n_rows):
         return estimator, inputs

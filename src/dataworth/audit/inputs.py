@@ -28,7 +28,8 @@ class MatrixInputs:
         return self._named(_mix(self.matrix, people, donors, replaced))
 
     def take(self, rows: slice) -> Rows:
-        return self._named(self.matrix[rows])
+        # A copy, since a step may work in place.
+        return self._named(self.matrix[rows].copy())
 
     def _named(self, matrix: np.ndarray) -> Rows:
         if self.names is None:
