@@ -11,6 +11,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 INK = "#1c2530"
 MUTED = "#5b6673"
@@ -46,7 +47,11 @@ class Chart(Figure):
 
 def plain(text: object, width: int = 32) -> str:
     """A user's text as a chart label: on one line, short, and never read as mathtext."""
-    label = "".join(char if char.isprintable() else " " for char in str(text))
+    font = get_font(findfont(FontProperties()))
+    # A character that the font lacks would be an empty box, the same as every other.
+    label = "".join(
+        char if font.get_char_index(ord(char)) else ascii(char)[1:-1] for char in str(text)
+    )
     if len(label) > width:
         # Long names often differ only at their ends.
         label = f"{label[: width // 2]}…{label[-(width // 2 - 1) :]}"

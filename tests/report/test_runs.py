@@ -1,0 +1,95 @@
+"""Runs that lack a part, or are unlike the sample, still get a true page."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dataworth.report import rows
+from dataworth.report.build import write_report
+
+NO_AUDIT = {"enabled": False}
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Writes a file whose target is a number, or that number cut into classes."""
+
+    def write(n_rows, n_classes=0, name="train", **columns):
+        rng = np.random.default_rng(len(name))
+        frame = pd.DataFrame(rng.normal(size=(n_rows, 3)).round(5), columns=["a", "b", "c"])
+        y = frame["a"] + frame["b"] + rng.normal(scale=0.3, size=n_rows)
+        frame["y"] = pd.qcut(y, n_classes, labels=False) if n_classes else y
+        frame.assign(**columns).to_csv(tmp_path / f"{name}.csv", index=False)
+        return {name: tmp_path / f"{name}.csv", "target": "y"}
+
+    return write
+
+
+def sections(page):
+    return set(page.eval_on_selector_all("section", "all => all.map(one => one.id)"))
+
+
+def test_clean_regression_without_providers(visit, run, table, tmp_path):
+    page = visit(run(tmp_path / "out", data=table(200), valuation={"precision": 0.3}))
+    assert "providers" not in sections(page)
+    findings = page.inner_text("#findings")
+    assert "The model's R²" in findings
+    assert "No training label is more likely wrong than right" in findings
+    assert "Cleaning does not help" in findings or "Cleaning is not shown to help" in findings
+
+
+def test_many_classes_without_test_rows(visit, run, table, tmp_path):
+    data = table(150, 12) | table(150, 12, "valid")
+    loo = {"methods": ["loo"]}
+    out = run(tmp_path / "out", data=data, model={"name": "tree"}, valuation=loo, audit=NO_AUDIT)
+    page = visit(out)
+    assert "which need test rows" in page.inner_text("#findings")
+    assert "the test AUC" not in page.inner_text("body")
+    assert not (out / "curves.csv").exists()
+
+
+def test_whole_providers_as_players(visit, run, table, tmp_path):
+    data = table(160, 2, who=list("wxyz") * 40) | {"provider": "who"}
+    valuation = {"players": "providers", "methods": ["exact"]}
+    page = visit(run(tmp_path / "out", data=data, valuation=valuation, audit=NO_AUDIT))
+    assert {"providers", "suspects"} <= sections(page)
+    assert not {"values", "next"} & sections(page)
+
+
+def test_a_handful_of_rows(visit, run, table, tmp_path):
+    data = table(8, 2) | table(8, 2, "valid")
+    page = visit(run(tmp_path / "out", data=data, valuation={"methods": ["exact"]}, audit=NO_AUDIT))
+    assert "not judged on fewer than 20 rows" in page.inner_text("#findings")
+    assert page.inner_text("#row-count") == "Rows 1 to 8 of 8"
+
+
+def test_a_slow_model_is_not_refitted_for_curves_unasked(run, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("dataworth.tasks.clean.SECONDS_UNASKED", 0.01)
+    settings = {"data": table(100), "valuation": {"precision": 0.5}, "audit": NO_AUDIT}
+    assert not (run(tmp_path / "out", **settings) / "curves.csv").exists()
+    curves = pd.read_csv(
+        run(tmp_path / "out", **settings, cleaning={"curve_steps": 2}) / "curves.csv"
+    )
+    assert set(curves["order"]) == {"TMC Shapley", "Suspects", "Random"}
+    assert "lack leave-one-out" in (tmp_path / "out" / "index.html").read_text()
+
+
+def test_100_000_rows_are_searched_with_one_page_in_the_document(visit, run, table, tmp_path):
+    off = {"valuation": {"methods": []}, "cleaning": {"enabled": False}, "audit": NO_AUDIT}
+    data = table(100_000, 2) | table(100, 2, "valid")
+    page = visit(run(tmp_path / "out", data=data, **off))
+    assert sections(page) == {"findings", "rows", "reproduce"}
+    assert page.inner_text("#row-count") == "Rows 1 to 20 of 100,000"
+    page.get_by_role("button", name="a", exact=True).click()
+    assert page.inner_text("#row-table td") == str(pd.read_csv(data["train"])["a"].idxmin())
+    page.fill("#row-search", "99999")
+    assert "99999" in page.locator("#row-table td:first-child").all_text_contents()
+    assert page.locator("#row-table tr").count() <= 21
+
+
+def test_of_too_many_rows_the_suspects_are_kept(visit, run, table, tmp_path, monkeypatch):
+    out = run(tmp_path / "out", data=table(200, 2), valuation={"methods": []}, audit=NO_AUDIT)
+    monkeypatch.setattr(rows, "MOST_ROWS", 10)
+    write_report(out)
+    shown = visit(out).locator("#row-table td:first-child").all_text_contents()
+    assert list(map(int, shown)) == sorted(pd.read_csv(out / "suspects.csv")["row_id"][:10])
