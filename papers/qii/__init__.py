@@ -1,0 +1,1 @@
+"""Experiments of Datta, Sen and Zick (2016). Label 1 is the favourable decision."""
