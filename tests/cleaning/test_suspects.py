@@ -111,6 +111,17 @@ def test_slipped_decimal_points_top_a_regressions_list():
     np.testing.assert_allclose(top["suggested_label"], y[:15], rtol=0.3)
 
 
+def test_swapped_numbers_are_told_from_uneven_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1600, 3))
+    y = X[:, 0] + 0.25 * np.exp(X[:, 1] / 2) * rng.normal(size=1600)
+    assert find_suspects(X[:800], y[:800], X[800:], y[800:])["flagged"].mean() <= 0.01
+    swapped = np.where(np.arange(800) < 160, y[:800][::-1], y[:800])
+    flagged = find_suspects(X[:800], swapped, X[800:], y[800:]).query("flagged").index
+    assert len(flagged) > 60
+    assert (flagged < 160).mean() > 0.7
+
+
 def test_a_table_of_several_blocks_is_put_back_in_order(blobs, monkeypatch):
     monkeypatch.setattr(suspects, "ROWS_A_BLOCK", 250)
     found = find_suspects(blobs.X, blobs.y, *blobs.valid).sort_index()

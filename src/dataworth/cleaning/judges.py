@@ -69,7 +69,8 @@ def _additive_basis(X: np.ndarray, seed: int) -> np.ndarray:
 def _out_of_bag_forest(X: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
     forest = ExtraTreesRegressor(
         TREES,
-        min_samples_leaf=2,
+        # Each leaf stores a number a class, so many classes need fewer leaves.
+        min_samples_leaf=max(2, targets.shape[1] // 50),
         max_features=max(1, min(round(0.4 * X.shape[1]), 60)),
         bootstrap=True,
         max_samples=min(len(X), ROWS_A_TREE),
