@@ -1,14 +1,12 @@
 """Each kernel against tightly converged scikit-learn, on every prefix."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine, make_classification, make_regression
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
+from sklearn.metrics import accuracy_score, brier_score_loss, log_loss, r2_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from dataworth.games.choose import fastest_learner
@@ -64,6 +62,9 @@ DATA = {
     "rare class": lambda: classes(weights=[0.9]),
     "unscaled": lambda: shuffled(*load_breast_cancer(return_X_y=True)),
     "wide": lambda: classes(n_features=150),
+    "wide with copies": lambda: (lambda X, y: (X[np.arange(260) % 45], y))(
+        *classes(3, n_features=150)
+    ),
     "sparse": lambda: counts(2),
     "four classes": lambda: classes(4),
     "unscaled classes": lambda: shuffled(*load_wine(return_X_y=True)),
@@ -100,12 +101,19 @@ def scikit_learn_worth(estimator, metric, rows):
     chances[:, model.classes_] = model.predict_proba(X_valid)
     if metric.name == "neg_log_loss":
         return max(metric.baseline, -log_loss(y_valid, chances))
+    if metric.name == "neg_brier_score":
+        return -brier_score_loss(y_valid, chances)
     if problem.n_classes > 2:
         return roc_auc_score(y_valid, chances, multi_class="ovr")
     ranking = (
         model.decision_function(X_valid) if hasattr(model, "decision_function") else chances[:, 1]
     )
     return roc_auc_score(y_valid, ranking)
+
+
+class NeverCalled(GenericLearner):
+    def scores(self, rows, sizes):
+        pytest.fail("the kernel left a subset to the generic path")
 
 
 CASES = [
@@ -121,6 +129,8 @@ CASES = [
             "four classes",
         ]
     ],
+    (LogisticRegression(C=0.1), "wide with copies", "neg_brier_score"),
+    (LogisticRegression(fit_intercept=False), "wide", "roc_auc"),
     (LogisticRegression(), "ties", "roc_auc"),
     (LogisticRegression(), "plain", "accuracy"),
     (LogisticRegression(), "unscaled classes", "neg_log_loss"),
@@ -146,8 +156,7 @@ CASES = [
 @pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
 def test_every_prefix_scores_as_in_scikit_learn(estimator, data, metric):
     plain = plain_learner(estimator, data, metric)
-    # Without the generic path behind it, the kernel cannot pass by declining.
-    game = RowGame(replace(fastest_learner(plain), plain=None), plain.metric)
+    game = RowGame(fastest_learner(NeverCalled(estimator, plain.metric, True)), plain.metric)
     orders = np.array([np.arange(N_ROWS), np.arange(N_ROWS)[::-1]], np.int32)
     truth = [
         scikit_learn_worth(estimator, plain.metric, orders[1, :size]) for size in range(N_ROWS + 1)

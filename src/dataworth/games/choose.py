@@ -8,8 +8,9 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from dataworth.games.generic import GenericLearner
 from dataworth.games.kernels.gaussian_bayes import gaussian_bayes_kernel
-from dataworth.games.kernels.linear import Kernel, LinearLearner
-from dataworth.games.kernels.logistic.kernel import logistic_kernel
+from dataworth.games.kernels.linear import Kernel, LinearLearner, kernel_features
+from dataworth.games.kernels.logistic.kernel import LogisticKernel, logistic_kernel
+from dataworth.games.kernels.logistic.span import MIN_CELLS_A_ROW, SpanLearner
 from dataworth.games.kernels.multinomial_bayes import multinomial_bayes_kernel
 from dataworth.games.kernels.ridge import ridge_kernel
 from dataworth.games.learner import Learner
@@ -35,4 +36,9 @@ def fastest_learner(plain: GenericLearner) -> Learner:
     if found is None:
         return plain
     kernel, features = found
-    return LinearLearner(kernel, LinearScorer(features, plain.metric), plain, problem.cells_a_row())
+    learner = LinearLearner(
+        kernel, LinearScorer(features, plain.metric), plain, problem.cells_a_row()
+    )
+    if isinstance(kernel, LogisticKernel) and learner.cells_a_row >= MIN_CELLS_A_ROW:
+        return SpanLearner(learner, kernel, *kernel_features(problem, kernel.fit_intercept))
+    return learner

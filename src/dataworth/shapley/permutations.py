@@ -14,7 +14,7 @@ from dataworth.shapley.weights import Shapley, Weights
 
 Truncation = Literal["random", "tolerance", "none"]
 
-FITS_A_BATCH = 1 << 16
+FITS_A_BATCH = 1 << 20
 # Ghorbani and Zou truncate after more than five steps in a row within the tolerance.
 STEPS_WITHIN_TOLERANCE = 6
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.games.kernels.linear import IMPOSSIBLE, shifted
+from dataworth.games.kernels.linear import IMPOSSIBLE, kernel_features
 from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem
 
@@ -73,7 +73,7 @@ def gaussian_bayes_kernel(
     """The kernel and its validation features, unless a setting asks for a different model."""
     if estimator.priors is not None or estimator.var_smoothing < 1e-9:
         return None
-    X, X_valid = shifted(problem)
+    X, X_valid = kernel_features(problem)
     shape = (problem.n_classes, 2 * problem.n_columns + 1)
     kernel = GaussianBayesKernel(
         np.ascontiguousarray(X), problem.y, float(estimator.var_smoothing), shape

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dataworth.games.learner import Learner
 from dataworth.games.metrics.linear import LinearScorer
-from dataworth.games.problem import Problem
+from dataworth.games.problem import Problem, as_matrix
 
 # Weights are scored in batches that fit the cache. One long ordering is cut only to bound memory,
 # because a kernel starts afresh on each piece.
@@ -71,15 +71,17 @@ class LinearLearner:
         return scores
 
 
-def shifted(problem: Problem) -> tuple[Any, Any]:
-    """Both tables, with each column's median, or a commoner extreme, moved to zero.
+def kernel_features(problem: Problem, free_intercept: bool = True) -> tuple[Any, Any]:
+    """Both tables in float64, with each column's median, or a commoner extreme, moved to zero.
 
     A free intercept absorbs the shift. Kernels skip zeros, which scaling one-hot or mostly-zero
     columns has hidden, and a column far from zero costs them digits.
     """
     if sparse.issparse(problem.X) or sparse.issparse(problem.X_valid):
-        return problem.X, problem.X_valid
+        return as_matrix(problem.X), as_matrix(problem.X_valid)
     X, X_valid = (np.asarray(table, np.float64) for table in (problem.X, problem.X_valid))
+    if not free_intercept:
+        return X, X_valid
     ordered = np.sort(X_valid[:1000], axis=0)
     origin = ordered[len(ordered) // 2]
     for end in (ordered[0], ordered[-1]):

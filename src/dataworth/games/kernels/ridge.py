@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.games.kernels.linear import shifted
+from dataworth.games.kernels.linear import kernel_features
 from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem, Rows, as_rows
 
@@ -160,5 +160,5 @@ def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any] | 
         return None
     shape = (1, problem.n_columns + 1)
     settings = float(estimator.alpha), bool(estimator.fit_intercept)
-    X, X_valid = shifted(problem) if estimator.fit_intercept else (problem.X, problem.X_valid)
+    X, X_valid = kernel_features(problem, estimator.fit_intercept)
     return RidgeKernel(as_rows(X), problem.y, *settings, shape), X_valid

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dataworth.games.kernels.linear import shifted
+from dataworth.games.kernels.linear import kernel_features
 from dataworth.games.kernels.logistic.fit import fit_prefixes
 from dataworth.games.problem import Problem, Rows, as_matrix, as_rows
 
@@ -22,11 +22,14 @@ class LogisticKernel:
     n_classes: int
     class_weights: np.ndarray
     penalty: float
+    fit_intercept: bool
     shape: tuple[int, int]
 
     def cost(self, depth: int, cells: float) -> float:
         columns = min(self.shape[1], cells * depth)
         a_step = (2 * cells + 20) * depth / 2 + columns * (30 + min(columns, depth) / 2)
+        # Long rows leave the nearest cache, and seldom earn a preconditioner.
+        a_step *= min(4, max(1, cells / 40))
         return depth * self.shape[0] * (2.7e-10 if self.shape[0] == 1 else 6e-10) * a_step
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
@@ -63,11 +66,10 @@ def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, A
         class_weights = np.array([given.get(label, 1) for label in labels], np.float64)
         if not (class_weights > 0).all():
             return None
-    X, X_valid = shifted(problem) if estimator.fit_intercept else (problem.X, problem.X_valid)
+    X, X_valid = kernel_features(problem, estimator.fit_intercept)
     intercept = sparse.csr_array(np.full((problem.n_rows, 1), float(estimator.fit_intercept)))
     matrix = as_rows(sparse.hstack([as_matrix(X), intercept]))
     shape = (1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1)
-    kernel = LogisticKernel(
-        matrix, problem.y, problem.n_classes, class_weights, 1 / estimator.C, shape
-    )
+    settings = class_weights, 1 / estimator.C, bool(estimator.fit_intercept)
+    kernel = LogisticKernel(matrix, problem.y, problem.n_classes, *settings, shape)
     return kernel, X_valid
