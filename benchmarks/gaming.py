@@ -67,7 +67,9 @@ def validation_rows(rows, valid, name, rng, noise=0.0):
 def with_noise(rows: pd.DataFrame, noise: float, rng: np.random.Generator) -> pd.DataFrame:
     """Gaussian noise on every number, of `noise` times its column's standard deviation."""
     numbers = rows.drop(columns=NOT_INPUTS, errors="ignore").select_dtypes("number")
-    noisy = numbers + noise * numbers.std().fillna(0) * rng.standard_normal(numbers.shape)
+    noisy = numbers + noise * numbers.std().fillna(0).to_numpy() * rng.standard_normal(
+        numbers.shape
+    )
     return rows.assign(**noisy)
 
 
@@ -92,5 +94,5 @@ MOVES: dict[str, tuple[Move, float]] = {
     ),
     "own rows with flipped labels, new name": (partial(flipped_copy, suffix="-new"), 0.02),
     "validation rows": (validation_rows, 0.0),
-    "validation rows with 1% noise": (partial(validation_rows, noise=0.01), 0.0),
+    "validation rows with 1% noise": (partial(validation_rows, noise=0.01), 0.01),
 }

@@ -2,16 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.common import adult_frames
 from benchmarks.gaming import pay
 
 
 @pytest.fixture(scope="session")
-def market():
-    """Adult rows of three honest providers, and validation rows."""
-    X, y, X_valid, y_valid = adult_frames(300, 300)
-    providers = np.repeat(["ash", "beech", "cherry"], [120, 100, 80])
-    return X.assign(label=y, provider=providers), X_valid.assign(label=y_valid)
+def market(measurements):
+    """Rows of three honest providers, and validation rows."""
+    rows, valid = (
+        frame.assign(kind=np.where(frame.pop("x3") > 0, "upper", "lower"))
+        for frame in (measurements(300, 0, columns=6), measurements(200, 1, columns=6))
+    )
+    return rows, valid.drop(columns="provider")
 
 
 @pytest.fixture(scope="session")

@@ -26,8 +26,9 @@ def test_one_validation_row_shows_where_rows_never_collide(measurements):
     ],
     ids=["flipped labels", "case, spaces and type", "one account a row"],
 )
-def test_disguised_validation_rows_are_found(market, disguise):
-    rows, valid = market
+def test_disguised_validation_rows_are_found(disguise):
+    X, y, X_valid, y_valid = adult_frames(300, 300)
+    rows, valid = X.assign(label=y, provider="honest"), X_valid.assign(label=y_valid)
     leaked = disguise(valid[:60].assign(provider="thief"))
     found = overlap(pd.concat([rows, leaked], ignore_index=True), valid)
     assert found[len(rows) :].all()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dataworth.errors import InputError
 from dataworth.settings.payout import paying_method
-from dataworth.tables.dataset import NO_PROVIDER, Dataset, Table
+from dataworth.tables.table import NO_PROVIDER, Dataset, Table
 
 if TYPE_CHECKING:
     from dataworth.settings.root import Settings

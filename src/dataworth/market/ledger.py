@@ -10,9 +10,7 @@ from scipy import sparse
 from dataworth.market.screening import screen
 from dataworth.market.shares import estimate_shares
 from dataworth.settings.payout import PayoutSettings
-from dataworth.tables.dataset import Dataset
-
-NEAR_VALIDATION = "nearly equals a validation row, more often than chance would"
+from dataworth.tables.table import Dataset
 
 
 @dataclass(frozen=True)
@@ -61,15 +59,10 @@ class Ledger:
 
 
 def open_ledger(dataset: Dataset, settings: PayoutSettings, players: str = "rows") -> Ledger:
-    screened, train = screen(dataset, settings), dataset.train
-    delivered = pd.DataFrame({"row_id": train.row_ids, "provider": train.providers})
-    earlier = dataset.left_out[dataset.left_out.split == "train"]
-    left_out = pd.concat(
-        [
-            earlier.drop(columns="split"),
-            delivered.drop(screened.index).assign(reason=NEAR_VALIDATION),
-        ]
-    )
+    screened, reasons = screen(dataset, settings)
+    delivered = pd.DataFrame({"row_id": dataset.train.row_ids, "provider": dataset.train.providers})
+    earlier = dataset.left_out[dataset.left_out.split == "train"].drop(columns="split")
+    left_out = pd.concat([earlier, delivered.loc[reasons.index].assign(reason=reasons)])
     providers = pd.Index(sorted({*delivered.provider, *left_out.provider}), name="provider")
 
     credited = screened[screened.credit > 0]

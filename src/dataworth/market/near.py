@@ -70,28 +70,21 @@ def near_validation(space: Space, content: np.ndarray, owners: np.ndarray) -> np
     """Mask of the training rows that are noisy copies of validation rows."""
     n = space.n_train
     targets = n + _first_of_each(content[n:])
-    closeness = _neighbours(space, space.points, content, targets, 1)[0][:, 0]
+    closeness = _neighbours(space, content, targets, 1)[0][:, 0]
     suspected, limit = _suspects(closeness[:n], closeness[n:], content[:n], owners)
     return suspected & (closeness[:n] < limit)
 
 
 def merge_near_copies(
-    space: Space, labels: np.ndarray, content: np.ndarray, owners: np.ndarray, kept: np.ndarray
+    space: Space, content: np.ndarray, owners: np.ndarray, kept: np.ndarray
 ) -> np.ndarray:
-    """`content` of the `kept` training rows, made equal where they are noisy copies.
-
-    `labels` are class codes, or quantities as floats. Both arrays cover the validation rows too.
-    """
-    n = space.n_train
-    if labels.dtype.kind == "f":
-        points = np.column_stack([space.points, labels / (labels[n:].std() or 1.0)])
-    else:
-        points = np.column_stack([space.points, _APART * labels])
+    """`content` of the `kept` training rows, made equal where they are noisy copies."""
+    n, points = space.n_train, space.points
     rows = np.flatnonzero(kept)
     # Validation rows are neighbours too: in a time series, they come close only to each other.
     everyone = np.r_[rows, n : len(content)]
     targets = everyone[_first_of_each(content[everyone])]
-    closeness, neighbour = _neighbours(space, points, content, targets, _LINKS)
+    closeness, neighbour = _neighbours(space, content, targets, _LINKS)
     own, linked = content[rows], content[neighbour[rows]]
     suspected, limit = _suspects(closeness[rows, 0], closeness[n:, 0], own, owners[rows])
 
@@ -111,11 +104,11 @@ def merge_near_copies(
 
 
 def _neighbours(
-    space: Space, points: np.ndarray, content: np.ndarray, targets: np.ndarray, count: int
+    space: Space, content: np.ndarray, targets: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest `targets` that are not equal to it: distances over its reach, and rows."""
-    distance, found = KDTree(points[targets]).query(
-        points, count + 1, distance_upper_bound=space.reach.max()
+    distance, found = KDTree(space.points[targets]).query(
+        space.points, count + 1, distance_upper_bound=space.reach.max()
     )
     neighbour = targets[np.minimum(found, len(targets) - 1)]
     distance[content[neighbour] == content[:, None]] = np.inf
@@ -138,8 +131,9 @@ def _suspects(
         suspected |= beyond_chance(owners[trials], hits[:, level], allowed, len(suspected))
     if not suspected.any():
         return suspected[owners], 0.0
-    # A copy missed is paid for, while a false match costs the suspect: misses weigh double.
-    excess = 2 * hits[suspected[owners[trials]]].mean(axis=0) - chances
+    # The share of copies that each limit would catch, less a little for catching honest rows.
+    caught = (hits[suspected[owners[trials]]].mean(axis=0) - chances) / (1 - chances)
+    excess = caught - 0.2 * chances
     return suspected[owners], float(limits[excess.argmax()])
 
 

@@ -18,9 +18,9 @@ from dataworth.market.money import Budget, minor_units
 from dataworth.market.settlement import Payout, settle
 from dataworth.runtime.hashing import json_hash
 from dataworth.settings.payout import PayoutSettings, paying_method
-from dataworth.tables.dataset import Dataset, Table
 from dataworth.tables.identity import row_hashes
 from dataworth.tables.overlap import find_overlap
+from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import infer_task
 from dataworth.valuation.checks import check_choice
 from dataworth.valuation.inputs import label_rows, row_index
@@ -108,11 +108,11 @@ def _table(X: Any, y: np.ndarray, providers: Any = None, delivered: Any = None) 
     features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1)))
     withheld = pd.DataFrame(index=range(len(y)))
     if providers is not None:
-        codes, names = label_rows(providers, index, "providers")
-        providers = pd.Series(names[codes].astype(str))
+        providers = (
+            _by_row(providers, index, "providers").map(str, na_action="ignore").astype("str")
+        )
     if delivered is not None:
-        codes, times = label_rows(delivered, index, "delivered")
-        withheld[_DELIVERED] = times[codes]
+        withheld[_DELIVERED] = _by_row(delivered, index, "delivered")
     return Table(
         features=features.reset_index(drop=True).rename(columns=str),
         labels=pd.Series(y, name="label"),
@@ -121,6 +121,14 @@ def _table(X: Any, y: np.ndarray, providers: Any = None, delivered: Any = None) 
         withheld=withheld,
         position=np.arange(len(y)),
     )
+
+
+def _by_row(given: Any, index: pd.Index, name: str) -> pd.Series:
+    """Matched to the rows as `value` matches groups, but with missing entries kept."""
+    entries = given if isinstance(given, pd.Series) else pd.Series(given)
+    codes, distinct = pd.factorize(entries, use_na_sentinel=False)
+    coded = pd.Series(codes, entries.index) if entries is given else codes
+    return pd.Series(distinct[label_rows(coded, index, name).codes])
 
 
 def _dataset(train: Table, valid: Table, task: Any) -> Dataset:

@@ -5,16 +5,21 @@ import pandas as pd
 
 from dataworth.errors import InputError
 from dataworth.market.checks import check_providers, delivery_order
-from dataworth.market.copies import group_copies
+from dataworth.market.copies import chance_of_repeat, group_copies
 from dataworth.market.near import embed, merge_near_copies, near_validation
+from dataworth.market.relabelled import find_relabelled
 from dataworth.settings.payout import PayoutSettings
-from dataworth.tables.dataset import Dataset
 from dataworth.tables.identity import row_hashes
 from dataworth.tables.overlap import cell_codes, row_codes
+from dataworth.tables.table import Dataset
+
+NEAR_VALIDATION = "nearly equals a validation row, more often than chance would"
+RELABELLED = "repeats another provider's row with a less plausible label"
+_SELDOM, _LABEL_NOISE = 0.05, 0.25
 
 
-def screen(dataset: Dataset, settings: PayoutSettings) -> pd.DataFrame:
-    """One row for each training row that is kept, indexed by its position in `dataset.train`.
+def screen(dataset: Dataset, settings: PayoutSettings) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that are kept, and why the others are not; both by position in `dataset.train`.
 
     Columns: `provider`; `unit`, shared by the rows that count as one and numbered in order of
     content; `valued`, true of the one row that stands for its unit; `credit`, the row's part of
@@ -24,24 +29,16 @@ def screen(dataset: Dataset, settings: PayoutSettings) -> pd.DataFrame:
     n = len(train)
     providers = check_providers(train)
     owners = pd.factorize(providers, sort=True)[0]
-    cells = cell_codes(train.features, valid.features)
+    inputs = row_codes(cell_codes(train.features, valid.features))
     [labels] = cell_codes(train.labels.to_frame("label"), valid.labels.to_frame("label"))
-    inputs = row_codes(cells)
     content = row_codes([inputs, labels])
-
-    kept, merged = np.ones(n, bool), content[:n]
-    if settings.near_copies and (space := embed(train.features, valid.features, inputs)):
-        kept = ~near_validation(space, inputs, owners)
-        if not kept.any():
-            raise InputError("Every training row is a near copy of a validation row; use others.")
-        if dataset.task == "regression":
-            labels = np.r_[train.labels, valid.labels].astype(float)
-        merged = merge_near_copies(space, labels, content, owners, kept)
-
     rows = pd.DataFrame(
         {
             "provider": providers,
+            "owner": owners,
             "content": content[:n],
+            "heap": inputs[:n],
+            "label": train.labels if dataset.task == "regression" else labels[:n],
             "hash": row_hashes(pd.concat([train.features, train.labels], axis=1)),
             "delivered": delivery_order(train, settings.delivered),
             # Of several spellings, the one most like the validation rows' is the original.
@@ -49,12 +46,37 @@ def screen(dataset: Dataset, settings: PayoutSettings) -> pd.DataFrame:
                 ~train.features[name].isin(valid.features[name]) for name in train.features
             ),
         }
-    )[kept].assign(merged=merged)
-    rows = rows.sort_values("delivered", kind="stable")
-    rows["near"] = rows.groupby("merged").content.transform("nunique") > 1
-    exact = group_copies(rows.content.to_numpy(), content[n:], owners[rows.index])
-    rows["unit"] = np.where(rows.near, -1 - rows.merged, exact)
-    return _with_credit(rows)[["provider", "unit", "valued", "credit", "near"]].sort_index()
+    )
+
+    reasons = pd.Series("", rows.index)
+    if settings.near_copies and (space := embed(train.features, valid.features, inputs)):
+        kept = ~near_validation(space, inputs, owners)
+        if not kept.any():
+            raise InputError("Every training row is a near copy of a validation row; use others.")
+        reasons[~kept] = NEAR_VALIDATION
+        rows = rows[kept].assign(heap=merge_near_copies(space, inputs, owners, kept))
+    relabelled = find_relabelled(dataset, rows, inputs, labels)
+    reasons[relabelled] = RELABELLED
+    rows = rows.drop(relabelled).sort_values("delivered", kind="stable")
+
+    # A quantity can carry noise too, which shows only where inputs do not repeat by chance.
+    is_quantity = settings.near_copies and dataset.task == "regression"
+    seldom = chance_of_repeat(inputs[rows.index], inputs[n:]) < _SELDOM
+    unique = ~np.isin(inputs[rows.index], inputs[n:])
+    slack = _LABEL_NOISE * valid.labels.std() * unique if is_quantity and seldom else 0.0
+    alike = _alike(rows.assign(slack=slack))
+    rows["near"] = rows.content.groupby(alike).transform("nunique") > 1
+    exact = group_copies(rows.content.to_numpy(), content[n:], rows.owner.to_numpy())
+    rows["unit"] = np.where(rows.near, -1 - alike, exact)
+    screened = _with_credit(rows)[["provider", "unit", "valued", "credit", "near"]]
+    return screened.sort_index(), reasons[reasons != ""]
+
+
+def _alike(rows: pd.DataFrame) -> pd.Series:
+    """A number a row, shared within a heap by labels that are at most `slack` apart."""
+    ordered = rows.sort_values(["heap", "label"])
+    starts = (ordered.heap.diff() != 0) | (ordered.label.diff() > ordered.slack)
+    return starts.cumsum()[rows.index]
 
 
 def _with_credit(rows: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from dataworth.market.settlement import Payout
 from dataworth.report.pages import render
-from dataworth.report.words import Z_95, method_name, metric_name
+from dataworth.report.words import method_name, metric_name
+from dataworth.valuation.result import Z_95
 
 _ROWS_SHOWN, _COLUMNS_SHOWN, _CELL_LENGTH = 5, 20, 60
 

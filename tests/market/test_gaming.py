@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.gaming import MOVES, copy, pay, split, takings
+
+
+@pytest.mark.parametrize("title", MOVES)
+def test_a_move_gains_no_more_than_it_may(market, honest, title):
+    move, allowed = MOVES[title]
+    rows, valid = market
+    gamed = pay(move(rows, valid, "beech", np.random.default_rng(0)), valid)
+    assert takings(honest, "beech") > 0.15
+    assert takings(gamed, "beech") - takings(honest, "beech") <= allowed
+    if title.startswith("validation"):
+        assert gamed.table.left_out.to_dict() == {"ash": 0, "beech": 100, "cherry": 0}
+        assert set(gamed.findings.query("finding == 'left out'").row_id) == set(
+            map(str, range(300, 400))
+        )
+
+
+def test_noisy_copies_would_pay_without_the_screen(market, honest):
+    rows, valid = market
+    copied = copy(rows, valid, "beech", np.random.default_rng(0), noise=0.01)
+    gamed = pay(copied, valid, near_copies=False, precision=0.3)
+    assert takings(gamed, "beech") - takings(honest, "beech") > 0.05
+
+
+def test_providers_as_players_reward_splitting(market):
+    rows, valid = market
+    divided = split(rows, valid, "beech", np.random.default_rng(0), accounts=3)
+    whole, parts = (pay(m, valid, players="providers", method="exact") for m in (rows, divided))
+    assert whole.margin == 0
+    assert takings(parts, "beech") > takings(whole, "beech") + 0.1
+
+
+def test_twice_the_rows_earn_twice_as_much_where_rows_collide_by_chance(survey):
+    rows = survey(3000, 0).assign(provider=np.repeat(["large", "large", "small"], 1000))
+    payout = pay(rows, survey(500, 1), precision=0.3)
+    assert payout.findings.empty
+    assert 1.6 < takings(payout, "large") / takings(payout, "small") < 2.5
+
+
+def test_harm_is_forgiven_and_shown(market):
+    rows, valid = market
+    harmful = rows.provider == "cherry"
+    payout = pay(rows.assign(label=rows.label.mask(harmful, 1 - rows.label)), valid, precision=0.3)
+    cherry = payout.table.loc["cherry"]
+    assert (cherry.amount, cherry["rank"]) == (0, 3)
+    assert "not positive" in cherry.reason
+    pd.testing.assert_series_equal(payout.forgiven, -payout.shares.value[["cherry"]])
+    assert "forgiven" in payout.notes[-1] and "cherry" in payout.notes[-1]
