@@ -1,5 +1,5 @@
 # Each experiment runs on seeds 0 to seeds - 1, which draw its rows as well as its samples.
-seeds: 6
+seeds: 8
 # Processes. The results do not depend on it.
 workers: 2
 # A folder, absolute or from the repository's root, that holds sms/sms_spam.tsv and
@@ -27,7 +27,7 @@ stages:
       title: Removing and acquiring rows by value, on income
       code: shapley.removal
       data: income
-      options: {rows: 300, valid_rows: 1000, other_rows: 2000, precision: 0.15}
+      options: {rows: 500, valid_rows: 1000, other_rows: 2000, precision: 0.15}
     groups:
       title: Values of groups, on income
       code: shapley.groups
@@ -48,12 +48,12 @@ stages:
       title: "Flipped labels: logistic regression on income"
       code: shapley.flipped
       data: income
-      options: {rows: 300, valid_rows: 1000, flipped_share: 0.1, precision: 0.15}
+      options: {rows: 500, valid_rows: 1000, flipped_share: 0.1, precision: 0.15}
     flipped_digits:
       title: "Flipped labels: convolutional network on digits"
       code: shapley.flipped
       data: digits
-      options: {rows: 150, valid_rows: 200, flipped_share: 0.1, precision: 0.2}
+      options: {rows: 150, valid_rows: 200, flipped_share: 0.1, precision: 0.3}
     noise:
       title: Value against noise, on digits
       code: shapley.noise

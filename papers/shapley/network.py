@@ -19,8 +19,8 @@ def make_network() -> nn.Module:
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
     """The network with a fit of its own, which leave-one-out needs. Every fit starts alike."""
 
-    def __init__(self, steps: int = 30, random_state: int | None = None) -> None:
-        self.steps, self.random_state = steps, random_state
+    def __init__(self, epochs: int = 30, random_state: int | None = None) -> None:
+        self.epochs, self.random_state = epochs, random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "NetworkClassifier":
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -28,7 +28,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.network_ = make_network()
         images, labels = torch.tensor(X, dtype=torch.float32), torch.tensor(codes)
         optimiser = torch.optim.Adam(self.network_.parameters(), lr=0.03)
-        for _ in range(self.steps):
+        for _ in range(self.epochs):
             optimiser.zero_grad()
             nn.functional.cross_entropy(self.network_(images), labels).backward()
             optimiser.step()

@@ -1,5 +1,6 @@
 """The bias of the paper's truncation and of ours, against whole permutations."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from numpy.linalg import norm
 
+import dataworth
 from papers.claims import Claim, Statistic
 from papers.data import Data
 from papers.figures import lines
@@ -27,15 +29,12 @@ def measure(
     seed: int, data: Data, rows: int, valid_rows: int, budgets: list[int], reference_fits: int
 ) -> pd.DataFrame:
     train, valid = data.encoded().split(np.random.default_rng(seed), rows, valid_rows)
-    endless: dict[str, Any] = {"train": train, "valid": valid, "precision": 0}
     # A seed of its own keeps the reference's noise independent of the others'.
-    whole = value(
-        logistic(), truncation="none", max_fits=reference_fits, seed=seed + 1000, **endless
-    )
+    whole = _spend(reference_fits, train, valid, truncation="none", seed=seed + 1000)
     found = []
     for name, rule in RULES.items():
         for budget in budgets:
-            cut = value(logistic(), max_fits=budget, seed=seed, **rule, **endless)
+            cut = _spend(budget, train, valid, seed=seed, **rule)
             distance = norm(cut.values - whole.values)
             scores = {
                 ERROR: distance / norm(whole.values),
@@ -44,6 +43,15 @@ def measure(
             }
             found += [points(case, name, [budget], [score]) for case, score in scores.items()]
     return pd.concat(found)
+
+
+def _spend(fits: int, train: Data, valid: Data, **options: Any) -> dataworth.ValueResult:
+    """Stopping at the limit is the point here, so the warning about it is not shown."""
+    logging.disable(logging.WARNING)
+    try:
+        return value(logistic(), train, valid, precision=0, max_fits=fits, **options)
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _at_most_fits(case: str, series: str) -> Statistic:
