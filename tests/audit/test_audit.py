@@ -182,7 +182,10 @@ def test_an_explanation_is_in_the_persons_own_words(table, dataset):
         )
 
     person = table[
-        ~model(table) & (table.club != "netball") & (table.left + table.right == 0)
+        ~model(table)
+        & (table.club != "netball")
+        & (table.left + table.right == 0)
+        & (table.skill < -1)
     ].iloc[0]
     found = explain_row(
         model, dataset, AuditSettings(favourable=True), person.id, 0, local_engine()

@@ -18,7 +18,7 @@ from dataworth.audit.measures import Coalitions, Measure, Permutations
 from dataworth.audit.shards import ExactShard, Job, SampledShard
 from dataworth.audit.system import System
 from dataworth.errors import InputError
-from dataworth.shapley.engine import Engine, Progress, count_shards, log_progress
+from dataworth.shapley.engine import Engine, Progress, count_shards
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import MAX_PLAYERS
 from dataworth.shapley.stopping import MAX_GROWTH, Stopping
@@ -115,10 +115,10 @@ class _Run:
             to_enumerate, draws, cost = self._plan()
             if not cost:
                 break
-            if round_number:
+            if round_number and cost > CHEAP_SECONDS:
                 left = (time.monotonic() - started) * cost / spent
                 n_draws = int(self.tally.reached.sum())
-                log_progress(Progress(round_number, n_draws, float(self.stderr.max()), left))
+                engine.on_round(Progress(round_number, n_draws, float(self.stderr.max()), left))
             self._run_round(to_enumerate, draws, engine)
             spent, round_number = spent + cost, round_number + 1
         exact = bool(self.exact.all())

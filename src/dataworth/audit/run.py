@@ -10,7 +10,7 @@ import pandas as pd
 from dataworth.audit.association import Associations
 from dataworth.audit.cohorts import Cohort, aggregate_influence
 from dataworth.audit.decisions import decide, decide_alike, favoured, model_inputs, score
-from dataworth.audit.explanation import describe_person, ranked
+from dataworth.audit.explanation import describe_person, ranked, shapley_precision
 from dataworth.audit.groups import as_text, cross, gap, judged_groups, sides
 from dataworth.audit.policy import Uses, excuses, find_uses
 from dataworth.audit.population import Population, gather
@@ -118,14 +118,15 @@ def _shapley_influences(
         people = [population.find(row_id) for row_id in settings.explain]
     else:
         people = np.argsort(favoured(system), kind="stable")[: settings.explain].tolist()
-    cohorts = [Cohort(np.arange(len(inputs)), True, settings.precision)]
-    cohorts += [Cohort(np.array([row]), False, settings.precision) for row in people]
+    precision = shapley_precision(system, settings)
+    cohorts = [Cohort(np.arange(len(inputs)), True, precision)]
+    cohorts += [Cohort(np.array([row]), False, precision) for row in people]
     # Of two groups, each is the other's outside, and is measured once.
     numbers: dict[bytes, int] = {}
 
     def number_of(mask: np.ndarray) -> int:
         if numbers.setdefault(mask.tobytes(), len(cohorts)) == len(cohorts):
-            cohorts.append(Cohort(np.flatnonzero(mask), False, settings.precision / 2**0.5))
+            cohorts.append(Cohort(np.flatnonzero(mask), False, precision / 2**0.5))
         return numbers[mask.tobytes()]
 
     compared = {

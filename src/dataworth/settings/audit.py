@@ -65,7 +65,7 @@ class AuditSettings(Section):
     explain: Annotated[int, Field(ge=0)] | list[Name] = Field(
         5, description="How many people the report explains, or their row ids."
     )
-    precision: float = Field(0.005, gt=0, description="The largest standard error of an influence.")
+    precision: float = Field(0.01, gt=0, description="The largest standard error of an influence.")
     repair: bool = Field(False, description="Hold offending columns fixed, and audit again.")
     gap: GapSettings | None = Field(
         None, description="Trace a gap to training rows, such as {protected: sex, group: Female}."
