@@ -52,6 +52,21 @@ def read_sample() -> tuple[pd.DataFrame, pd.DataFrame]:
     return train, valid
 
 
+def print_split_gains(payout: dataworth.Payout, seed: int) -> None:
+    """Splitting changes no row's value, so one valuation prices any number of random splits."""
+    rng, positive = np.random.default_rng(seed), payout.shares.value.clip(lower=0)
+    values = pd.Series(payout.ledger.spread(payout.result.values))
+    for name, own in values.groupby(payout.ledger.dataset.train.providers):
+        accounts = np.arange(len(own)) % 5
+        totals = np.array([np.bincount(rng.permutation(accounts), own) for _ in range(1000)])
+        paid = totals.clip(min=0).sum(axis=1)
+        gains = paid / (paid + positive.drop(name).sum()) - positive[name] / positive.sum()
+        print(
+            f"{name}, 1,000 splits over five accounts: mean gain {gains.mean():.2%}, "
+            f"over 1% in {(gains > 0.01).mean():.0%} of them"
+        )
+
+
 def hospitals(data: Path, seed: int) -> None:
     rows, valid = hold_out(read_hospitals(data), 300, seed)
     honest = pay(rows, valid)
@@ -66,6 +81,7 @@ def hospitals(data: Path, seed: int) -> None:
             for name in HOSPITALS
         ]
         print(title, *(f"{100 * gain:+.2f}" for gain in gains), f"({allowed:.0%})", sep=" | ")
+    print_split_gains(honest, seed)
     divided = split(rows, valid, "cleveland", np.random.default_rng(seed))
     before, after = (
         takings(pay(market, valid, players="providers", method="exact"), "cleveland")
@@ -100,6 +116,8 @@ def harmful(data: Path, seed: int) -> None:
             f"dogwood in {len(payout.table) - 4} accounts takes {takings(payout, 'dogwood'):.1%}; "
             f"forgiven: {payout.forgiven_share:.1%} of the value paid for"
         )
+        if accounts == 1:
+            print_split_gains(payout, seed)
 
 
 def thousand(data: Path, seed: int) -> None:

@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 from dataworth.tables.encoder import TableEncoder
-from dataworth.tables.encodings import Levels
+from dataworth.tables.encodings import Levels, Numbers
 from dataworth.tables.overlap import beyond_chance, row_codes
 
 # A row's reach is a third of the way to its fifth nearest validation row.
@@ -23,10 +23,11 @@ _REACH, _NEIGHBOURS, _REFERENCE_ROWS = 1 / 3, 5, 2000
 # Noise spreads over all directions, so the leading ones show copies best, and suit a k-d tree.
 _DIMENSIONS = 12
 _LINKS = 8
-# Closeness is judged at the distances that these shares of the validation rows come within.
-_LEVELS = (0.01, 0.05, 0.2, 0.5, 0.8)
-# Density varies much between honest providers, so suspicion takes a large excess.
-_DENSER, _LEAST_CHANCE = 3, 0.01
+# Closeness is a distance over the row's reach, and is judged at each of these limits.
+_LIMITS = 2.0 ** -np.arange(12, -0.5, -0.5)
+# Honest providers may be much denser than the validation rows, or lie where those show nothing.
+# So suspicion takes a large excess, and the looser the limit, the more of a provider's rows.
+_DENSER, _LEAST_CHANCE, _CHANCE_AT_REACH = 3, 0.01, 0.4
 _APART = 1e3
 
 
@@ -43,6 +44,12 @@ def embed(features: pd.DataFrame, valid: pd.DataFrame, content: np.ndarray) -> S
     """None if there is nothing to put noise on, or too little to tell how close rows come."""
     n = len(features)
     encoder = TableEncoder().fit(valid)
+    for encoding in encoder.encodings_:
+        # Clipping would heap up the rows that lie outside the validation rows' range.
+        if isinstance(encoding, Numbers) and encoding.low < encoding.high:
+            encoding.low, encoding.high = encoding.centre + encoding.scale * np.array(
+                [-_APART, _APART]
+            )
     encoded = np.vstack([encoder.transform(features), encoder.transform(valid)])
     is_level = np.repeat(
         [isinstance(encoding, Levels) for encoding in encoder.encodings_],
@@ -122,19 +129,18 @@ def _suspects(
 ) -> tuple[np.ndarray, float]:
     """Mask of the suspected providers' rows, and the closeness that best marks their copies."""
     trials = _first_of_each(row_codes([owners, content]))
-    limits = np.unique(np.quantile(valid_closeness, _LEVELS))
-    chances = (valid_closeness[:, None] < limits).mean(axis=0)
-    hits = closeness[trials, None] < limits
+    chances = (valid_closeness[:, None] < _LIMITS).sum(axis=0) / (len(valid_closeness) + 1)
+    allowed = 1 - (1 - np.maximum(chances, _LEAST_CHANCE)) ** _DENSER
+    hits = closeness[trials, None] < _LIMITS
     suspected = np.zeros(owners.max() + 1, bool)
-    for level, chance in enumerate(chances):
-        allowed = 1 - (1 - max(chance, _LEAST_CHANCE, 1 / len(valid_closeness))) ** _DENSER
-        suspected |= beyond_chance(owners[trials], hits[:, level], allowed, len(suspected))
+    for level, chance in enumerate(np.maximum(allowed, _CHANCE_AT_REACH * _LIMITS)):
+        suspected |= beyond_chance(owners[trials], hits[:, level], chance, len(suspected))
     if not suspected.any():
         return suspected[owners], 0.0
     # The share of copies that each limit would catch, less a little for catching honest rows.
     caught = (hits[suspected[owners[trials]]].mean(axis=0) - chances) / (1 - chances)
     excess = caught - 0.2 * chances
-    return suspected[owners], float(limits[excess.argmax()])
+    return suspected[owners], float(_LIMITS[excess.argmax()])
 
 
 def _first_of_each(codes: np.ndarray) -> np.ndarray:

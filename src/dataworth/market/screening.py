@@ -65,9 +65,12 @@ def screen(dataset: Dataset, settings: PayoutSettings) -> tuple[pd.DataFrame, pd
     unique = ~np.isin(inputs[rows.index], inputs[n:])
     slack = _LABEL_NOISE * valid.labels.std() * unique if is_quantity and seldom else 0.0
     alike = _alike(rows.assign(slack=slack))
-    rows["near"] = rows.content.groupby(alike).transform("nunique") > 1
-    exact = group_copies(rows.content.to_numpy(), content[n:], rows.owner.to_numpy())
-    rows["unit"] = np.where(rows.near, -1 - alike, exact)
+    rows["unit"] = group_copies(rows.content.to_numpy(), content[n:], rows.owner.to_numpy())
+    # Noisy copies join one row of their heap's commonest content, whose chance repeats stay apart.
+    commonest = rows.groupby("content").content.transform("size").groupby(alike).transform("idxmax")
+    original = rows.loc[commonest, ["content", "unit"]].set_axis(rows.index)
+    rows["unit"] = rows.unit.where(rows.content == original.content, original.unit)
+    rows["near"] = rows.groupby("unit").content.transform("nunique") > 1
     screened = _with_credit(rows)[["provider", "unit", "valued", "credit", "near"]]
     return screened.sort_index(), reasons[reasons != ""]
 
