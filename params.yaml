@@ -85,8 +85,6 @@ audit:
   favourable: ">50K"
   # Decide at this probability of it, or at this predicted number.
   threshold: null
-  # An MLflow model's URI or folder, to audit instead of the trained one.
-  model: null
   # A column is used if it changes this share of decisions.
   influence_threshold: 0.01
   # Columns reveal a group if they explain this much of it.
@@ -107,8 +105,6 @@ audit:
   repair: false
   # Trace a gap to training rows, such as {protected: sex, group: Female}.
   gap: null
-  # Seeds the sampling of people and donors.
-  seed: 0
 
 payout:
   # The amount to split among the providers. Null turns payouts off.

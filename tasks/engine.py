@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
 import joblib
 from dataworth.tasks.cluster import Cluster
 from dataworth.tasks.shard import compute_shard
@@ -63,7 +64,7 @@ class Shards:
             self.cluster.client.submit,
             task,
             job_name,
-            opaque(shard),
+            cloudpickle.dumps(shard),
             describe_version(),
             key=f"{task.name}-{uuid4().hex}",
         )

@@ -1,6 +1,6 @@
 """The task that Dask's workers run. Keep its imports few: every worker pays for them."""
 
-from typing import Any
+import pickle
 
 from dataworth.tasks.stage import uncached_task
 from distributed import get_worker
@@ -10,12 +10,13 @@ from dataworth.runtime.worker import version_problem
 from dataworth.shapley.engine import Arrays, run_shard
 
 
-def _compute(job_name: str, shard: Any, flows_version: str) -> Arrays:
+def _compute(job_name: str, shard: bytes, flows_version: str) -> Arrays:
+    """The shard comes as bytes, or Prefect and Dask would each search and rebuild it."""
     worker = get_worker()
     # Checked here too, because workers may join after the run has started.
     if problem := version_problem(flows_version):
         raise RunError(f"The Dask worker {worker.address} {problem}.")
-    return run_shard(worker.plugins[job_name].job, shard)
+    return run_shard(worker.plugins[job_name].job, pickle.loads(shard))
 
 
 compute_shard = uncached_task(_compute).with_options(name="shard")

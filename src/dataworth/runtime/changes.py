@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-
-from dataworth.report.words import Z_95, count
+from dataworth.report.words import count
 from dataworth.runtime.files import FORMAT, write_json
 from dataworth.runtime.outputs import RECORD_FILE, read_published
 from dataworth.settings.root import RESULT_SECTIONS, flatten
 from dataworth.tables.dataset import Dataset, Table, read_dataset
 from dataworth.tables.identity import row_hashes
+from dataworth.valuation.result import Z_95
 
 CHANGES_FILE = "changes.json"
 _MOST_SHOWN = 5

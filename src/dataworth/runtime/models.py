@@ -45,10 +45,10 @@ def outside_model_identity(settings: Settings) -> str:
 
 
 def load_outside_model(settings: Settings) -> Any:
-    from dataworth.audit.logged import load_logged_model
+    from dataworth.audit.models import load_model
 
     with _reading_model(settings):
-        return load_logged_model(str(settings.model.uri))
+        return load_model(settings.model.uri)
 
 
 @contextmanager

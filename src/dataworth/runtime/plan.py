@@ -12,7 +12,7 @@ from dataworth.runtime.hashing import code_version, file_hash, json_hash
 from dataworth.runtime.outputs import check_destination, read_published
 from dataworth.settings.payout import paying_method
 from dataworth.settings.root import Settings
-from dataworth.tables.dataset import input_files
+from dataworth.tables.files import input_files
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""What a user waits for, on a copy of the sample: `python -m benchmarks.flow`.
+
+Run it twice: the first run after an install also compiles the kernels.
+"""
+
+import shutil
+import signal
+import socket
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.common import ROOT
+from benchmarks.watching import watch
+
+
+def show(name: str, figure: str, target: str = "") -> None:
+    print(f"| {name} | {figure} | {target} |", flush=True)
+
+
+def copy_sample(project: Path) -> None:
+    for name in ("data", "src/dataworth", "flows", "tasks"):
+        shutil.copytree(ROOT / name, project / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("params.yaml", "dvc.yaml", ".dvcignore"):
+        shutil.copy(ROOT / name, project)
+    watch(["sh", "-ec", "git init; dvc init"], project, {"DVC_NO_ANALYTICS": "1"})
+
+
+def time_reruns(project: Path) -> None:
+    environment = {"DVC_NO_ANALYTICS": "1", "CI": "1"}  # CI stops DVC's check for updates.
+    first = watch(["dvc", "repro"], project, environment, memory=True)
+    show("the whole flow", f"{first.seconds:.1f} s, {first.megabytes / 1000:.2f} GB", "60 s, 2 GB")
+    again = watch(["dvc", "repro"], project, environment)
+    show("`dvc repro`, nothing changed", f"{again.seconds:.1f} s", "2 s")
+    show(
+        "`dataworth run`, nothing changed", f"{watch(['dataworth', 'run'], project).seconds:.1f} s"
+    )
+    budget = watch(["dataworth", "run", "--budget", "500"], project)
+    show("only the budget changed", f"{budget.seconds:.1f} s")
+    for name, key in [
+        ("an unknown setting", "data.targt=x"),
+        ("an unknown column", "data.target=x"),
+        ("a method that does not suit the model", "valuation.methods=[tmc, knn]"),
+    ]:
+        refused = watch(["dataworth", "run", "--set", key], project, status=2)
+        show(f"refusing {name}", f"{refused.seconds:.1f} s", "3 s")
+
+
+def time_faults(project: Path) -> None:
+    signalled = []
+
+    def interrupt(line: str, process: psutil.Popen) -> None:
+        if "round 2" in line and not signalled:
+            signalled.append(time.perf_counter())
+            process.send_signal(signal.SIGINT)
+
+    watch(["dataworth", "run", "--set", "valuation.seed=1"], project, on_line=interrupt, status=1)
+    show("stopping on Ctrl-C", f"{time.perf_counter() - signalled[0]:.1f} s", "5 s")
+
+    # It accepts connections and never answers, which is the slowest way to be unreachable.
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"127.0.0.1:{mute.getsockname()[1]}"
+        command = ["dataworth", "run", "--budget", "600"]
+        watch(command, project, {"MLFLOW_TRACKING_URI": f"http://{address}"}, status=1)
+        late = time.time() - (project / "reports" / "run.json").stat().st_mtime
+        show("reporting a mute MLflow, after the results", f"{late:.1f} s", "15 s")
+        lost = watch(command, project, {"PREFECT_API_URL": f"http://{address}/api"}, status=1)
+        show("reporting a mute Prefect API", f"{lost.seconds:.1f} s", "30 s")
+        command = ["dataworth", "run", "--set", f"compute.scheduler=tcp://{address}"]
+        lost = watch([*command, "--set", "valuation.seed=2"], project, status=1)
+        show("reporting a mute scheduler", f"{lost.seconds:.1f} s", "30 s")
+
+
+def time_idle_tick(project: Path) -> None:
+    """From the start of the tick's process to its end, as the serving process starts them."""
+    waits = []
+
+    def time_next_tick(line: str, server: psutil.Popen) -> None:
+        if "Unchanged" not in line:
+            return
+        for child in server.children():
+            if "prefect.engine" in " ".join(child.cmdline()):
+                waits.append(time.time() - child.create_time())
+        if len(waits) == 2:
+            server.terminate()
+
+    watch(["dataworth", "serve", "--interval", "15"], project, on_line=time_next_tick)
+    show("an idle tick", f"{waits[-1]:.1f} s", "5 s")
+
+
+def main() -> None:
+    print("| on the sample | measured | target |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        copy_sample(Path(folder))
+        time_reruns(Path(folder))
+        time_faults(Path(folder))
+        time_idle_tick(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""A user's own project: `dataworth init`, DVC, and `dataworth serve`."""
+
+import json
+import re
+import shutil
+import threading
+import time
+from pathlib import Path
+
+import httpx
+import mlflow
+import pandas as pd
+import pytest
+from prefect import get_client
+from prefect.client.schemas.filters import DeploymentFilter
+
+from dataworth.runtime.models import tracking_uri
+from dataworth.runtime.settling import wait_until_settled
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def project(job, processes, tmp_path):
+    folder = tmp_path / "my project"
+    keys = {
+        "valuation.precision": 0.2,
+        "audit.enabled": False,
+        "cleaning.enabled": False,
+        "compute.scheduler": job.keys["compute.scheduler"],
+        "schedule.settle_seconds": 0.5,
+    }
+    processes.run(
+        *("dataworth", "init", folder, "--target", "hired", "--id", "id"),
+        *("--train", job.data / "train", "--valid", job.data / "valid.csv"),
+        *(f"--set={key}={json.dumps(value)}" for key, value in keys.items()),
+    )
+    return folder
+
+
+def test_dvc_reproduces_compares_and_brings_back_earlier_versions(
+    project, api, processes, tmp_path
+):
+    identity = {
+        f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+
+    def shell(command, cwd=project, **options):
+        return processes.run("sh", "-ec", command, cwd=cwd, env=api | identity, **options)
+
+    def version(folder):
+        names = ("reports/values.parquet", "reports/dataset/train.parquet")
+        tables = sorted(path.name for path in (folder / "data" / "train").iterdir())
+        return tables, [(folder / name).read_bytes() for name in names]
+
+    params = project / "params.yaml"
+    params.write_text(re.sub(r"(MLflow.\n  enabled:) true", r"\1 false", params.read_text()))
+    mine = params.read_text()
+    assert "Kept the params.yaml" in shell("dataworth init .") and params.read_text() == mine
+
+    shell("dvc repro; git add -A; git commit -m first; git tag first")
+    first = version(project)
+    assert "Stage 'run' didn't change" in shell("dvc repro")
+
+    shell("rm data/train/careless.csv; dvc exp run -S valuation.seed=1")
+    assert version(project) != first
+    difference = json.loads(shell("dvc metrics diff --json"))["reports/metrics.json"]
+    assert difference["tmc.score"]["diff"] > 0
+    shell("dvc plots show")
+    assert "convergence.csv" in (project / "dvc_plots" / "index.html").read_text()
+
+    shell("git add -A; git commit -m second; git checkout first; dvc checkout")
+    assert version(project) == first
+    shell("dvc remote add -d --local near ../remote; dvc push; git clone . ../clone")
+    shell("dvc remote add -d --local near ../remote; dvc pull", cwd=tmp_path / "clone")
+    assert version(tmp_path / "clone") == first
+
+
+def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, processes):
+    server = processes.start("dataworth", "serve", project, "--interval", 3600, env=api)
+    processes.until(lambda: "Prefect's UI" in server.output() or server.poll() is not None)
+    with get_client(sync_client=True) as client:
+        (deployment,) = [
+            one for one in client.read_deployments() if one.parameters == {"project": str(project)}
+        ]
+        assert deployment.schedules[0].schedule.interval.total_seconds() == 3600
+        only = DeploymentFilter(id={"any_": [deployment.id]})
+
+        def ticks(n_finished):
+            def finished():
+                runs = client.read_flow_runs(deployment_filter=only)
+                runs = [run for run in runs if run.state.is_final()]
+                return len(runs) >= n_finished and sorted(runs, key=lambda run: run.start_time)
+
+            return processes.until(finished)
+
+        def tick(n_finished):
+            client.create_flow_run_from_deployment(deployment.id)
+            return ticks(n_finished)[-1].state
+
+        # A second tick, due while the first is under way, waits and finds nothing to do.
+        tick(2)
+        first, second = ticks(2)
+        assert (first.state.name, second.state.name) == ("Completed", "Unchanged"), server.output()
+        assert first.end_time <= second.start_time
+        values = (project / "reports" / "values.csv").read_bytes()
+
+        delivery = project / "data" / "train" / "late.csv"
+        delivery.write_text("id,skill,luck,sex,hired\n900,1,2\n")
+        state = tick(3)
+        assert state.is_failed() and "late.csv" in state.message
+        assert (project / "reports" / "values.csv").read_bytes() == values
+
+        delivery.write_text("id,skill,luck,sex,hired\n900,1,2,f,yes\n")
+        assert tick(4).name == "Completed", server.output()
+        assert "900" in set(pd.read_parquet(project / "reports" / "values.parquet").row_id)
+
+        server.terminate()
+        assert server.wait(30) == 0 and client.read_deployment(deployment.id).paused
+    processes.until(lambda: not processes.alive(), seconds=10)
+    tracking = mlflow.MlflowClient(tracking_uri(project / ".dataworth"))
+    assert (
+        len(tracking.search_runs([tracking.get_experiment_by_name("dataworth").experiment_id])) == 2
+    )
+    processes.run("sh", "-ec", "git checkout HEAD~1; dvc checkout", cwd=project)
+    assert (project / "reports" / "values.csv").read_bytes() == values and not delivery.exists()
+
+
+def test_a_lasting_server_has_a_ui(api):
+    page = httpx.get(api["PREFECT_API_URL"].removesuffix("api"), follow_redirects=True, timeout=60)
+    assert page.status_code == 200 and "<html" in page.text
+
+
+def test_a_file_that_is_still_open_for_writing_is_waited_for(tmp_path):
+    path = tmp_path / "rows.csv"
+    file = path.open("w")
+
+    def finish_slowly():
+        time.sleep(1)
+        file.write("whole")
+        file.close()
+
+    threading.Thread(target=finish_slowly).start()
+    wait_until_settled(lambda: [path], seconds=0.1)
+    assert path.read_text() == "whole"
+
+
+def test_the_samples_dvc_file_declares_what_its_settings_write(job, api, processes, tmp_path):
+    for name in ("dvc.yaml", ".dvcignore"):
+        shutil.copy(ROOT / name, tmp_path)
+    for code in ("src/dataworth", "flows", "tasks"):
+        (tmp_path / code).mkdir(parents=True)
+    params = {
+        "data": {"train": "data/train", "valid": "data/valid.csv", "test": "data/test.csv"},
+        "valuation": {"precision": 0.2},
+        "audit": {"protected": ["sex"], "enforce": True},
+        "payout": {"budget": 10, "tolerance": 0.1},
+        "compute": {"scheduler": job.keys["compute.scheduler"]},
+        "tracking": {"enabled": False},
+    }
+    params["data"] |= {"target": "hired", "id": "id"}
+    (tmp_path / "params.yaml").write_text(json.dumps(params))
+    script = "git init; dvc init; dvc repro"
+    output = processes.run("sh", "-ec", script, cwd=tmp_path, env=api, status=255)
+    assert "Gate failed" in output and "exited with 3" in output
+    recorded = set(re.findall(r"path: reports/(\S+)", (tmp_path / "dvc.lock").read_text()))
+    assert recorded == {path.name for path in (tmp_path / "reports").glob("[!.]*")}

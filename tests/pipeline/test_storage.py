@@ -1,0 +1,103 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dataworth.errors import InputError
+from dataworth.runtime.files import opening_database
+from dataworth.runtime.outputs import check_destination, publish, read_published
+from dataworth.runtime.store import ShardStore, prune, seal_stage, stored_outcome
+
+ARRAYS = {"sums": np.arange(6.0).reshape(2, 3), "n": np.array(7)}
+
+
+def test_a_shard_is_a_plain_npz_and_any_damage_to_it_is_noticed(tmp_path):
+    store = ShardStore(tmp_path)
+    store.write("key", ARRAYS)
+    path = store.folder / "key.npz"
+    whole = path.read_bytes()
+    with np.load(path, allow_pickle=False) as plain:
+        np.testing.assert_equal(dict(plain), ARRAYS)
+    np.testing.assert_equal(store.read("key"), ARRAYS)
+    for at in range(0, len(whole), 7):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            assert store.read("key") is None
+    (store.folder / "other.npz").write_bytes(whole)
+    assert store.read("other") is None
+
+
+def test_a_stage_is_reused_only_when_finished_and_unedited(tmp_path):
+    (tmp_path / "table.csv").write_text("a")
+    assert stored_outcome(tmp_path) is None
+    seal_stage(tmp_path, {"gate": None})
+    assert stored_outcome(tmp_path) == {"gate": None}
+    (tmp_path / "table.csv").write_text("b")
+    assert stored_outcome(tmp_path) is None
+
+
+def test_pruning_drops_the_longest_unused_and_spares_the_current_run(tmp_path):
+    store = ShardStore(tmp_path)
+    for age, key in enumerate("abcd"):
+        store.write(key, {"x": np.zeros(125_000)})
+        os.utime(store.folder / f"{key}.npz", (100 - age, 100 - age))
+    store.read("d")
+    prune(tmp_path, megabytes=2.5, spare_since=1000)
+    assert [key for key in "abcd" if key in store] == ["a", "d"]
+    prune(tmp_path, megabytes=0, spare_since=1000)
+    assert [key for key in "abcd" if key in store] == ["d"]
+
+
+def test_a_database_whose_creation_was_cut_short_starts_again_but_a_whole_one_stays(tmp_path):
+    database = tmp_path / "runs.db"
+    with pytest.raises(KeyboardInterrupt), opening_database(database):
+        database.write_text("half")
+        raise KeyboardInterrupt
+    with opening_database(database):
+        assert not database.exists()
+        database.write_text("whole")
+    with opening_database(database):
+        assert database.read_text() == "whole"
+
+
+def publish_files(out, **files):
+    staging = out / ".dataworth" / "staging"
+    staging.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (staging / name).write_text(text)
+    publish(staging, out, {"format": 1})
+
+
+def visible(out):
+    return {p.name: p.read_text() for p in out.iterdir() if p.is_file() and p.name != "run.json"}
+
+
+def test_publishing_removes_stale_outputs_and_leaves_the_users_files(tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    publish_files(tmp_path, values="old", payouts="old")
+    publish_files(tmp_path, values="new")
+    assert visible(tmp_path) == {"mine": "mine", "values": "new"}
+    with pytest.raises(InputError, match="mine was not written by dataworth"):
+        publish_files(tmp_path, values="newer", mine="ours")
+    assert visible(tmp_path) == {"mine": "mine", "values": "new"}
+    with pytest.raises(InputError, match="an output that this run would replace"):
+        check_destination(tmp_path, [tmp_path / "values"])
+
+
+@pytest.mark.parametrize("failing", range(6))
+def test_old_and_new_outputs_never_meet_and_a_failed_swap_is_undone(tmp_path, monkeypatch, failing):
+    publish_files(tmp_path, values="old", payouts="old")
+    rename, calls = Path.rename, iter(range(99))
+
+    def watched(source, destination):
+        assert len(set(visible(tmp_path).values())) <= 1
+        if next(calls) == failing:
+            raise OSError("no room")
+        return rename(source, destination)
+
+    monkeypatch.setattr(Path, "rename", watched)
+    with pytest.raises(OSError, match="no room"):
+        publish_files(tmp_path, values="new", payouts="new")
+    assert visible(tmp_path) == {"values": "old", "payouts": "old"}
+    assert read_published(tmp_path)
