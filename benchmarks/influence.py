@@ -84,13 +84,14 @@ def forest() -> None:
         title = f"Forest of 100 trees, depth {depth or 'unlimited'}"
         peer = shap_exact(model.predict, donors)
         compare(f"{title}, decision", exact(model, donors), peer, people[:20], 20)
+        # TreeSHAP differs a little: its values do not quite add up to the forest's probability.
         trees = shap.TreeExplainer(model, donors, feature_perturbation="interventional")
         compare(
             f"{title}, probability",
             exact(model, donors, output="probability"),
             lambda rows, trees=trees: trees.shap_values(rows, check_additivity=False)[..., 1],
             people,
-            len(people),
+            40,
         )
 
 

@@ -27,7 +27,8 @@ from dataworth.shapley.weights import Shapley, Weights
 
 # In nominal seconds: exact work that is always worth doing, and work that is refused.
 CHEAP_SECONDS, MAX_SECONDS = 0.5, 6 * 3600
-MIN_DRAWS = 100
+# The first round has more draws than the precision needs, if they cost next to nothing.
+MIN_DRAWS, MAX_FREE_DRAWS = 100, 20_000
 # A pair measured exactly is worth about this many that are measured by permutations.
 EXACT_PAIR_WORTH = 1.5
 MARGIN = 1.15
@@ -92,9 +93,10 @@ class _Run:
         self.n_pairs = self.sizes * system.n_donors
         self.cohort_of = np.arange(len(cohorts)).repeat(self.sizes)
         self.precision = np.array([cohort.precision for cohort in cohorts]) * error_unit(system)
+        free = min(CHEAP_SECONDS / 4 / (sampler.cost * len(cohorts)), MAX_FREE_DRAWS)
         # An event that 3/p draws do not show is rarer than p.
         with np.errstate(divide="ignore"):
-            self.wanted = np.maximum(3 * error_unit(system) / self.precision, MIN_DRAWS)
+            self.wanted = np.maximum(3 * error_unit(system) / self.precision, max(MIN_DRAWS, free))
         people = np.concatenate([cohort.people for cohort in cohorts])
         targets = system.decisions[people].astype(float)
         if (favoured := ~np.array([cohort.keep for cohort in cohorts])).any():

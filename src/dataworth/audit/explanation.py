@@ -20,12 +20,6 @@ MAX_REASONS = 4
 # A factor that moves the chance by less than this is no reason.
 MIN_REASON = 0.001
 MAX_HELD_LENGTH = 80
-CHEAP_ROW_SECONDS = 1e-6
-
-
-def shapley_precision(system: System, settings: AuditSettings) -> float:
-    """A model that costs next to nothing to call gets narrower intervals than were asked for."""
-    return settings.precision / (4 if system.row_cost < CHEAP_ROW_SECONDS else 1)
 
 
 def ranked(names: list, values: np.ndarray, stderr: np.ndarray, by_size: bool) -> list[dict]:
@@ -75,7 +69,7 @@ def explain_row(
     row = population.find(row_id)
     inputs = model_inputs(model, population)
     system, rule = decide(model, inputs, settings)
-    person = Cohort(np.array([row]), keep=False, precision=shapley_precision(system, settings))
+    person = Cohort(np.array([row]), keep=False, precision=settings.precision)
     found = aggregate_influence(system, Shapley(), [person], seed, engine)
     explanation = describe_person(system, inputs, row, row_id, found.values[0], found.stderr[0])
     return explanation | {"rule": rule, "rows": len(inputs)}

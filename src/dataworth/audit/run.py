@@ -10,7 +10,7 @@ import pandas as pd
 from dataworth.audit.association import Associations
 from dataworth.audit.cohorts import Cohort, aggregate_influence
 from dataworth.audit.decisions import decide, decide_alike, favoured, model_inputs, score
-from dataworth.audit.explanation import describe_person, ranked, shapley_precision
+from dataworth.audit.explanation import describe_person, ranked
 from dataworth.audit.groups import as_text, cross, gap, judged_groups, sides
 from dataworth.audit.policy import Uses, excuses, find_uses
 from dataworth.audit.population import Population, gather
@@ -118,7 +118,7 @@ def _shapley_influences(
         people = [population.find(row_id) for row_id in settings.explain]
     else:
         people = np.argsort(favoured(system), kind="stable")[: settings.explain].tolist()
-    precision = shapley_precision(system, settings)
+    precision = settings.precision
     cohorts = [Cohort(np.arange(len(inputs)), True, precision)]
     cohorts += [Cohort(np.array([row]), False, precision) for row in people]
     # Of two groups, each is the other's outside, and is measured once.
