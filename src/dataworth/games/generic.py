@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 from joblib import parallel_config
+from sklearn.pipeline import Pipeline
 
 from dataworth.errors import FitError
 from dataworth.games.metrics.metric import Metric
@@ -39,8 +40,8 @@ class GenericLearner:
     finite: bool
 
     def cost(self, depth: int) -> float:
-        steps = getattr(self.estimator, "steps", [(None, self.estimator)])
-        final = steps[-1][1]
+        steps = self.estimator if isinstance(self.estimator, Pipeline) else [self.estimator]
+        final = steps[-1]
         members = getattr(final, "n_estimators", None) or 1
         if "MLP" in type(final).__name__ or "Boosting" in type(final).__name__:
             members = max(members, 40)

@@ -73,7 +73,7 @@ class Stopping:
 
 
 def _unmasked(relative_error: float) -> float:
-    squared = min(relative_error, 0.98) ** 2
+    squared = min(relative_error, 0.9) ** 2
     return squared / (1 - squared)
 
 

@@ -51,17 +51,12 @@ def by_refitting(
         seeded(estimator, plan.sampling.seed), metric, metric.problem.is_numeric()
     )
     with one_thread():
-        seconds = _fit_all_rows(plain)
+        _check_all_rows_fit(plain)
         by_row = RowGame(fastest_learner(plain), metric)
-        everybody = np.arange(by_row.n_players, dtype=np.int32)[None]
-        ends = metric.baseline, by_row.worths_of(everybody, np.array([[everybody.size]])).item()
+        ends = metric.baseline, _worth_of_all(by_row)
+        has_kernel = by_row.learner is not plain
+        pace = 1.0 if has_kernel else _pace(by_row)
     game: Game = by_row if members is None else GroupGame(by_row, members)
-    has_kernel = by_row.learner is not plain
-    pace = (
-        1.0
-        if has_kernel
-        else seconds / (plain.cost(everybody.size) - plain.cost(everybody.size - 1))
-    )
     if members is not None and _enumerating_is_cheaper(len(members), plan):
         plan = replace(plan, method="exact")
     _warn_of_a_long_run(game, pace, has_kernel, plan)
@@ -104,9 +99,8 @@ def _enumerating_is_cheaper(n_groups: int, plan: Plan) -> bool:
     return plan.method in ("tmc", "beta") and by_default and 2**n_groups <= budget
 
 
-def _fit_all_rows(plain: GenericLearner) -> float:
-    """The one fit with all of the estimator's own checks. Returns the seconds that it took."""
-    started = time.perf_counter()
+def _check_all_rows_fit(plain: GenericLearner) -> None:
+    """The one fit with all of the estimator's own checks."""
     try:
         with warnings.catch_warnings(action="ignore"):
             plain.observe(np.arange(plain.metric.problem.n_rows))
@@ -116,7 +110,18 @@ def _fit_all_rows(plain: GenericLearner) -> float:
             f"{type(plain.estimator).__name__} cannot be fitted and scored on the whole data "
             f"({cause}): fix that first."
         ) from error
-    return time.perf_counter() - started
+
+
+def _pace(game: RowGame) -> float:
+    """Real seconds a nominal second, from one warm fit. Only forecasts and `max_seconds` use it."""
+    n_rows, started = game.n_players, time.perf_counter()
+    _worth_of_all(game)
+    return (time.perf_counter() - started) / (game.cost(n_rows) - game.cost(n_rows - 1))
+
+
+def _worth_of_all(game: RowGame) -> float:
+    everybody = np.arange(game.n_players, dtype=np.int32)[None]
+    return float(game.worths_of(everybody, np.array([[game.n_players]]))[0, 0])
 
 
 def _warn_of_a_long_run(game: Game, pace: float, has_kernel: bool, plan: Plan) -> None:

@@ -1,5 +1,6 @@
 """`dataworth.value`: what each training row, or each group of rows, is worth to a model."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import astuple
 from typing import Any
@@ -105,7 +106,8 @@ def value(
     cautions = _cautions(estimate, scorer.name)
     if engine is None:
         for caution in cautions:
-            logger.warning(caution)
+            # With no precision asked for, running into the limit is the plan.
+            logger.log(logging.WARNING if precision else logging.INFO, caution)
     rounds = [astuple(progress)[:3] for progress in estimate.history]
     return ValueResult(
         values=pd.Series(estimate.values, players, name=method),
