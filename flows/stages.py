@@ -62,9 +62,12 @@ def _compute(plan: Plan, run: Run, cluster: Cluster) -> None:
             future.result()
 
     methods = plan.settings.valuation.methods
-    if any(stored_outcome(plan.folder(f"value-{method}")) is None for method in methods):
-        cluster.start()
+    must_value = any(stored_outcome(plan.folder(f"value-{method}")) is None for method in methods)
+    workers = cluster.start() if must_value else None
     side_by_side(("ingest", ingest), ("train", train))
+    if workers:
+        # Or their start would count as work, in the time left and against max_seconds.
+        workers.result()
     side_by_side(*((f"value-{method}", value, method) for method in methods), ("audit", audit))
     run.valuations = {method: read_result(plan.folder(f"value-{method}")) for method in methods}
     side_by_side(("collect", collect, plan.folder("train")), ("pay", pay), ("clean", clean))

@@ -142,7 +142,7 @@ def test_a_rerun_reports_what_changed_and_reuses_no_shard(job, has_ids):
     job.run(keys)
     before, path = job.found(), job.data / "train" / "ash.csv"
     rows = pd.read_csv(path, dtype=str)
-    edited = rows.skill.astype(float).idxmax()
+    edited = rows.skill[:23].astype(float).idxmax()
     rows.loc[edited, "hired"] = "no"
     rows.drop(index=23).to_csv(path, index=False)
     path.with_name("new.csv").write_text("id,skill,luck,sex,hired\n900,2.5,0,m,yes\n")
@@ -200,7 +200,7 @@ def test_an_outside_model_is_audited_without_valuation(job, tmp_path):
     influences = read(job, "audit.json")["influences"]["unary"]
     assert [one["input"] for one in influences if one["value"]] == ["luck"]
     assert job.values().columns.tolist() == ["row_id", "provider"]
-    with pytest.raises(InputError, match="correct model.uri|No MLflow model"):
+    with pytest.raises(InputError, match="No model could be read"):
         job.run(keys | {"model.uri": str(tmp_path / "nothing")})
 
 

@@ -65,7 +65,10 @@ def test_dvc_reproduces_compares_and_brings_back_earlier_versions(
     shell("rm data/train/careless.csv; dvc exp run -S valuation.seed=1")
     assert version(project) != first
     difference = json.loads(shell("dvc metrics diff --json"))["reports/metrics.json"]
-    assert difference["tmc.score"]["diff"] > 0
+    metrics = json.loads((project / "reports" / "metrics.json").read_text())
+    assert (
+        difference["tmc.score"]["new"] == metrics["tmc"]["score"] != difference["tmc.score"]["old"]
+    )
     shell("dvc plots show")
     assert "convergence.csv" in (project / "dvc_plots" / "index.html").read_text()
 

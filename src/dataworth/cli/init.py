@@ -56,7 +56,7 @@ def init(
     values = {f"{name}.{key}": value for name, section in checked for key, value in section}
     texts = {
         "params.yaml": commented_params({**values, "data.target": chosen["data.target"]}),
-        "dvc.yaml": files("dataworth.cli").joinpath("templates/dvc.yaml").read_text(),
+        "dvc.yaml": files("dataworth.cli").joinpath("templates/stages.yaml").read_text(),
         ".dvcignore": f"{OWN_FOLDER}\n__pycache__\n",
         ".gitignore": "/dataworth.version\n/dvc_plots\n__pycache__\n",
     }

@@ -1,6 +1,7 @@
 """The `dataworth` command. Each subcommand imports its libraries only when it is called."""
 
 import errno
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -58,3 +59,6 @@ def main() -> None:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         complain(DISK_FULL if full else f"{error}; correct that and run again.")
         sys.exit(1)
+    finally:
+        # Collecting these libraries' objects on the way out takes seconds, to no purpose.
+        gc.freeze()
