@@ -123,6 +123,8 @@ def harmful(data: Path, seed: int) -> None:
 def thousand(data: Path, seed: int) -> None:
     X, y, X_valid, y_valid = adult_frames(30_000, 2000)
     rows = X.assign(label=y, provider=[f"provider {i % 1000}" for i in range(len(X))])
+    # The valuation is not what is timed, so it is the cheapest that can be paid by.
+    quick = {"method": "gradient", "learning_rate": 0.01, "precision": 0.9, "tolerance": 0.05}
     valuing = []
 
     def timed_value(*arguments, **options):
@@ -131,7 +133,7 @@ def thousand(data: Path, seed: int) -> None:
         return result
 
     with patch("dataworth.market.payout.value", timed_value), tempfile.TemporaryDirectory() as out:
-        paying, payout = timed(lambda: pay(rows, X_valid.assign(label=y_valid), precision=0.5))
+        paying, payout = timed(lambda: pay(rows, X_valid.assign(label=y_valid), **quick))
         writing, _ = timed(lambda: payout.write(out))
         written = len(list(Path(out).glob("statements/*")))
     print(

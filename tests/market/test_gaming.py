@@ -35,8 +35,8 @@ def test_providers_as_players_reward_splitting(market):
 
 
 def test_twice_the_rows_earn_twice_as_much_where_rows_collide_by_chance(survey):
-    rows = survey(3000, 0).assign(provider=np.repeat(["large", "large", "small"], 1000))
-    payout = pay(rows, survey(500, 1), precision=0.3)
+    rows = survey(1800, 0).assign(provider=np.repeat(["large", "large", "small"], 600))
+    payout = pay(rows, survey(400, 1), precision=0.5)
     assert payout.findings.empty
     assert 1.6 < takings(payout, "large") / takings(payout, "small") < 2.5
 

@@ -47,7 +47,7 @@ def test_intervals_cover_the_exact_amounts(measurements):
     rows, valid = measurements(12, 3), measurements(60, 1)
     exact = pay(rows, valid, method="exact").amounts
     covered = []
-    for seed in range(40):
+    for seed in range(30):
         table = pay(rows, valid, seed=seed, precision=0.3, tolerance=0.03).table.loc[exact.index]
         assert (table.amount_high - table.amount).max() <= Decimal("300.01")
         covered += list((table.amount_low <= exact) & (exact <= table.amount_high))

@@ -105,7 +105,9 @@ def _table(X: Any, y: np.ndarray, providers: Any = None, delivered: Any = None) 
     index = row_index(X, len(y))
     if sparse.issparse(X):
         raise InputError("Sparse rows cannot be screened for copies; give a frame or an array.")
-    features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1)))
+    features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1))).copy()
+    for name in features.columns[features.dtypes == object]:
+        features[name] = features[name].map(_hashable)
     withheld = pd.DataFrame(index=range(len(y)))
     if providers is not None:
         providers = (
@@ -121,6 +123,11 @@ def _table(X: Any, y: np.ndarray, providers: Any = None, delivered: Any = None) 
         withheld=withheld,
         position=np.arange(len(y)),
     )
+
+
+def _hashable(cell: Any) -> Any:
+    """An embedding becomes the text that a file would hold."""
+    return str(np.asarray(cell).tolist()) if isinstance(cell, list | np.ndarray) else cell
 
 
 def _by_row(given: Any, index: pd.Index, name: str) -> pd.Series:
