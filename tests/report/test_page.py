@@ -34,12 +34,15 @@ def sections(tmp_path_factory):
     flipped = (train["who"] == MARKUP) & (rng.random(N_ROWS) < 0.7)
     train.loc[flipped, TARGET] = train[TARGET].map({"<b>yes</b>": "@no", "@no": "<b>yes</b>"})
     tables = {"train": train, "valid": people(300, rng), "test": people(500, rng)}
-    for name, table in {**tables, "pool": people(40, rng)}.items():
+    for name, table in {
+        **tables,
+        "pool": people(40, rng).assign(id=[f"={n}+" for n in range(40)]),
+    }.items():
         table.to_csv(folder / f"{name}.csv", index=False)
     files = {name: folder / f"{name}.csv" for name in tables}
     return {
         "data": {**files, "target": TARGET, "id": "id", "provider": "who"},
-        "valuation": {"methods": ["tmc", "loo"], "precision": 0.3},
+        "valuation": {"methods": ["tmc", "loo"], "precision": 0.3, "metric": "neg_brier_score"},
         "payout": {"budget": "5000", "currency": "EUR", "tolerance": 0.1},
         "cleaning": {"candidates": folder / "pool.csv"},
         "audit": {
@@ -77,7 +80,10 @@ def test_it_opens_with_findings_that_match_the_files(visit, out):
     assert f"{suspects.flagged.sum()} of 300 labels are more likely wrong" in findings
     assert f"The lowest is that of {MARKUP}" in findings
     assert "5,000.00 EUR goes to 4 of 5 providers" in findings
-    assert json.loads((out / "audit.json").read_text())["violations"][0]["text"] in findings
+    assert "The model uses sex directly" in findings
+    audit = json.loads((out / "audit.json").read_text())
+    assert audit["violations"][0]["text"] in page.inner_text("#audit")
+    assert f"is {audit['repair']['score_after']:.3f}".replace("-", "−") in page.inner_text("#audit")
     assert "not converged" not in page.inner_text("body")
 
 
@@ -103,7 +109,7 @@ def test_sorting_is_by_number_with_gaps_last(visit, out):
     sort_by(page, "TMC Shapley")
     assert column(page, "Row")[0] == values.row_id[values.tmc.idxmin()]
     shown = [float(text.replace("−", "-")) for text in column(page, "TMC Shapley")]
-    assert shown == pytest.approx(values.tmc.nsmallest(20).tolist(), rel=0.006)
+    assert shown == pytest.approx(values.tmc.nsmallest(20).tolist(), abs=5e-5)
     for descending in (False, True):
         sort_by(page, "hours")
         hours = list(map(int, column(page, "hours")))

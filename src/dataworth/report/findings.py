@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.report.outputs import Outputs, Record
-from dataworth.report.words import count, method_name, metric_name, money, number, percent
+from dataworth.report.words import count, listing, method_name, metric_name, money, number, percent
 from dataworth.valuation.result import Z_95
 
 
@@ -98,8 +98,9 @@ def _providers(outputs: Outputs) -> Finding:
     margins = Z_95 * ranked[f"{method}_stderr"].to_numpy()
 
     def describe(place: int) -> str:
-        interval = f" ± {number(margins[place], 2)}" if margins[place] else ""
-        text = f"{names[place]} ({number(values[place], signed=True)}{interval})"
+        size = np.abs(values).max() / 2
+        interval = f" ± {number(margins[place], like=size)}" if margins[place] else ""
+        text = f"{names[place]} ({number(values[place], signed=True, like=size)}{interval})"
         overlaps = np.abs(values - values[place]) <= margins + margins[place]
         rivals = overlaps.sum() - 1
         return text + (f", within sampling error of {count(rivals, 'other')}" if rivals else "")
@@ -108,7 +109,7 @@ def _providers(outputs: Outputs) -> Finding:
         f"Of {count(len(names), 'provider')}, the highest total is that of {describe(-1)}. "
         f"The lowest is that of {describe(0)}"
     )
-    harm = ": its rows lower the score." if values[0] < -margins[0] else "."
+    harm = ": on average, its rows lower the score." if values[0] < -margins[0] else "."
     return Finding("providers", text + harm)
 
 
@@ -145,7 +146,8 @@ def _suspects(suspects: Record) -> str:
         most = max(suspects["by_provider"], key=lambda entry: entry["flagged"])
         if most["flagged"] / flagged >= 1.5 * most["rows"] / suspects["rows"]:
             text += (
-                f" {count(most['flagged'])} of them are from {most['name']}, which gave "
+                f" {'All' if most['flagged'] == flagged else count(most['flagged'])} of them "
+                f"are from {most['name']}, which gave "
                 f"{percent(most['rows'] / suspects['rows'])} of the rows."
             )
     return text
@@ -166,10 +168,12 @@ def _cut(cut: Record) -> str:
             f"{number(cut['valid']['after'])}. Those rows chose the cut, so this overstates the "
             "gain; give data.test to measure it."
         )
+    gain, low, high = (
+        number(test[key], 2, signed=True, like=test["gain"]) for key in ("gain", "low", "high")
+    )
     change = (
         f"the test {metric} from {number(test['before'])} to {number(test['after'])} "
-        f"({number(test['gain'], 2, signed=True)}, 95% interval "
-        f"{number(test['low'], 2, signed=True)} to {number(test['high'], 2, signed=True)})."
+        f"({gain}, 95% interval {low} to {high})."
     )
     if test["low"] is not None and test["low"] > 0:
         return f"{action} raises {change}"
@@ -201,14 +205,22 @@ def _changes(changes: Record) -> Finding:
     return Finding("changes", f"Since the last run: {summary}.")
 
 
+def _violations(violations: list[Record]) -> str:
+    text = f"The audit found {count(len(violations), 'violation')} of the use policy."
+    if explicit := [one["protected"] for one in violations if one["kind"] == "explicit"]:
+        text += f" The model uses {listing(explicit)} directly."
+    if proxies := [one for one in violations if one["kind"] == "proxy"]:
+        inputs = listing(name for one in proxies for name in one["inputs"])
+        text += f" It draws on {listing(one['protected'] for one in proxies)} through {inputs}."
+    return text
+
+
 def _audit(audit: Record) -> list[Finding]:
     found = []
     if violations := audit["violations"]:
-        text = f"The audit found {count(len(violations), 'violation')} of the use policy. "
-        text += ("One of them: " if len(violations) > 1 else "") + violations[0]["text"]
-        found.append(Finding("audit", text, warning=True))
+        found.append(Finding("audit", _violations(violations), warning=True))
     elif audit["groups"]:
-        names = ", ".join(group["protected"] for group in audit["groups"])
+        names = listing(group["protected"] for group in audit["groups"])
         text = f"The audit found no explicit or proxy use of {names} above the policy's thresholds"
         if audit["excused"]:
             text += f", apart from {count(len(audit['excused']), 'use')} that the policy excuses"
@@ -220,7 +232,8 @@ def _audit(audit: Record) -> list[Finding]:
         if rate["below_four_fifths"]
     ]
     if judged:
-        rate, protected = min(judged, key=lambda pair: pair[0]["ratio"])
+        # The surest disparity, and not the most extreme one of some small group.
+        rate, protected = min(judged, key=lambda pair: pair[0]["ratio_high"] or 1)
         text = (
             f"Where {protected} is {rate['group']}, the favourable decision is "
             f"{percent(rate['ratio'])} as frequent as in the most favoured group (95% interval "

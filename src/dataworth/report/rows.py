@@ -5,6 +5,7 @@ sorts integers and searches each distinct text once.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,11 @@ def row_table(outputs: Outputs) -> Record:
         values = outputs.values.set_index("row_id").loc[train.row_ids]
         for method in outputs.methods:
             mark = "" if outputs.metrics[method]["converged"] else " (not converged)"
-            columns.append(_column(method_name(method) + mark, values[method], _signed))
+            usual = partial(number, digits=2, like=values[method].abs().median())
+            signed = partial(usual, signed=True)
+            columns.append(_column(method_name(method) + mark, values[method], signed))
             if values[f"{method}_stderr"].any():
-                columns.append(_column("± (95%)", Z_95 * values[f"{method}_stderr"], _margin))
+                columns.append(_column("± (95%)", Z_95 * values[f"{method}_stderr"], usual))
             if method == outputs.methods[0]:
                 columns.append(_column("Effect", effects(values, method), str, menu=True))
     if outputs.suspects is not None:
@@ -99,11 +102,3 @@ def cell(entry: Any) -> str:
 def chance(probability: float) -> str:
     """An estimate is never shown as a certainty."""
     return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else percent(probability)
-
-
-def _signed(value: float) -> str:
-    return number(value, signed=True)
-
-
-def _margin(margin: float) -> str:
-    return number(margin, 2)

@@ -1,6 +1,7 @@
 """How numbers, amounts, methods and metrics are written for a reader."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import TypeGuard
 
@@ -28,14 +29,28 @@ def is_finite(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
-def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
-    """`value` to so many significant digits, with a true minus sign and no exponent."""
+def number(
+    value: float | None, digits: int = 3, signed: bool = False, like: float | None = None
+) -> str:
+    """`value` to so many significant digits, with a true minus sign and no exponent.
+
+    With `like`, it gets the decimals that `like` would, so that a column of numbers lines up.
+    """
     if not is_finite(value):
         return UNKNOWN
-    if abs(value) < 1e-12:
+    size = abs(like if is_finite(like) and like else value)
+    if size < 1e-12:
         return "0"
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    decimals = max(digits - 1 - math.floor(math.log10(size)), 0)
     return f"{value:{'+' if signed else ''},.{decimals}f}".replace("-", "−")
+
+
+def listing(names: Iterable[str], most: int = 4) -> str:
+    """As in "a, b and c", or "a, b, c and 5 more"."""
+    names = list(dict.fromkeys(names))
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def percent(share: float | None, decimals: int = 0, signed: bool = False) -> str:
