@@ -1,11 +1,8 @@
-"""Scores one case with cleanlab and pyDVL's Data-OOB. Runs in the peers' environment.
+"""cleanlab's and Data-OOB's suspicion of each row, for the cases X0, y0, X1, y1 and so on."""
 
-Reads X and y from each .npz in a folder, and writes each peer's suspicion of every row beside it.
-"""
-
+import json
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from cleanlab.filter import find_label_issues
@@ -15,7 +12,6 @@ from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
-from threadpoolctl import threadpool_limits
 
 
 def cleanlab(model, X, y):
@@ -40,11 +36,11 @@ PEERS = {
 }
 
 if __name__ == "__main__":
-    threadpool_limits(1)
-    for path in sorted(Path(sys.argv[1]).glob("*.case.npz")):
-        case, found = np.load(path), {}
+    arrays, found = np.load(sys.argv[1]), []
+    for case in range(len(arrays) // 2):
         for name, peer in PEERS.items():
-            start = time.perf_counter()
-            found[name], found[f"{name} flagged"] = peer(case["X"], case["y"])
-            found[f"{name} seconds"] = time.perf_counter() - start
-        np.savez(path.with_suffix(".peers.npz"), **found)
+            started = time.perf_counter()
+            suspicion, flagged = peer(arrays[f"X{case}"], arrays[f"y{case}"])
+            seconds = time.perf_counter() - started
+            found.append([case, name, suspicion.tolist(), flagged.tolist(), seconds])
+    print(json.dumps(found))
