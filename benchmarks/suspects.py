@@ -7,9 +7,7 @@ peers get as further training rows. AUROC and flags are measured on the training
 """
 
 import argparse
-import subprocess
-import tempfile
-import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -17,45 +15,33 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.common import run_peer, timed
 from benchmarks.noisy_labels import HELD_OUT, TUNING, flip, load, split
 from dataworth.cleaning.suspects import find_suspects
 from dataworth.tables.encoder import TableEncoder
 
 NOISES = ["any", "rarest", "commonest", "none"]
-PEERS = ["cleanlab logistic", "cleanlab forest", "Data-OOB"]
 
 
-def measure(name: str, data: Path, draws: int, noisy_valid: bool, python: str) -> pd.DataFrame:
+def measure(name: str, data: Path, draws: int, noisy_valid: bool) -> pd.DataFrame:
     X, truth = load(name, data)
-    records, cases = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        for draw, noise in product(range(draws), NOISES):
-            rng = np.random.default_rng([draw, NOISES.index(noise)])
-            train, valid = split(len(X), rng)
-            rows = np.concatenate([train, valid])
-            noisy = flip(truth[rows] if noisy_valid else truth[train], noise, rng)
-            y = np.concatenate([noisy, truth[rows][len(noisy) :]])
-            n, path = len(train), Path(folder, f"{draw}-{noise}.case.npz")
-            np.savez(path, X=TableEncoder().fit_transform(X.iloc[rows]), y=y)
-            start = time.perf_counter()
-            found = find_suspects(X.iloc[train], y[:n], X.iloc[valid], y[n:]).loc[train]
-            seconds = time.perf_counter() - start
-            wrong = y[:n] != truth[train]
-            records.append(
-                judge(noise, "dataworth", wrong, found.chance_wrong, found.flagged, seconds)
-            )
-            cases.append((noise, wrong, path.with_suffix(".peers.npz")))
-        subprocess.run(
-            [python, "-Wignore", Path(__file__).with_name("suspects_peers.py"), folder], check=True
-        )
-        for (noise, wrong, path), peer in product(cases, PEERS):
-            found = np.load(path)
-            parts = found[peer], found[f"{peer} flagged"], float(found[f"{peer} seconds"])
-            records.append(judge(noise, peer, wrong, *parts))
+    records, cases, arrays = [], [], {}
+    for case, (draw, noise) in enumerate(product(range(draws), NOISES)):
+        rng = np.random.default_rng([draw, NOISES.index(noise)])
+        train, valid = split(len(X), rng)
+        rows, n = np.concatenate([train, valid]), len(train)
+        noisy = flip(truth[rows] if noisy_valid else truth[train], noise, rng)
+        y = np.concatenate([noisy, truth[rows][len(noisy) :]])
+        arrays |= {f"X{case}": TableEncoder().fit_transform(X.iloc[rows]), f"y{case}": y}
+        cases.append((noise, y[:n] != truth[train]))
+        seconds, found = timed(partial(find_suspects, X.iloc[train], y[:n], X.iloc[valid], y[n:]))
+        found = found.loc[train]
+        records.append(judge(*cases[-1], "dataworth", found.chance_wrong, found.flagged, seconds))
+    records += [judge(*cases[case], *found) for case, *found in run_peer("label_errors", arrays)]
     return pd.DataFrame(records).assign(dataset=name)
 
 
-def judge(noise, method, wrong, suspicion, flagged, seconds) -> dict:
+def judge(noise, wrong, method, suspicion, flagged, seconds) -> dict:
     n = len(wrong)
     return {
         "noise": noise,
@@ -74,11 +60,9 @@ def main() -> None:
     )
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--noisy-valid", action="store_true", help="flip validation labels too")
-    parser.add_argument("--peers-python", default=".venv-peers/bin/python")
     options = parser.parse_args()
     results = pd.concat(
-        measure(name, options.data, options.draws, options.noisy_valid, options.peers_python)
-        for name in options.datasets
+        measure(name, options.data, options.draws, options.noisy_valid) for name in options.datasets
     )
     flipped, clean = results[results.noise != "none"], results[results.noise == "none"]
     for title, rows, index, figure in (

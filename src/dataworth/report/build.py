@@ -85,9 +85,7 @@ def _top_suspects(outputs: Outputs) -> list[Record]:
 
 
 def _strongest(influences: list[Record], n: int) -> list[Record]:
-    """The `n` largest of either sign, the most positive first."""
-    largest = sorted(influences, key=lambda entry: -abs(entry["value"]))[:n]
-    return sorted(largest, key=lambda entry: -entry["value"])
+    return sorted(influences, key=lambda entry: -abs(entry["value"]))[:n]
 
 
 def _as_yaml(settings: Record) -> str:
