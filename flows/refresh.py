@@ -25,20 +25,21 @@ def refresh(project: str) -> State:
     sys.path.append(project)
     try:
         with chdir(project):
-            return _refresh()
+            state = _refresh()
     except (InputError, RunError) as error:
-        print(f"Failed: {error}", flush=True)
-        return Failed(message=str(error))
+        state = Failed(message=str(error))
+    print(f"{state.timestamp:%Y-%m-%d %H:%M:%S %Z} {state.name}. {state.message or ''}", flush=True)
+    return state
 
 
 def _refresh() -> State:
     settings = load_settings(Path("params.yaml"))
     plan = make_plan(settings)
-    if idle := _is_versioned(plan) and plan.is_done():
-        get_run_logger().info("The data, the settings and the code are as in the last run.")
-    else:
+    idle = _is_versioned(plan) and plan.is_done()
+    if not idle:
         wait_until_settled(lambda: files_to_read(settings), settings.schedule.settle_seconds)
-        _reproduce(make_plan(settings))
+        # Read again, since the settings may have changed during the wait too.
+        _reproduce(make_plan(load_settings(Path("params.yaml"))))
     if gates := failed_gates(settings.output.folder):
         return Failed(name="GateFailed", message=" ".join(gates))
     return Completed(name="Unchanged" if idle else "Completed")

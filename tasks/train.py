@@ -3,12 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from dataworth.tables.dataset import Table
 from dataworth.tasks.stage import stage
 
 from dataworth.errors import InputError
-from dataworth.games.metrics.metric import Metric, make_metric
-from dataworth.games.problem import as_labels, make_problem
+from dataworth.games.metrics.metric import Metric
 from dataworth.runtime.context import Run
 from dataworth.runtime.files import write_json
 from dataworth.runtime.stage import Outcome
@@ -21,25 +19,18 @@ def train(run: Run, folder: Path) -> Outcome:
     if uri := run.settings.model.uri:
         write_json(folder / SCORES_FILE, dict.fromkeys(("metric", "valid_score", "test_score")))
         return Outcome(summary=[f"Model: {uri}, as it was fitted."])
-    metric = _metric_on(run, run.dataset.valid)
+    metric = run.metric_on(run.dataset.valid)
     scores, notes = {"valid_score": _score(run, metric), "test_score": np.nan}, []
     name = run.settings.model.name_for(run.dataset.task)
     summary = f"Model: {name}, {metric.name} {scores['valid_score']:.4f} on validation rows"
     if len(run.dataset.test):
         try:
-            scores["test_score"] = _score(run, _metric_on(run, run.dataset.test))
+            scores["test_score"] = _score(run, run.metric_on(run.dataset.test))
             summary += f" and {scores['test_score']:.4f} on test rows"
         except InputError:
             notes.append("The test rows' labels are too few or too alike to give a score.")
     write_json(folder / SCORES_FILE, {"metric": metric.name, **scores})
     return Outcome([f"{summary}."], notes, metrics=scores, models={"model": run.model})
-
-
-def _metric_on(run: Run, judged: Table) -> Metric:
-    fitted_on = run.dataset.train
-    y, y_judged = as_labels(fitted_on.labels, "y"), as_labels(judged.labels, "y_valid")
-    problem = make_problem(fitted_on.features, y, judged.features, y_judged, run.dataset.task)
-    return make_metric(run.settings.valuation.metric, problem)
 
 
 def _score(run: Run, metric: Metric) -> float:

@@ -1,5 +1,6 @@
 """Things that go wrong while a run is under way, done to real processes."""
 
+import math
 import os
 import random
 import re
@@ -8,39 +9,67 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import cloudpickle
+import mlflow
+import numpy as np
+import pandas as pd
 import pytest
+from distributed import SchedulerPlugin
 from prefect import get_client
 
 from dataworth.runtime.errors import RunError
+from dataworth.runtime.models import tracking_uri
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))
 # Enough rounds that there is time to interfere.
-LONGER = {"valuation.precision": 0.02}
-
-
-def test_a_run_killed_at_random_moments_resumes_to_the_same_values(job, api, cluster, processes):
-    chance, stored = random.Random(0), set()
-    for _ in range(N_KILLS):
-        run = processes.start(*job.command(LONGER), env=api)
-        processes.until(lambda: set(job.shards()) - stored or run.poll() is not None)  # noqa: B023
-        time.sleep(chance.uniform(0, 0.3))
-        run.kill()
-        run.wait()
-        stored = set(job.shards())
-    written = {path: path.stat().st_ino for path in stored}
-    shards = job.run(LONGER)
-    assert job.found() == job.expected(LONGER)
-    assert shards == {"reused": len(stored), "computed": len(job.shards()) - len(stored)}
-    assert written == {path: path.stat().st_ino for path in stored}
-    # The killed runs' data does not stay on the cluster.
-    processes.until(lambda: not any(cluster.client.run(jobs_held).values()), seconds=60)
-
-
-jobs_held = lambda dask_worker: [name for name in dask_worker.plugins if "dataworth" in name]  # noqa: E731
+LONGER = {"valuation.precision": 0.03}
 
 
 def worker_processes(processes):
     return [one for one in processes.alive() if "--multiprocessing-fork" in one.cmdline()]
+
+
+@pytest.mark.parametrize("trial", range(math.ceil(N_KILLS / 3)))
+def test_a_run_killed_at_random_moments_resumes_to_the_same_values(local_job, processes, trial):
+    """Each trial kills the run as it starts, values and finishes, and one worker on the way."""
+    job, chance, stored = local_job, random.Random(trial), {}
+    command = job.command(LONGER | {"compute.workers": 1, "tracking.enabled": True})
+
+    def wait_for(run, pattern, count=1):
+        processes.until(lambda: len(list(job.store.glob(pattern))) >= count or run.poll())
+        assert not run.poll(), run.output()
+
+    def kill(run, within_seconds):
+        time.sleep(chance.uniform(0, within_seconds))
+        run.kill()
+        processes.until(lambda: not processes.alive(), seconds=60)
+        now = {path: path.stat().st_ino for path in job.shards()}
+        assert stored.items() <= now.items(), "a stored shard was computed again"
+        stored.update(now)
+
+    run = processes.start(*command)
+    wait_for(run, "prefect/prefect.db")
+    kill(run, 1)
+
+    run = processes.start(*command)
+    wait_for(run, "shards/*.npz", chance.randint(1, 3))
+    kill(run, 0.1)
+
+    run = processes.start(*command)
+    wait_for(run, "shards/*.npz", len(stored) + 1)
+    (worker,) = worker_processes(processes)
+    worker.kill()
+    n_before = len(job.shards())
+    wait_for(run, "stages/collect-*")
+    assert len(job.shards()) > n_before + 2
+    kill(run, 2.5)
+
+    processes.run(*command)
+    assert {path: path.stat().st_ino for path in job.shards()} == stored
+    assert job.found() == job.expected(LONGER)
+    tracking = mlflow.MlflowClient(tracking_uri(job.store))
+    experiment = tracking.get_experiment_by_name("dataworth").experiment_id
+    assert {one.info.status for one in tracking.search_runs([experiment])} == {"FINISHED"}
 
 
 def test_ctrl_c_stops_everything_and_says_how_to_resume(local_job, processes):
@@ -59,10 +88,14 @@ def test_ctrl_c_stops_everything_and_says_how_to_resume(local_job, processes):
     assert "Traceback" not in run.output()
 
 
-def test_sigterm_cancels_the_flow_run(job, api, processes):
+def test_sigterm_cancels_the_flow_run_and_frees_the_cluster(job, api, cluster, processes):
+    def jobs_held(dask_worker):
+        return [name for name in dask_worker.plugins if "dataworth" in name]
+
     endless = {"valuation.precision": 0, "valuation.max_fits": 10**12 + 1}
     run = processes.start(*job.command(endless), env=api)
     processes.until(job.shards)
+    assert all(cluster.client.run(jobs_held).values())
     run.terminate()
     assert run.wait(30) == 1 and "resume" in run.output()
     with get_client(sync_client=True) as client:
@@ -70,17 +103,7 @@ def test_sigterm_cancels_the_flow_run(job, api, processes):
             one for one in client.read_flow_runs() if str(10**12 + 1) in str(one.parameters)
         ]
     assert flow_run.state.is_cancelled()
-
-
-def test_the_only_local_worker_is_killed_and_the_values_are_the_same(local_job, api, processes):
-    run = processes.start(*local_job.command(LONGER | {"compute.workers": 1}), env=api)
-    processes.until(local_job.shards)
-    (worker,) = worker_processes(processes)
-    worker.kill()
-    n_before = len(local_job.shards())
-    assert run.wait(240) == 0, run.output()
-    assert len(local_job.shards()) > n_before + 2
-    assert local_job.found() == local_job.expected(LONGER)
+    processes.until(lambda: not any(cluster.client.run(jobs_held).values()), seconds=60)
 
 
 def test_workers_leave_and_join_a_cluster_and_get_the_data_once(job, cluster, processes):
@@ -106,6 +129,25 @@ def test_workers_leave_and_join_a_cluster_and_get_the_data_once(job, cluster, pr
     cluster.client.wait_for_workers(2, timeout=240)
     assert job.found() == job.expected(LONGER)
     assert cluster.client.run_on_scheduler(jobs_sent) == sent_before + 1
+
+
+def test_a_shard_travels_without_the_data(job, cluster):
+    class Scales(SchedulerPlugin):
+        name, sizes = "scales", ()
+
+        def update_graph(self, scheduler, *, tasks, **_):
+            self.sizes += tuple(len(cloudpickle.dumps(scheduler.tasks[k].run_spec)) for k in tasks)
+
+    valid = pd.read_csv(job.data / "valid.csv").sample(20_000, replace=True, random_state=0)
+    valid.assign(id=range(1000, 21_000), luck=np.linspace(-2, 2, 20_000)).to_csv(
+        job.data / "valid.csv", index=False
+    )
+    cluster.client.register_plugin(Scales())
+    job.run({"valuation.methods": ["loo"]})
+    sizes = cluster.client.run_on_scheduler(
+        lambda dask_scheduler: dask_scheduler.plugins.pop("scales").sizes
+    )
+    assert sizes and max(sizes) < valid.luck.nbytes / 2
 
 
 def test_a_worker_of_another_version_is_refused(job, cluster, processes, tmp_path):

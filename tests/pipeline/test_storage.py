@@ -39,14 +39,17 @@ def test_a_stage_is_reused_only_when_finished_and_unedited(tmp_path):
 
 def test_pruning_drops_the_longest_unused_and_spares_the_current_run(tmp_path):
     store = ShardStore(tmp_path)
-    for age, key in enumerate("abcd"):
+    keys = a, _, _, d = [letter * 64 for letter in "abcd"]
+    (store.folder / "mine.npz").touch()
+    os.utime(store.folder / "mine.npz", (1, 1))
+    for age, key in enumerate(keys):
         store.write(key, {"x": np.zeros(125_000)})
         os.utime(store.folder / f"{key}.npz", (100 - age, 100 - age))
-    store.read("d")
+    store.read(d)
     prune(tmp_path, megabytes=2.5, spare_since=1000)
-    assert [key for key in "abcd" if key in store] == ["a", "d"]
+    assert [key for key in keys if key in store] == [a, d]
     prune(tmp_path, megabytes=0, spare_since=1000)
-    assert [key for key in "abcd" if key in store] == ["d"]
+    assert [key for key in keys if key in store] == [d] and "mine" in store
 
 
 def test_a_database_whose_creation_was_cut_short_starts_again_but_a_whole_one_stays(tmp_path):

@@ -20,20 +20,20 @@ def launch(settings: Settings) -> None:
     plan, output = make_plan(settings), settings.output
     if plan.is_done():
         complain("The data, the settings and the code are as in the last run.")
-    else:
-        checked_dataset(plan)
-        try:
-            with exclusive(output):
-                _run_flow(settings)
-        except TrackingError:
+        _show(output.folder, with_changes=False)
+        return
+    checked_dataset(plan)
+    try:
+        with exclusive(output):
+            _run_flow(settings)
+    except Exception as error:
+        if isinstance(error, TrackingError):
             _show(output.folder)
-            raise
-        except Exception as error:
-            # The databases of Prefect and MLflow each have words of their own for this.
-            folders = filter(Path.exists, (output.folder, output.store_folder))
-            if any(shutil.disk_usage(folder).free < _NEARLY_NO_BYTES for folder in folders):
-                raise RunError(DISK_FULL) from error
-            raise
+        # The databases of Prefect and MLflow each have words of their own for a full disk.
+        folders = filter(Path.exists, (output.folder, output.store_folder))
+        if any(shutil.disk_usage(folder).free < _NEARLY_NO_BYTES for folder in folders):
+            raise RunError(DISK_FULL) from error
+        raise
     _show(output.folder)
 
 
@@ -55,11 +55,11 @@ def _run_flow(settings: Settings) -> None:
     complain(f"Shards: {shards['computed']:,} computed, {shards['reused']:,} reused.")
 
 
-def _show(out: Path) -> None:
+def _show(out: Path, with_changes: bool = True) -> None:
     record = read_record(out / RECORD_FILE) or {}
     outcomes = record["stages"].values()
     paragraphs = [outcome["summary"] for outcome in outcomes]
-    if changes := read_record(out / CHANGES_FILE):
+    if with_changes and (changes := read_record(out / CHANGES_FILE)):
         paragraphs.append(["Since the last run:", *(f"  {line}" for line in changes["summary"])])
     paragraphs.append([f"Note: {note}" for outcome in outcomes for note in outcome["notes"]])
     paragraphs.append([f"The outputs are in {out}/; start with {out / 'index.html'}."])

@@ -17,6 +17,7 @@ from dataworth.shapley.engine import Engine, local_engine, one_thread
 from dataworth.tables.dataset import Dataset, Table, read_dataset
 
 if TYPE_CHECKING:
+    from dataworth.games.metrics.metric import Metric
     from dataworth.market.ledger import Ledger
     from dataworth.valuation.result import ValueResult
 
@@ -69,6 +70,15 @@ class Run:
                 f"The model cannot be fitted on the training rows ({str(error).splitlines()[0]}); "
                 "change model.name or model.params."
             ) from error
+
+    def metric_on(self, judged: Table) -> "Metric":
+        from dataworth.games.metrics.metric import make_metric
+        from dataworth.games.problem import as_labels, make_problem
+
+        train, task = self.dataset.train, self.dataset.task
+        y, y_judged = as_labels(train.labels, "y"), as_labels(judged.labels, "y_valid")
+        problem = make_problem(train.features, y, judged.features, y_judged, task)
+        return make_metric(self.settings.valuation.metric, problem)
 
     def value(self, method: str) -> "ValueResult":
         return dataworth.value(

@@ -49,8 +49,9 @@ def exclusive(output: OutputSettings) -> Iterator[None]:
 
 def make_private(folder: Path) -> None:
     """Make a working folder that git ignores, wherever it is."""
-    if not folder.exists():
-        folder.mkdir(parents=True, exist_ok=True)
+    is_ours = folder.name == OWN_FOLDER or not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    if is_ours and not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
 
 

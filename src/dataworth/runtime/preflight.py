@@ -55,3 +55,4 @@ def _check_valuation(run: Run) -> None:
     estimator = run.new_model()[-1]
     for method in valuation.methods:
         check_method(method, estimator, n_players, grouped)
+    run.metric_on(run.dataset.valid)

@@ -82,7 +82,9 @@ def stored_outcome(folder: Path) -> dict[str, Any] | None:
 
 def prune(store: Path, megabytes: float, spare_since: float) -> None:
     """Delete what was unused for longest until the rest fits, sparing all used since a time."""
-    entries = [*store.glob("shards/*"), *store.glob("stages/*")]
+    # The store may be any folder of the user's, so only names that end in a hash are ours.
+    hashed = "*" + "[0-9a-f]" * 32
+    entries = [*store.glob(f"shards/{hashed}.*"), *store.glob(f"stages/{hashed}")]
     last_used = {entry: entry.stat().st_mtime for entry in entries}
     room = megabytes * 1e6
     for entry in sorted(entries, key=last_used.__getitem__, reverse=True):
