@@ -73,20 +73,25 @@ def time_faults(project: Path) -> None:
         show("reporting a mute scheduler", f"{lost.seconds:.1f} s", "30 s")
 
 
+def _age(process: psutil.Process) -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - (process.create_time() - psutil.boot_time())
+
+
 def time_idle_tick(project: Path) -> None:
     """From the start of the tick's process to its end, as the serving process starts them."""
     waits = []
 
-    def time_next_tick(line: str, server: psutil.Popen) -> None:
-        if "Unchanged" not in line:
+    def time_tick(line: str, server: psutil.Popen) -> None:
+        if " Unchanged." not in line:
             return
-        for child in server.children():
-            if "prefect.engine" in " ".join(child.cmdline()):
-                waits.append(time.time() - child.create_time())
-        if len(waits) == 2:
-            server.terminate()
+        (tick,) = [one for one in server.children() if "prefect.engine" in one.cmdline()]
+        # The system gives a start time only to the second, but an age exactly.
+        started = time.time() - _age(tick)
+        tick.wait()
+        waits.append(time.time() - started)
+        server.terminate()
 
-    watch(["dataworth", "serve", "--interval", "15"], project, on_line=time_next_tick)
+    watch(["dataworth", "serve", "--interval", "5"], project, on_line=time_tick)
     show("an idle tick", f"{waits[-1]:.1f} s", "5 s")
 
 

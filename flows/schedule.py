@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dataworth.flows.cancelling import retire
 from dataworth.flows.refresh import refresh
@@ -20,13 +21,18 @@ _HOUR = 3600
 _LONGEST_POLL_SECONDS = 10
 
 
-def serve_project(project: Path, schedule: ScheduleSettings, announce: Callable[[], None]) -> None:
+def serve_project(
+    project: Path,
+    schedule: ScheduleSettings,
+    wait_for_server: Callable[[], None],
+    announce: Callable[[], None],
+) -> None:
     """Tick once now, and then on the schedule, one at a time, until the process is stopped."""
     interval = None if schedule.cron else schedule.interval or _HOUR
     poll = min(interval or _HOUR, _LONGEST_POLL_SECONDS)
     runner = Runner(limit=1, query_seconds=poll, prefetch_seconds=0)
     try:
-        deployment = refresh.to_deployment(
+        deployment: Any = refresh.to_deployment(
             # Two projects of one name may share a server.
             name=f"{''.join(filter(str.isalnum, project.name))}-{json_hash(str(project))[:6]}",
             cron=schedule.cron,
@@ -39,7 +45,8 @@ def serve_project(project: Path, schedule: ScheduleSettings, announce: Callable[
         raise InputError(
             f"schedule.cron cannot be {schedule.cron!r}; give five fields, such as '0 2 * * *'."
         ) from error
-    deployment_id = runner.add_deployment(deployment)
+    wait_for_server()
+    deployment_id: Any = runner.add_deployment(deployment)
     with get_client(sync_client=True) as client:
         client.resume_deployment(deployment_id)
         client.create_flow_run_from_deployment(deployment_id)

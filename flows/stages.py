@@ -18,7 +18,6 @@ from dataworth.tasks.value import value
 from prefect import Task
 from prefect.futures import PrefectFuture, as_completed
 from prefect.runtime import flow_run
-from prefect.utilities.annotations import opaque
 
 from dataworth.runtime.context import Run
 from dataworth.runtime.outputs import exclusive
@@ -40,11 +39,11 @@ def run_stages(settings: Settings) -> dict[str, int]:
                 shards = Shards(cluster, ShardStore(store), salt=model_identity(settings))
                 run = Run(settings, dataset, shards.engine)
                 _compute(plan, run, cluster)
-            publish_outputs(opaque(plan), run)
+            publish_outputs(plan, run)
             if settings.tracking.enabled and not plan.is_logged():
                 from dataworth.tasks.track import track
 
-                track(opaque(plan))
+                track(plan)
         finally:
             # File times may lag the clock by a tick.
             prune(store, settings.output.store_megabytes, spare_since=started - 0.1)

@@ -1,12 +1,13 @@
 """The task that Dask's workers run. Keep its imports few: every worker pays for them."""
 
 import pickle
+from typing import cast
 
 from dataworth.tasks.stage import uncached_task
 from distributed import get_worker
 
 from dataworth.runtime.errors import RunError
-from dataworth.runtime.worker import version_problem
+from dataworth.runtime.worker import HeldJob, version_problem
 from dataworth.shapley.engine import Arrays, run_shard
 
 
@@ -16,7 +17,7 @@ def _compute(job_name: str, shard: bytes, flows_version: str) -> Arrays:
     # Checked here too, because workers may join after the run has started.
     if problem := version_problem(flows_version):
         raise RunError(f"The Dask worker {worker.address} {problem}.")
-    return run_shard(worker.plugins[job_name].job, pickle.loads(shard))
+    return run_shard(cast(HeldJob, worker.plugins[job_name]).job, pickle.loads(shard))
 
 
 compute_shard = uncached_task(_compute).with_options(name="shard")

@@ -1,6 +1,5 @@
 """What makes a function a stage: a Prefect task whose files are kept, and reused when intact."""
 
-import logging
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -14,8 +13,6 @@ from dataworth.runtime.files import remove
 from dataworth.runtime.models import save_model
 from dataworth.runtime.stage import Outcome
 from dataworth.runtime.store import MODELS_FOLDER, seal_stage, stored_outcome
-
-logger = logging.getLogger("dataworth")
 
 # Prefect's own cache keys on a path rather than on a file's content, and stores pickles.
 uncached_task = task(cache_policy=NO_CACHE, persist_result=False)
@@ -37,8 +34,8 @@ def stage(function: Callable[..., Outcome]) -> Task:
         seal_stage(folder, record)
         return None
 
-    as_task = uncached_task(run_unless_stored)
-    as_task.__wrapped__ = function
+    as_task: Any = uncached_task(run_unless_stored)
+    as_task.__wrapped__ = function  # The bare function, for callers that need no store.
     return as_task
 
 

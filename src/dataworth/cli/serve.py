@@ -64,5 +64,4 @@ def _serve(project: Path, settings: "Settings", port: int) -> None:
             if is_own:
                 say(f"Its password: {os.environ['PREFECT_API_AUTH_STRING']}")
 
-        wait_for_server()
-        serve_project(project, settings.schedule, announce)
+        serve_project(project, settings.schedule, wait_for_server, announce)

@@ -30,7 +30,7 @@ def write_changes(old: Path, new: Path) -> None:
         return
     has_ids = all(record["settings"]["data"]["id"] for record in (before, after))
     datasets = read_dataset(old / "dataset"), read_dataset(new / "dataset")
-    rows = _match_rows(*map(_delivered_rows, datasets), has_ids)
+    rows = _match_rows(_delivered_rows(datasets[0]), _delivered_rows(datasets[1]), has_ids)
     changes = {
         "rows": {
             "added": rows.new_id[rows.old_id.isna()].tolist(),
