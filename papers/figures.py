@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from papers.points import interval
 
 COLOURS = ("#1f5f99", "#b8500f", "#5b6673", "#2b7a57", "#74489d")
 MARKERS = "os^Dv"
+# These keep their looks from one figure to the next.
+ORDERS = ["TMC", "Gradient", "Random", "Leave-one-out"]
 
 
 def lines(table: pd.DataFrame, xlabel: str, ylabel: str, *, share_y: bool = True) -> Figure:
@@ -48,16 +51,20 @@ def dots(table: pd.DataFrame, xlabel: str) -> Figure:
 
 def _series(
     figure: Figure, table: pd.DataFrame, share_y: bool
-) -> Iterator[tuple[Axes, pd.DataFrame, dict[str, str]]]:
+) -> Iterator[tuple[Axes, pd.DataFrame, dict[str, Any]]]:
+    names = list(table["series"].unique())
+    if set(names) <= set(ORDERS):
+        names = ORDERS
     styles = {
         name: {"label": name, "color": colour, "marker": marker}
-        for name, colour, marker in zip(table["series"].unique(), cycle(COLOURS), cycle(MARKERS))
+        for name, colour, marker in zip(names, cycle(COLOURS), cycle(MARKERS))
     }
     cases = table.groupby("case", sort=False)
     panels = figure.subplots(1, len(cases), sharey=share_y, squeeze=False)[0]
     for axes, (case, of_case) in zip(panels, cases, strict=True):
         axes.set_title(str(case), fontsize=10)
         axes.grid(color="#e3e7eb")
+        axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
         for name, rows in of_case.groupby("series", sort=False):
             by_x = {x: interval(y) for x, y in rows.groupby("x", sort=False)["y"]}

@@ -11,7 +11,11 @@ stages:
     exact:
       title: Estimates against exact values
       code: shapley.exact
-      options: {sizes: [6, 8, 10, 12, 14], valid_rows: 500, precision: 0.03}
+      options:
+        sizes: [6, 8, 10, 12, 14]
+        own_game_sizes: [5, 6, 7]
+        valid_rows: 500
+        precision: 0.03
     truncation:
       title: The bias of truncation, on income
       code: shapley.truncation
@@ -39,6 +43,11 @@ stages:
       options: {rows: 100, other_rows: 1000, columns: 5, precision: 0.15}
 
   quality:
+    flipped_digits:
+      title: "Flipped labels: convolutional network on digits"
+      code: shapley.flipped
+      data: digits
+      options: {rows: 150, valid_rows: 200, flipped_share: 0.1, precision: 0.3}
     flipped_text:
       title: "Flipped labels: naive Bayes on generated text"
       code: shapley.flipped
@@ -49,11 +58,6 @@ stages:
       code: shapley.flipped
       data: income
       options: {rows: 500, valid_rows: 1000, flipped_share: 0.1, precision: 0.15}
-    flipped_digits:
-      title: "Flipped labels: convolutional network on digits"
-      code: shapley.flipped
-      data: digits
-      options: {rows: 150, valid_rows: 200, flipped_share: 0.1, precision: 0.3}
     noise:
       title: Value against noise, on digits
       code: shapley.noise
