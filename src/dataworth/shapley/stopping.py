@@ -39,7 +39,9 @@ class Stopping:
         if self.max_fits is not None:
             return self.max_fits
         tighter = max(1.0, (0.1 / self.precision) ** 2) if self.precision else 1.0
-        return DEFAULT_FITS_A_PLAYER * max(n_players, 20) * tighter
+        # What a further condition takes does not fall with the number of players.
+        fewest = 20 if self.until is None else 2000
+        return DEFAULT_FITS_A_PLAYER * max(n_players, fewest) * tighter
 
     def error(self, estimate: Estimate) -> float:
         return float(estimate.stderr.max()) if self.absolute else estimate.precision
