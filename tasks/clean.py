@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dataworth.tables.dataset import Table
 from dataworth.tasks.stage import stage
 
 import dataworth
@@ -21,9 +20,10 @@ from dataworth.runtime.context import Run
 from dataworth.runtime.files import FORMAT, write_json
 from dataworth.runtime.stage import Outcome
 from dataworth.tables.export import write_csv
+from dataworth.tables.table import Table
 
 # Nominal seconds that the curves, and their leave-one-out values, may each take unasked.
-SECONDS_UNASKED = 120
+SECONDS_UNASKED = 45
 FEWEST_STEPS, MOST_STEPS = 3, 10
 
 

@@ -15,7 +15,7 @@ from dataworth.games.learner import RowGame
 from dataworth.shapley.engine import Arrays, Engine, count_shards, local_engine
 
 RANDOM = "Random"
-RANDOM_ORDERS = 5
+RANDOM_ORDERS = 3
 MOST_REMOVED = 0.5
 STARTING_SHARE = 0.1
 
@@ -48,7 +48,7 @@ def value_curves(
 ) -> pd.DataFrame:
     """Refit the model as rows leave or join in order of value, and score it on test rows.
 
-    `values` maps a name to one value a row of X, higher being better. The mean of five random
+    `values` maps a name to one value a row of X, higher being better. The mean of three random
     orders is added as "Random". The test rows must have played no part in the values.
 
     Returns:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dataworth.cleaning.acquisition import CandidateRanking
 from dataworth.cleaning.cut import Cut
-from dataworth.tables.dataset import Table
+from dataworth.tables.table import Table
 
 Record = dict[str, Any]
 SHOWN = 6

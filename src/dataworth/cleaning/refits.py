@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.svm import SVC, SVR
 
 from dataworth.errors import InputError
 from dataworth.games.generic import GenericLearner
@@ -28,8 +30,14 @@ def make_learner(
 
 def fit_seconds(learner: GenericLearner) -> float:
     """The nominal cost of one fit on all rows. It never comes from the clock, so runs repeat."""
-    n_rows = learner.metric.problem.n_rows
-    return learner.cost(n_rows) - learner.cost(n_rows - 1)
+    problem = learner.metric.problem
+    seconds = learner.cost(problem.n_rows) - learner.cost(problem.n_rows - 1)
+    # That model is made for small subsets, where comparing all pairs of rows costs nothing.
+    if isinstance(learner.estimator, KNeighborsClassifier | KNeighborsRegressor):
+        seconds += 5e-9 * problem.n_rows * len(problem.y_valid)
+    elif isinstance(learner.estimator, SVC | SVR):
+        seconds += 2e-8 * problem.n_rows**2
+    return seconds
 
 
 def best_first(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from dataworth.tables.dataset import Dataset, read_dataset
+from dataworth.tables.table import Dataset, read_dataset
 
 Record = dict[str, Any]
 
