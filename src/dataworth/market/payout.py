@@ -106,7 +106,7 @@ def _table(X: Any, y: np.ndarray, providers: Any = None, delivered: Any = None) 
     if sparse.issparse(X):
         raise InputError("Sparse rows cannot be screened for copies; give a frame or an array.")
     features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1))).copy()
-    for name in features.columns[features.dtypes == object]:
+    for name in features.columns[features.dtypes == "object"]:
         features[name] = features[name].map(_hashable)
     withheld = pd.DataFrame(index=range(len(y)))
     if providers is not None:
