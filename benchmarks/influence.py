@@ -1,6 +1,8 @@
 """QII beside shap, on one warm core, with the same people and the same 100 donors.
 
-python -m benchmarks.influence [linear] [forest] [black_box] [audit]
+python -m benchmarks.influence [linear] [forest] [black_box] [audit] [--data DIR]
+
+With the folder that holds nlsy97/, the four models of the QII paper are audited on it too.
 """
 
 import argparse
@@ -9,10 +11,13 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import shap
+from dataworth.tables.dataset import load_dataset
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -21,6 +26,10 @@ from sklearn.preprocessing import StandardScaler
 
 import dataworth
 from benchmarks.common import ROOT, adult_frames, timed
+from dataworth.audit.run import run_audit
+from dataworth.games.presets import make_model
+from dataworth.settings.audit import AuditSettings
+from dataworth.settings.data import DataSettings
 from dataworth.shapley.engine import local_engine, one_thread
 from dataworth.tables.encoder import TableEncoder
 
@@ -54,8 +63,6 @@ def exact(model: Any, donors: Any, **options: Any) -> Callable[[Any], Any]:
 
 
 def shap_exact(predict: Callable[[Any], Any], donors: np.ndarray) -> Callable[[Any], Any]:
-    import shap
-
     explainer = shap.ExactExplainer(predict, shap.maskers.Independent(donors, len(donors)))
     return lambda people: explainer(people, silent=True).values
 
@@ -74,8 +81,6 @@ def linear() -> None:
 
 
 def forest() -> None:
-    import shap
-
     frame, y, _, _ = adult_frames(32_561, 1)
     X = as_numbers(frame).astype(np.float32).astype(float)
     donors, people = X[:N_DONORS], X[N_DONORS : N_DONORS + 100]
@@ -109,7 +114,6 @@ def black_box() -> None:
 
 def time_to_equal_error(output: str, function: Any, donors: Any, people: Any) -> None:
     """Each explainer runs at three budgets, and times at equal error are read off those curves."""
-    import shap
 
     def ours(precision: float, seed: int = 1) -> np.ndarray:
         options = {"output": output, "precision": precision, "seed": seed}
@@ -151,11 +155,6 @@ def time_to_equal_error(output: str, function: Any, donors: Any, people: Any) ->
 
 
 def audit() -> None:
-    from dataworth.tables.dataset import load_dataset
-
-    from dataworth.audit.run import run_audit
-    from dataworth.settings.audit import AuditSettings
-    from dataworth.settings.data import DataSettings
 
     path = ROOT / "data" / "adult" / "train.csv.gz"
     dataset = load_dataset(DataSettings(train=path, target="income", id="id"), seed=0)
@@ -170,11 +169,33 @@ def audit() -> None:
     print(f"Forest audit of {found.record['rows']:,} rows: {seconds:.1f} s, {peak / 1e9:.2f} GB")
 
 
+def arrests(data: Path) -> None:
+    """The paper's four models on its arrests data, where not being arrested is favourable."""
+
+    columns = ["id", "sex", "born", "region", "race", "arrests", "drugs", "smoked"]
+    path = data / "nlsy97" / "processed_output.csv"
+    settings = DataSettings(train=path, columns=columns, id="id", target="arrests", target_above=0)
+    dataset = load_dataset(settings, seed=0)
+    policy = AuditSettings(protected=["sex", "race"], favourable=0)
+    for name in ("logistic", "svm", "tree", "forest"):
+        model = make_model(name, dataset.task, {}, dataset.valid.features)
+        model.fit(dataset.train.features, dataset.train.labels)
+        seconds, found = timed(partial(run_audit, model, dataset, policy, local_engine()))
+        unary = ", ".join(
+            f"{each['input']} {each['value']:.3f}" for each in found.record["influences"]["unary"]
+        )
+        print(f"Arrests, {name}: {seconds:.1f} s; {unary}")
+
+
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (audit, linear, forest, black_box)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
+    parser.add_argument("--data", type=Path)
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with one_thread():
-        for part in parser.parse_args().parts:
+        for part in arguments.parts:
             parts[part]()
+        if arguments.data:
+            arrests(arguments.data)

@@ -101,7 +101,8 @@ def test_an_ignored_input_gets_zero_however_correlated(measure, cheap, monkeypat
 def test_every_row_of_the_population_is_a_donor():
     X = np.zeros((1000, 2))
     X[-1, 0] = 1
-    assert influence(lambda X: X[:, 0] > 0, X, rows=X[0]).values.iloc[0, 0] == -0.001
+    result = influence(lambda X: X[:, 0] > 0, X, rows=X[0])
+    assert result.values.iloc[0, 0] == -0.001 and result.n_pairs == 1000
 
 
 def test_mr_x(adult):

@@ -7,7 +7,7 @@ from dataworth.audit.population import Population, gather
 from dataworth.audit.rule import check_threshold, find_class, find_direction
 from dataworth.errors import InputError
 from dataworth.settings.audit import AuditSettings
-from dataworth.tables.dataset import Dataset
+from dataworth.tables.table import Dataset
 
 if TYPE_CHECKING:
     from dataworth.settings.root import Settings

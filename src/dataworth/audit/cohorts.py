@@ -18,7 +18,7 @@ from dataworth.audit.measures import Coalitions, Measure, Permutations
 from dataworth.audit.shards import ExactShard, Job, SampledShard
 from dataworth.audit.system import System
 from dataworth.errors import InputError
-from dataworth.shapley.engine import Engine, Progress, count_shards
+from dataworth.shapley.engine import Engine, Progress, Shard, count_shards
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import MAX_PLAYERS
 from dataworth.shapley.stopping import MAX_GROWTH, Stopping
@@ -50,6 +50,7 @@ class Influences:
     stderr: np.ndarray
     exact: bool
     method: str
+    n_pairs: int
 
 
 def aggregate_influence(
@@ -125,8 +126,9 @@ class _Run:
             spent, round_number = spent + cost, round_number + 1
         exact = bool(self.exact.all())
         measure = self.job.enumerator if exact and self.job.enumerator else self.job.sampler
+        n_pairs = int(np.where(self.exact, self.n_pairs, self.tally.reached).sum())
         # Adding zero turns −0.0 into 0.0.
-        return Influences(self.values + 0.0, self.stderr, exact, measure.method)
+        return Influences(self.values + 0.0, self.stderr, exact, measure.method, n_pairs)
 
     def _plan(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Which cohorts to enumerate, how many draws each other one gets, and the nominal cost."""
@@ -150,7 +152,7 @@ class _Run:
         return to_enumerate, draws.astype(np.int64), cost
 
     def _run_round(self, to_enumerate: np.ndarray, draws: np.ndarray, engine: Engine) -> None:
-        shards = [*self._exact_shards(to_enumerate), *self._sampled_shards(draws)]
+        shards: list[Shard] = [*self._exact_shards(to_enumerate), *self._sampled_shards(draws)]
         self.values[to_enumerate] = self.stderr[to_enumerate] = 0
         self.exact |= to_enumerate
         for shard, result in zip(shards, engine.run_shards(self.job, shards), strict=True):
@@ -158,7 +160,7 @@ class _Run:
                 cohorts = self.cohort_of[list(shard.members)]
                 np.add.at(self.values, cohorts, result["sums"] / self.n_pairs[cohorts, None])
             elif isinstance(shard, SampledShard):
-                cohorts = [cohort for cohort, _, _ in shard.runs]
+                cohorts = np.array(shard.runs)[:, 0]
                 self.tally.moments[:, cohorts] += result["moments"]
                 self.tally.reached[cohorts] += result["reached"]
         if draws.any():

@@ -29,7 +29,7 @@ def model_inputs(model: Any, population: Population) -> pd.DataFrame:
 
 def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[System, dict]:
     """The model's decisions, and a record of how they were made and of what was assumed."""
-    options = {"favourable": settings.favourable, "threshold": settings.threshold}
+    options: dict[str, Any] = {"favourable": settings.favourable, "threshold": settings.threshold}
     system = build_system(model, inputs, len(inputs), **options)
     rule, assumptions = system.rule, []
     if rule.numeric:

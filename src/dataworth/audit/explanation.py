@@ -13,7 +13,7 @@ from dataworth.audit.system import System
 from dataworth.settings.audit import AuditSettings
 from dataworth.shapley.engine import Engine
 from dataworth.shapley.weights import Shapley
-from dataworth.tables.dataset import Dataset
+from dataworth.tables.table import Dataset
 
 # US Regulation B holds that more reasons than this do not help an applicant.
 MAX_REASONS = 4
@@ -40,7 +40,7 @@ def describe_person(
     stderr: np.ndarray,
 ) -> dict[str, Any]:
     """`values` are the person's Shapley influences on the favourable outcome."""
-    factors = [
+    factors: list[dict[str, Any]] = [
         factor | {"held": _shortened(as_text(inputs[factor["input"]].iloc[row]))}
         for factor in ranked(system.names, values, stderr, by_size=False)
     ]

@@ -14,7 +14,7 @@ from dataworth.audit.system import System
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.settings.audit import AuditSettings
 from dataworth.shapley.engine import Engine, one_thread
-from dataworth.tables.dataset import Dataset
+from dataworth.tables.table import Dataset
 from dataworth.valuation.value import value
 
 SHARES_REMOVED = (0.01, 0.02, 0.05, 0.1, 0.2)

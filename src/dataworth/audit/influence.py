@@ -115,6 +115,7 @@ def influence(
         favourable=system.rule.favourable_label,
         exact=found.exact,
         method=found.method,
+        n_pairs=found.n_pairs,
         notes=tuple(notes),
     )
 

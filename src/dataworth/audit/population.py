@@ -1,7 +1,7 @@
 """Every row of a dataset, as the people and the donors of an audit."""
 
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ import pandas as pd
 from dataworth.audit.groups import protected_groups
 from dataworth.errors import InputError
 from dataworth.settings.audit import AuditSettings
-from dataworth.tables.dataset import Dataset
+from dataworth.tables.names import find_column, listing
+from dataworth.tables.table import Dataset
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Population:
     def find(self, row_id: str) -> int:
         matches = np.flatnonzero(self.row_ids == row_id)
         if not len(matches):
-            examples = ", ".join(map(repr, self.row_ids[:3]))
+            examples = listing(self.row_ids[:3])
             raise InputError(f"No row has the id {row_id!r}: ids look like {examples}.")
         return int(matches[0])
 
@@ -53,15 +54,7 @@ def gather(dataset: Dataset, settings: AuditSettings) -> tuple[Population, Audit
 
 
 def _respell(settings: AuditSettings, columns: list[str]) -> AuditSettings:
-    folded = {name.casefold(): name for name in columns}
-
-    def spell(name: str) -> str:
-        if name in columns or name.casefold() in folded:
-            return name if name in columns else folded[name.casefold()]
-        nearest = get_close_matches(name, columns, n=1)
-        advice = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {columns[:30]}."
-        raise InputError(f"The audit settings name {name!r}, which is not a column: {advice}")
-
+    spell = partial(find_column, columns=columns, place="the data to audit")
     values = settings.model_dump()
     values["protected"] = list(dict.fromkeys(map(spell, settings.protected)))
     values["bands"] = {spell(name): cuts for name, cuts in settings.bands.items()}

@@ -66,7 +66,8 @@ class RepairedModel(BaseEstimator):
         return True
 
     def __sklearn_tags__(self) -> Any:
-        return getattr(self.model, "__sklearn_tags__", super().__sklearn_tags__)()
+        is_estimator = isinstance(self.model, BaseEstimator)
+        return self.model.__sklearn_tags__() if is_estimator else super().__sklearn_tags__()
 
 
 def repair(model: Any, X: Rows, columns: Iterable[Hashable]) -> RepairedModel:

@@ -14,7 +14,8 @@ class InfluenceResult:
     """`values` and `stderr` have a row a person (or one row), and a column an input or set.
 
     `exact` is true if nothing was sampled. `method` names the path taken: "linear", "trees",
-    "coalitions", "permutations" or "interventions". `notes` state what was assumed.
+    "coalitions", "permutations" or "interventions". `n_pairs` counts the pairs of a person and a
+    donor behind the values. `notes` state what was assumed.
     """
 
     values: pd.DataFrame
@@ -24,6 +25,7 @@ class InfluenceResult:
     favourable: Any
     exact: bool
     method: str
+    n_pairs: int
     notes: tuple[str, ...]
 
     def plot(self, position: int = 0) -> "Figure":

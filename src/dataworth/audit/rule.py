@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.errors import InputError
+from dataworth.tables.names import listing
 
 DIRECTIONS = ["low", "high"]
 
@@ -31,9 +32,12 @@ class Rule:
         return self.classes is None and self.threshold is None
 
     @property
+    def labels(self) -> list:
+        return DIRECTIONS if self.classes is None else self.classes.tolist()
+
+    @property
     def favourable_label(self) -> Any:
-        labels = DIRECTIONS if self.classes is None else self.classes.tolist()
-        return None if self.favourable is None else labels[self.favourable]
+        return None if self.favourable is None else self.labels[self.favourable]
 
     @property
     def favourable_target(self) -> float:
@@ -41,7 +45,7 @@ class Rule:
             return np.nan
         if self.favourable is None:
             raise InputError(
-                f"Say which outcome is favourable: one of {_listed(self.classes)}. "
+                f"Say which outcome is favourable: one of {listing(self.labels)}. "
                 "To explain an amount, have the model return floats."
             )
         return 1 if self.threshold is not None else self.favourable
@@ -129,7 +133,7 @@ def check_threshold(classes: np.ndarray, favourable: int | None, threshold: floa
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
     if threshold is not None and favourable is None:
-        raise InputError(f"A threshold needs the favourable outcome: one of {_listed(classes)}.")
+        raise InputError(f"A threshold needs the favourable outcome: one of {listing(classes)}.")
 
 
 def find_direction(favourable: Any) -> int:
@@ -148,10 +152,5 @@ def find_class(classes: np.ndarray, favourable: Any) -> int | None:
         if label == favourable or str(label) == str(favourable):
             return index
     raise InputError(
-        f"The favourable outcome {favourable!r} is not among the model's: {_listed(classes)}."
+        f"The favourable outcome {favourable!r} is not among the model's: {listing(classes)}."
     )
-
-
-def _listed(classes: np.ndarray | None) -> str:
-    assert classes is not None
-    return ", ".join(map(repr, classes[:10].tolist())) + ", ..." * (len(classes) > 10)

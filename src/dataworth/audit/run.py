@@ -9,18 +9,19 @@ import pandas as pd
 
 from dataworth.audit.association import Associations
 from dataworth.audit.cohorts import Cohort, aggregate_influence
-from dataworth.audit.decisions import decide, decide_alike, favoured, model_inputs, score
+from dataworth.audit.correction import compare, repair_violations
+from dataworth.audit.decisions import decide, favoured, model_inputs
 from dataworth.audit.explanation import describe_person, ranked
-from dataworth.audit.groups import as_text, cross, gap, judged_groups, sides
+from dataworth.audit.groups import cross, gap, judged_groups, sides
 from dataworth.audit.policy import Uses, excuses, find_uses
 from dataworth.audit.population import Population, gather
 from dataworth.audit.rates import rate_table
-from dataworth.audit.repair import RepairedModel, repair
+from dataworth.audit.repair import RepairedModel
 from dataworth.audit.system import System
 from dataworth.settings.audit import AuditSettings
 from dataworth.shapley.engine import Engine
 from dataworth.shapley.weights import Shapley
-from dataworth.tables.dataset import Dataset
+from dataworth.tables.table import Dataset
 
 FORMAT = 1
 
@@ -53,12 +54,15 @@ def run_audit(
         system, inputs, population, settings, seed, engine
     )
     unary = np.array([uses.influences[name,] for name in system.names]).T
-    record = {
+    record: dict[str, Any] = {
         "format": FORMAT,
         "rows": len(inputs),
         "inputs": system.names,
         "decision": decision,
-        "influences": {"average": average, "unary": ranked(system.names, *unary, by_size=True)},
+        "influences": {
+            "average": average,
+            "unary": ranked(system.names, unary[0], unary[1], by_size=True),
+        },
         "groups": [
             {
                 "protected": name,
@@ -85,13 +89,12 @@ def run_audit(
     }
     repaired = gap_values = None
     if settings.repair and uses.violations:
-        offending = sorted({name for finding in uses.violations for name in finding["inputs"]})
-        repaired = repair(model, inputs[: len(dataset.train)], offending)
-        after = decide_alike(repaired, inputs, system)
-        record["repair"] = _compare(system, after, repaired, dataset, population, settings)
-        record["repair"]["violations"] = find_uses(
-            after, associations, settings, seed, engine
-        ).violations
+        repaired, after = repair_violations(
+            model, inputs, system, uses.violations, len(dataset.train)
+        )
+        remaining = find_uses(after, associations, settings, seed, engine).violations
+        effects = compare(system, after, repaired, dataset, population, settings)
+        record["repair"] = effects | {"violations": remaining}
         if not len(dataset.test):
             record["notes"].append("With no test rows, the repair was judged on validation rows.")
     elif settings.repair:
@@ -195,35 +198,3 @@ def _cautions(system: System, population: Population, settings: AuditSettings) -
     if len(np.unique(system.decisions)) == 1:
         notes.append("The model gives every row the same decision, so there is little to explain.")
     return notes
-
-
-def _compare(
-    before: System,
-    after: System,
-    repaired: RepairedModel,
-    dataset: Dataset,
-    population: Population,
-    settings: AuditSettings,
-) -> dict[str, Any]:
-    rows, table = population.test, dataset.test
-    if not len(table):
-        rows, table = population.valid, dataset.valid
-    metric, score_before = score(before, rows, table.labels)
-    return {
-        "held": {name: as_text(value) for name, value in repaired.reference.items()},
-        "metric": metric,
-        "test_rows": len(table),
-        "score_before": score_before,
-        "score_after": score(after, rows, table.labels)[1],
-        "disparities": [
-            {
-                "protected": name,
-                "group": group,
-                "count": int((groups[rows] == group).sum()),
-                "before": gap(favoured(before)[rows], groups[rows], group),
-                "after": gap(favoured(after)[rows], groups[rows], group),
-            }
-            for name, groups in population.groups.items()
-            for group in judged_groups(groups[rows], settings.min_group)
-        ],
-    }

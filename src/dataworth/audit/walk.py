@@ -4,11 +4,13 @@ Sets of inputs, and sets of donors, are the bits of an integer. A leaf is reache
 coalitions that keep some inputs and replace some others.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
+# Starting from a plain 0, Numba would compile each callee a second time for that literal.
+Word: Any = np.int64
 MAX_BITS = 62
 NODE = np.dtype(
     [
@@ -80,7 +82,7 @@ def _reach(
     that last saw it, the donors compared there and those that went left, for the next person.
     """
     n_leaves = height = 0
-    at = kept = replaced = np.int64(0)
+    at = kept = replaced = Word(0)
     live = (1 << len(donors)) - 1
     while True:
         node = nodes[at]
@@ -137,7 +139,7 @@ def credit_leaves(
     nodes, starts, outputs, rows = forest
     values = np.zeros((len(people), len(weights) - 1))
     sides, stack, leaves = _scratch(starts, MAX_BITS if shared else 1)
-    visit = np.int64(0)
+    visit = Word(0)
     for tree in range(len(starts) - 1):
         own_nodes = nodes[starts[tree] : starts[tree + 1]]
         for first in range(0, len(donors) if shared else 1, MAX_BITS):
@@ -173,7 +175,7 @@ def sum_leaves(
     nodes, starts, outputs, rows = forest
     sums = np.zeros((len(people), n_coalitions, outputs.shape[1]))
     sides, stack, leaves = _scratch(starts, 1)
-    visit = np.int64(0)
+    visit = Word(0)
     for pair in range(len(people)):
         donor = donors[pair : pair + 1]
         for tree in range(len(starts) - 1):

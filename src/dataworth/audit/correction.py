@@ -1,0 +1,56 @@
+"""Repairing a model's violations, and what that costs and gains."""
+
+from typing import Any
+
+import pandas as pd
+
+from dataworth.audit.decisions import decide_alike, favoured, score
+from dataworth.audit.groups import as_text, gap, judged_groups
+from dataworth.audit.policy import Finding
+from dataworth.audit.population import Population
+from dataworth.audit.repair import RepairedModel, repair
+from dataworth.audit.system import System
+from dataworth.settings.audit import AuditSettings
+from dataworth.tables.table import Dataset
+
+
+def repair_violations(
+    model: Any, inputs: pd.DataFrame, system: System, violations: list[Finding], n_train: int
+) -> tuple[RepairedModel, System]:
+    """The repaired model and its decisions. Reference values come from the training rows alone."""
+    offending = sorted({name for finding in violations for name in finding["inputs"]})
+    repaired = repair(model, inputs[:n_train], offending)
+    return repaired, decide_alike(repaired, inputs, system)
+
+
+def compare(
+    before: System,
+    after: System,
+    repaired: RepairedModel,
+    dataset: Dataset,
+    population: Population,
+    settings: AuditSettings,
+) -> dict[str, Any]:
+    """Score and gaps before and after, on the test rows, or else on the validation rows."""
+    rows, table = population.test, dataset.test
+    if not len(table):
+        rows, table = population.valid, dataset.valid
+    metric, score_before = score(before, rows, table.labels)
+    return {
+        "held": {name: as_text(value) for name, value in repaired.reference.items()},
+        "metric": metric,
+        "test_rows": len(table),
+        "score_before": score_before,
+        "score_after": score(after, rows, table.labels)[1],
+        "disparities": [
+            {
+                "protected": name,
+                "group": group,
+                "count": int((groups[rows] == group).sum()),
+                "before": gap(favoured(before)[rows], groups[rows], group),
+                "after": gap(favoured(after)[rows], groups[rows], group),
+            }
+            for name, groups in population.groups.items()
+            for group in judged_groups(groups[rows], settings.min_group)
+        ],
+    }
