@@ -89,6 +89,13 @@ def test_knowing_the_providers_sharpens_the_ranking(adult):
     assert informed["flagged"][providers != 3].mean() < 0.01
 
 
+def test_many_small_providers_are_judged_as_one(blobs):
+    together, apart = (
+        find_suspects(blobs.X, blobs.y, providers=names) for names in (None, np.arange(200) % 50)
+    )
+    pd.testing.assert_frame_equal(together, apart)
+
+
 def test_among_ten_classes_the_suggestion_is_the_true_label():
     X, y = load_digits(return_X_y=True)
     names, rng = np.array(list("abcdefghij")), np.random.default_rng(0)

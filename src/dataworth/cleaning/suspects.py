@@ -16,6 +16,7 @@ from dataworth.tables.task import infer_task
 from dataworth.valuation.inputs import label_rows
 
 FEWEST_ROWS = 20
+SMALLEST_PROVIDER = 0.02
 # Blocks keep time linear and memory flat. More rows than this teach the judges little.
 ROWS_A_BLOCK = 20_000
 
@@ -33,7 +34,7 @@ def find_suspects(
     """Rank the rows of X by the chance that their label is wrong, the most suspicious first.
 
     Validation rows sharpen the ranking, and may be noisy themselves. With `providers`, one name a
-    row, each provider of class labels gets an error rate of its own.
+    row, each provider of 2% or more of the class labels gets an error rate of its own.
 
     Returns:
         A frame indexed like X, with `label`, `suggested_label`, `chance_wrong`, `flagged` (more
@@ -58,7 +59,10 @@ def find_suspects(
     source = np.zeros(len(known), dtype=int)
     source[:n_rows] = 1
     if providers is not None:
-        source[:n_rows] += label_rows(providers, table.index, "providers").codes
+        codes = label_rows(providers, table.index, "providers").codes
+        # Many small providers share one rate: each with its own could explain away its hard rows.
+        is_large = np.bincount(codes) >= max(FEWEST_ROWS, SMALLEST_PROVIDER * n_rows)
+        source[:n_rows] += (is_large * is_large.cumsum())[codes]
     judge = _numbers if (task or infer_task(labels)) == "regression" else _classes
 
     order = np.random.default_rng(seed).permutation(len(known))

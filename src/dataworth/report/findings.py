@@ -144,11 +144,11 @@ def _suspects(suspects: Record) -> str:
     )
     if len(suspects["by_provider"]) > 1 and flagged >= 10:
         most = max(suspects["by_provider"], key=lambda entry: entry["flagged"])
-        if most["flagged"] / flagged >= 1.5 * most["rows"] / suspects["rows"]:
+        if most["flagged"] / flagged >= max(0.25, 2 * most["rows"] / suspects["rows"]):
             text += (
                 f" {'All' if most['flagged'] == flagged else count(most['flagged'])} of them "
                 f"are from {most['name']}, which gave "
-                f"{percent(most['rows'] / suspects['rows'])} of the rows."
+                f"{count(most['rows'])} of the rows."
             )
     return text
 

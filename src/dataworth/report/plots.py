@@ -85,7 +85,8 @@ def plot_distribution(values: pd.Series, title: str, unit: str) -> Figure:
         axes.stairs(heights, edges, fill=True, label=f"{label}: {side.sum():,}", **look)
     axes.legend(frameon=False, fontsize=9)
     axes.locator_params(axis="x", nbins=4)
-    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.locator_params(axis="y", integer=True)
+    axes.yaxis.set_major_formatter("{x:,.0f}")
     return figure
 
 
