@@ -1,0 +1,185 @@
+"""Each column gets one type across all files: number, date, true/false or text."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from dataworth.errors import InputError
+from dataworth.settings.data import ColumnType, DataSettings
+from dataworth.tables.cells import Cells, Stack
+from dataworth.tables.names import counted, listing
+from dataworth.tables.spellings import Readings, is_dotted_date, read_dates, read_numbers
+
+Kind = Literal["number", "date"]
+PARSERS = {"number": read_numbers, "date": read_dates}
+# Codes rather than quantities: a leading zero, or more digits than a float holds.
+CODE = r"0\d+|[+-]?\d{16,}"
+# With this share of cells readable, and this many distinct values, the rest are mistakes.
+MOSTLY, MANY_VALUES = 0.8, 10
+
+
+@dataclass
+class Parsed:
+    """A column of numbers or dates, with both readings of each distinct text."""
+
+    cells: Cells
+    kind: Kind
+    readings: Readings
+    votes: np.ndarray  # (files,): 1 where only the first reading works, 2 the second, 3 both occur
+
+
+@dataclass
+class ColumnTyper:
+    stack: Stack
+    settings: DataSettings
+    notes: list[str] = field(default_factory=list)
+    missing_spellings: set[str] = field(default_factory=set)
+
+    def typed(self, declared: dict[str, ColumnType | None], lenient: set[str]) -> pd.DataFrame:
+        """Type the named columns. Those in `lenient` stay text rather than be refused."""
+        parsed = {name: self._parse(name, kind, name in lenient) for name, kind in declared.items()}
+        votes = {kind: np.zeros(len(self.stack.files), dtype=int) for kind in PARSERS}
+        for column in parsed.values():
+            if isinstance(column, Parsed):
+                votes[column.kind] |= column.votes
+        columns = {}
+        for name, column in parsed.items():
+            if not isinstance(column, Parsed):
+                columns[name] = column
+                continue
+            try:
+                columns[name] = self._settle(column, votes[column.kind])
+            except InputError:
+                if name not in lenient:
+                    raise
+                columns[name] = column.cells.verbatim()
+        if spellings := sorted(self.missing_spellings - {""}):
+            self.notes.append(f"Cells that hold {listing(spellings)} were read as missing.")
+        return pd.DataFrame(columns, copy=False)
+
+    def _parse(self, name: str, declared: ColumnType | None, lenient: bool) -> Parsed | pd.Series:
+        if declared in (None, "number"):
+            stored = self.stack.stored_numbers(name)
+            if stored is not None:
+                return self._numbers(name, stored)
+        cells = self.stack.cells(name)
+        if declared == "text":
+            return cells.expand(cells.texts.mask(cells.texts.isin(["", *self.settings.missing])))
+        missing = cells.missing(self.settings.missing, in_text=False)
+        known = cells.texts.mask(missing)
+        if (
+            not declared
+            and not missing.all()
+            and known[~missing].str.fullmatch("(?i)true|false").all()
+        ):
+            self.missing_spellings.update(cells.texts[missing])
+            truth = (known.str.lower() == "true").to_numpy()
+            return pd.Series(
+                (np.where(missing, np.nan, truth) if missing.any() else truth)[cells.codes]
+            )
+
+        kinds: list[Kind] = [declared] if declared else ["number", "date"]
+        if not declared and known.str.fullmatch(CODE).any():
+            kinds = []
+        for kind in kinds:
+            readings = PARSERS[kind](known)
+            first, second = pd.notna(readings[0]), pd.notna(readings[1])
+            stray = ~(first | second | missing)
+            if not stray.any():
+                self.missing_spellings.update(cells.texts[missing])
+                votes = self._votes(cells, first & ~second, second & ~first)
+                return Parsed(cells, kind, readings, votes)
+            share = cells.counts[first | second].sum() / cells.counts[~missing].sum()
+            mistaken = share >= MOSTLY and (first | second).sum() > MANY_VALUES
+            if declared or (mistaken and not lenient):
+                raise self._stray_error(cells, kind, stray)
+            if share >= 0.5 and not lenient:
+                self.notes.append(
+                    f"Column {name!r} is read as text, since beside {kind}s it holds "
+                    f"{listing(sorted(cells.texts[stray]), 3)}."
+                )
+        return self._text(cells)
+
+    def _text(self, cells: Cells) -> pd.Series:
+        missing = cells.missing(self.settings.missing, in_text=True)
+        self.missing_spellings.update(cells.texts[missing])
+        texts = cells.texts.mask(missing)
+        keys = texts.str.lower().str.replace("[\\s\u00a0]+", " ", regex=True)
+        texts, lost = cells.unified(texts, keys)
+        if lost:
+            self.notes.append(
+                f"In column {cells.name!r}, texts that differ only in letter case or spacing "
+                f"count as one ({listing(lost, 3)})."
+            )
+        return cells.expand(texts)
+
+    def _votes(self, cells: Cells, only_first: np.ndarray, only_second: np.ndarray) -> np.ndarray:
+        votes = np.zeros(len(self.stack.files), dtype=int)
+        for vote, texts in ((1, only_first), (2, only_second)):
+            if texts.any():
+                votes[self.stack.file_of_row[texts[cells.codes]]] |= vote
+        return votes
+
+    def _settle(self, column: Parsed, file_votes: np.ndarray) -> pd.Series:
+        """Choose between two readings, by the file's own evidence before anything else."""
+        cells, (first, second) = column.cells, column.readings
+        values = np.where(pd.notna(first), first, second)[cells.codes]
+        in_doubt = pd.notna(first) & pd.notna(second) & (first != second)
+        rows = np.flatnonzero(in_doubt[cells.codes])
+        files, starts = np.unique(self.stack.file_of_row[rows], return_index=True)
+        setting = self.settings.decimal if column.kind == "number" else self.settings.date_order
+        stated = {".": 1, ",": 2, "day-first": 1, "month-first": 2, None: 0}[setting]
+        for file, doubtful in zip(files, np.split(rows, starts[1:]), strict=False):
+            text = cells.texts.iloc[cells.codes[doubtful[0]]]
+            votes = [column.votes[file], stated]
+            if column.votes[file] != 3:
+                votes += [
+                    file_votes[file],
+                    _custom(column.kind, text, self.stack.files[file].separator),
+                ]
+            choice = next((vote for vote in votes if vote in (1, 2)), None)
+            if choice is None:
+                fix = {
+                    "number": "set data.decimal to '.' or ','",
+                    "date": "set data.date_order to day-first or month-first",
+                }[column.kind]
+                raise InputError(
+                    f"{text!r} in column {cells.name!r} on {self.stack.place(doubtful[0])} "
+                    f"can be read in two ways; {fix}."
+                )
+            values[doubtful] = column.readings[choice - 1][cells.codes[doubtful]]
+        return self._numbers(cells.name, values) if column.kind == "number" else pd.Series(values)
+
+    def _numbers(self, name: str, values: np.ndarray) -> pd.Series:
+        if self.settings.missing:
+            codes = pd.to_numeric(self.settings.missing, errors="coerce")
+            values = np.where(np.isin(values, codes), np.nan, values)
+        infinite = np.isinf(values)
+        if infinite.any():
+            self.notes.append(
+                f"Column {name!r} has {counted(infinite.sum(), 'infinite cell')}, read as missing."
+            )
+            values = np.where(infinite, np.nan, values)
+        return whole_if_possible(values)
+
+    def _stray_error(self, cells: Cells, kind: Kind, stray: np.ndarray) -> InputError:
+        row = int(np.argmax(stray[cells.codes]))
+        return InputError(
+            f"Column {cells.name!r} holds {kind}s, but {self.stack.place(row)} has "
+            f"{listing([cells.texts.iloc[cells.codes[row]]])}; correct it, add it to data.missing, "
+            "or make the column text in data.types."
+        )
+
+
+def whole_if_possible(values: np.ndarray) -> pd.Series:
+    whole = (values == values.round()).all() and (np.abs(values) <= 2**53).all()
+    return pd.Series(values.astype(np.int64) if whole else values)
+
+
+def _custom(kind: Kind, text: str, separator: str | None) -> int:
+    """The reading that custom leaves no doubt about, or 0."""
+    if kind == "date":
+        return int(is_dotted_date(text))
+    return int(separator == "," or ("." in text and separator != ";"))

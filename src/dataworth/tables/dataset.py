@@ -1,0 +1,211 @@
+"""From the user's files to training, validation and test tables."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dataworth.errors import InputError
+from dataworth.settings.data import DataSettings
+from dataworth.tables.files import input_files
+from dataworth.tables.giveaways import gives_away, is_like_an_id
+from dataworth.tables.identity import content_digest, content_order, row_hashes
+from dataworth.tables.labels import check_variety, compare_classes, settle_task, spelled_alike
+from dataworth.tables.names import counted, find_column, listing
+from dataworth.tables.overlap import find_overlap
+from dataworth.tables.reading import TRAIN, Reading, read_tables
+from dataworth.tables.splits import held_out
+from dataworth.tables.table import Dataset, Table, read_dataset, write_dataset
+from dataworth.tables.task import Task
+
+__all__ = ["Dataset", "Table", "load_candidates", "load_dataset", "read_dataset", "write_dataset"]
+
+ROWS_TO_JUDGE_COLUMNS = 5_000
+WORDS = {TRAIN: "training", "valid": "validation", "test": "test"}
+
+
+class _Log:
+    """Every decision taken on the user's data."""
+
+    def __init__(self, notes: list[str]) -> None:
+        self.notes = notes
+        self.left_out = [
+            pd.DataFrame(columns=["row_id", "provider", "split", "reason"], dtype="str")
+        ]
+
+    def leave_out(self, table: Table, mask: np.ndarray, split: str, reason: str) -> Table:
+        if not mask.any():
+            return table
+        gone = table.take(np.flatnonzero(mask)[np.argsort(table.position[mask])])
+        listed = {
+            "row_id": gone.row_ids,
+            "provider": gone.providers,
+            "split": split,
+            "reason": reason,
+        }
+        self.left_out.append(pd.DataFrame(listed, dtype="str"))
+        self.notes.append(
+            f"Left out {counted(len(gone), WORDS[split] + ' row')} ({reason}): {listing(gone.row_ids)}."
+        )
+        return table.take(~mask)
+
+
+def load_dataset(settings: DataSettings, seed: int) -> Dataset:
+    reading = read_tables(
+        settings, {TRAIN: settings.train, "valid": settings.valid, "test": settings.test}
+    )
+    log, target, valid_given = _Log(reading.notes), reading.target, "valid" in reading.tables
+    tables, task = _labelled(reading, settings, log)
+    for split in tables:
+        check_variety(tables[split], target, WORDS[split])
+    tables = {split: _in_content_order(table) for split, table in tables.items()}
+    if unfit := _unfit_inputs(tables, task, settings, log.notes):
+        tables = {
+            split: _in_content_order(_withholding(table, unfit)) for split, table in tables.items()
+        }
+    for split in [split for split in tables if split != TRAIN]:
+        train, held = tables[TRAIN], tables[split]
+        copies = find_overlap(
+            train.features, train.labels, train.providers, held.features, held.labels
+        )
+        if copies.all():
+            raise InputError(f"Every training row is a {WORDS[split]} row too; give separate rows.")
+        tables[TRAIN] = log.leave_out(train, copies, TRAIN, f"copy of a {WORDS[split]} row")
+    if not valid_given:
+        tables |= _split_off(tables, task, seed, log.notes)
+    elif "test" not in tables:
+        tables["test"] = tables["valid"].take([])
+        log.notes.append(
+            "There are no test rows to judge cleaning and repairs by; give them as data.test."
+        )
+    for split in (TRAIN, "valid"):
+        check_variety(tables[split], target, WORDS[split])
+    if task == "classification":
+        compare_classes(tables[TRAIN], tables["valid"], log.notes)
+
+    # Ids that we numbered follow the order of the rows, which is no part of the content.
+    frames = (tables[split].to_frame() for split in WORDS)
+    sha256 = content_digest(
+        frame.drop(columns="row_id") if settings.id is None else frame for frame in frames
+    )
+    files = {str(path): _sha256(path) for path in input_files(settings)}
+    return Dataset(
+        *(tables[split] for split in WORDS),
+        target,
+        task,
+        sha256,
+        valid_given,
+        log.notes,
+        files,
+        left_out=pd.concat(log.left_out, ignore_index=True),
+    )
+
+
+def load_candidates(path: Path, settings: DataSettings, dataset: Dataset) -> Table:
+    """Rows that could be added, typed like the training rows. They need no labels."""
+    inputs = list(dataset.train.features)
+    excluded = [*settings.exclude, *dataset.train.withheld]
+    reading = read_tables(
+        settings.model_copy(update={"exclude": excluded}),
+        {TRAIN: settings.train, "candidate": path},
+        inputs[0],
+    )
+    if "candidate" not in reading.tables:
+        raise InputError(f"{path} holds no table; give a file of candidate rows.")
+    train, pool = reading.tables[TRAIN], reading.tables["candidate"]
+    labels = spelled_alike(pd.concat([train.labels, pool.labels], ignore_index=True), settings, [])
+    labels = settle_task(
+        labels.dropna(), reading.target, settings.model_copy(update={"task": dataset.task})
+    )[0]
+    return replace(
+        pool, labels=labels.reindex(len(train) + np.arange(len(pool))).reset_index(drop=True)
+    )
+
+
+def _labelled(reading: Reading, settings: DataSettings, log: _Log) -> tuple[dict[str, Table], Task]:
+    labels = pd.concat({split: table.labels for split, table in reading.tables.items()})
+    labels = spelled_alike(labels, settings, log.notes)
+    if labels.isna().all():
+        raise InputError(f"No row has a label in {reading.target!r}; give labelled rows.")
+    settled, task = settle_task(labels.dropna(), reading.target, settings)
+    tables = {}
+    for split, table in reading.tables.items():
+        table = log.leave_out(table, labels[split].isna().to_numpy(), split, "no label")
+        own = settled[settled.index.get_level_values(0) == split]
+        tables[split] = replace(table, labels=own.reset_index(drop=True).rename(reading.target))
+    return tables, task
+
+
+def _hashes(table: Table) -> np.ndarray:
+    return pd.util.hash_array(row_hashes(table.features)) ^ row_hashes(
+        table.labels.to_frame("label")
+    )
+
+
+def _in_content_order(table: Table) -> Table:
+    others = {
+        "provider": table.providers,
+        "withheld": row_hashes(table.withheld),
+        "id": table.row_ids,
+    }
+    ties = pd.DataFrame({name: part for name, part in others.items() if part is not None})
+    return table.take(content_order(_hashes(table), ties))
+
+
+def _unfit_inputs(
+    tables: dict[str, Table], task: Task, settings: DataSettings, notes: list[str]
+) -> list[str]:
+    features = tables[TRAIN].features
+    kept = {find_column(name, features.columns) for name in settings.keep}
+    # Wrong training labels can hide a leak that the validation rows show.
+    samples = [
+        tables[split].take(slice(ROWS_TO_JUDGE_COLUMNS)) for split in tables if split != "test"
+    ]
+    reasons = {}
+    for name in features.columns.difference(list(kept)):
+        if is_like_an_id(features[name]):
+            reasons[name] = "looks like an id"
+        elif any(gives_away(rows.features[name], rows.labels, task) for rows in samples):
+            reasons[name] = "gives the target away"
+    if len(reasons) == features.shape[1]:
+        name, reason = next(iter(reasons.items()))
+        raise InputError(
+            f"No input is left, since {name!r} {reason}; name it in data.keep to use it."
+        )
+    notes += [
+        f"Column {name!r} {reason}, so the model does not see it; data.keep overrides that."
+        for name, reason in reasons.items()
+    ]
+    return list(reasons)
+
+
+def _withholding(table: Table, names: list[str]) -> Table:
+    withheld = table.withheld.join(table.features[names]).sort_index(axis="columns")
+    return replace(table, features=table.features.drop(columns=names), withheld=withheld)
+
+
+def _split_off(
+    tables: dict[str, Table], task: Task, seed: int, notes: list[str]
+) -> dict[str, Table]:
+    rows = tables[TRAIN]
+    names = [TRAIN, *(split for split in ("valid", "test") if split not in tables)]
+    classes = rows.labels if task == "classification" else None
+    places = held_out(_hashes(rows), classes, len(names) - 1, seed)
+    parts = {split: rows.take(places == place) for place, split in enumerate(names)}
+    if any(parts[split].labels.nunique() < 2 for split in (TRAIN, "valid")):
+        raise InputError(
+            f"{counted(len(rows), 'row')} with these labels cannot be split so that training and "
+            "validation rows both have two classes; give more rows, or a file with --valid."
+        )
+    sizes = " and ".join(counted(len(parts[split]), f"{WORDS[split]} row") for split in names[1:])
+    notes.append(
+        f"No validation file was given, so {sizes} were split off with seed {seed}; they are not valued."
+    )
+    return parts
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,128 @@
+"""CSV, TSV and their kin, plain or gzipped.
+
+The standard library's reader is used because it alone both reports a short row with its line and
+takes spaces before a quoted field.
+"""
+
+import csv
+import gzip
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from dataworth.errors import InputError
+from dataworth.settings.data import DataSettings
+from dataworth.tables.grid import HEAD_ROWS, RawFile, Row, find_header, no_header_error, read_grid
+from dataworth.tables.limits import MAX_TEXT_BYTES, check_size
+
+SEPARATORS = ",\t;|"
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+class QuoteError(InputError):
+    """The double quotes of a file do not pair up as CSV has them."""
+
+
+def read_text(path: Path, settings: DataSettings) -> tuple[str, list[str]]:
+    """The file's text, and a note if its encoding was not certain."""
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+        too_large = path.stat().st_size > MAX_TEXT_BYTES
+        content = b"" if too_large else stream.read(MAX_TEXT_BYTES)
+    if too_large or len(content) == MAX_TEXT_BYTES:
+        raise InputError(f"{path} holds over 2 GB of text, the limit; use Parquet or fewer rows.")
+    decoded = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=[settings.encoding] if settings.encoding else ENCODINGS,
+        threshold=float("inf"),  # tables are not prose, so never reject one as too messy
+        preemptive_behaviour=False,
+    ).best()
+    if decoded is None:
+        raise InputError(f"{path} is not text in a known encoding; set data.encoding.")
+    notes = []
+    if decoded.encoding == "cp1252" and not settings.encoding and not content.isascii():
+        notes.append(f"Read {path.name} as Windows-1252; set data.encoding if that is wrong.")
+    return str(decoded).removeprefix("\ufeff").removesuffix("\x1a"), notes
+
+
+def read_delimited(path: Path, settings: DataSettings) -> RawFile:
+    text, notes = read_text(path, settings)
+    csv.field_size_limit(MAX_TEXT_BYTES)
+    head_lines = list(islice(_lines(text), HEAD_ROWS))
+    quotes = settings.quotes is not False
+    heads = {
+        separator: list(csv.reader(head_lines, **_dialect(separator, quotes)))
+        for separator in settings.separator or SEPARATORS + " "
+    }
+    headers = {sep: found for sep, head in heads.items() if (found := find_header(head, settings))}
+    # Titles and free text hold spaces, so a space separates fields only where nothing else does.
+    if any(
+        sum(len(row) > 1 for row in heads.get(sep, [])) > len(heads[" "]) / 2
+        for sep in SEPARATORS
+        if " " in heads
+    ):
+        headers.pop(" ", None)
+    if not headers:
+        likeliest = max(heads, key=lambda sep: sum(len(row) > 1 for row in heads[sep]))
+        raise no_header_error(path, heads[likeliest], settings)
+    separator = max(
+        headers, key=lambda sep: sum(len(row) == len(headers[sep].names) for row in heads[sep])
+    )
+    header = headers[separator]
+    check_size(path, text.count("\n") - HEAD_ROWS, len(header.names))
+
+    def read(text: str, quotes: bool) -> RawFile:
+        rows = _rows(path, text, separator, quotes, doubt_line_breaks=settings.quotes is None)
+        return read_grid(path, rows, header, separator)
+
+    try:
+        raw = read(text, quotes)
+    except QuoteError:
+        if separator == "\t" and settings.quotes is None:
+            raw = read(text, quotes=False)
+            notes.append(f"Double quotes in {path.name} do not pair up, so they are plain text.")
+        else:
+            padded_quote = rf'" +(?={re.escape(separator)}|\r|\n|\Z)'
+            raw = read(re.sub(padded_quote, '"', text), quotes)
+    raw.notes += notes
+    return raw
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Unlike StringIO this makes no copy, and unlike splitlines it breaks only at CR and LF."""
+    return map(re.Match.group, LINE.finditer(text))
+
+
+def _dialect(separator: str, quotes: bool) -> dict:
+    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    return {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
+
+
+def _rows(
+    path: Path, text: str, separator: str, quotes: bool, doubt_line_breaks: bool
+) -> Iterator[Row]:
+    reader = csv.reader(_lines(text), strict=True, **_dialect(separator, quotes))
+    line = 1
+    try:
+        for row in reader:
+            if reader.line_num > line and doubt_line_breaks and _swallowed_rows(row, separator):
+                raise QuoteError(
+                    f"The quote on line {line} of {path} runs on over lines that look like rows; "
+                    "set data.quotes to false if quotes are plain text, or true if it is one cell."
+                )
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error:
+        raise QuoteError(
+            f"A double quote on line {line} of {path} is not closed at the end of its field; "
+            "correct it, or set data.quotes to false if quotes are plain text."
+        ) from None
+
+
+def _swallowed_rows(row: list[str], separator: str) -> bool:
+    """Whether two stray quotes would explain a row of several lines as well as one cell does."""
+    lines = separator.join(row).splitlines()
+    return all(line.count(separator) == len(row) - 1 for line in lines if line)

@@ -1,0 +1,67 @@
+"""Column names match whatever their letter case and spacing."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from dataworth.errors import InputError
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
+
+
+def name_key(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def match_column(name: str, columns: Iterable[str]) -> str | None:
+    key = name_key(name)
+    matches = [column for column in columns if name_key(column) == key]
+    return name if name in matches else next(iter(matches), None)
+
+
+def find_column(name: str, columns: Iterable[str], place: str = "the data") -> str:
+    """The table's own spelling of `name`."""
+    columns = list(columns)
+    found = match_column(name, columns)
+    if found is None:
+        raise InputError(f"There is no column {name!r} in {place}; {suggestion(name, columns)}")
+    return found
+
+
+def suggestion(name: str, columns: Sequence[str]) -> str:
+    spellings = {name_key(column): column for column in columns}
+    nearest = difflib.get_close_matches(name_key(name), spellings, n=1)
+    if nearest:
+        return f"did you mean {spellings[nearest[0]]!r}?"
+    return f"use one of {listing(columns, 15)}."
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, quoted, for a message."""
+    texts = [str(item) for item in items]
+    shown = ", ".join(repr(text if len(text) <= 60 else text[:57] + "...") for text in texts[:most])
+    return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def common_spellings(headers: Sequence[Sequence[str]]) -> dict[str, str]:
+    """For each name in any header, the spelling that most headers use.
+
+    Names that one header tells apart by case alone (x and X) stay apart.
+    """
+    uses = Counter(name for header in headers for name in header)
+    keys = {name: name_key(name) for name in uses}
+    case_matters = {
+        key
+        for header in headers
+        for key, count in Counter(keys[name] for name in header).items()
+        if count > 1
+    }
+    favourite = {keys[name]: name for name in sorted(uses, key=lambda name: (uses[name], name))}
+    return {name: name if keys[name] in case_matters else favourite[keys[name]] for name in uses}

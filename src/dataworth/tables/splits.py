@@ -1,0 +1,30 @@
+"""Validation and test rows, split off by seed."""
+
+import numpy as np
+import pandas as pd
+
+from dataworth.tables.overlap import COMMONPLACE
+
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 2_000
+
+
+def held_out(hashes: np.ndarray, classes: pd.Series | None, n_splits: int, seed: int) -> np.ndarray:
+    """For each row, the split that it goes to, from 1; or 0 to stay a training row.
+
+    Each class is split in proportion. Copies of a row stay together, unless the row is a
+    commonplace. A row's draw depends on its content, so new rows move few old ones.
+    """
+    copies = pd.Series(hashes).groupby(hashes, sort=False)
+    apart = np.where(copies.transform("size") >= COMMONPLACE, copies.cumcount(), 0)
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    draws = pd.util.hash_array(pd.util.hash_array(hashes ^ salt) + apart.astype(np.uint64))
+    strata = np.zeros(len(hashes), np.int64) if classes is None else pd.factorize(classes)[0]
+    by_class = pd.Series(draws).groupby(strata)
+    places = (by_class.rank(method="min") - 1) / by_class.transform("size")
+    # The first row of a class goes to validation, so a class of one row must stay for training.
+    places[by_class.transform("nunique") == 1] = 1.0
+    order = np.lexsort([draws, places])
+    size = max(1, min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(hashes))))
+    first_copy = pd.Series(np.argsort(order)).groupby(draws, sort=False).transform("min").to_numpy()
+    split = first_copy // size + 1
+    return np.where(split <= n_splits, split, 0)

@@ -1,0 +1,116 @@
+"""Typed tables, and how they are stored."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dataworth.errors import InputError
+from dataworth.tables.names import find_column
+from dataworth.tables.task import Task
+
+FORMAT_VERSION = 1
+NO_PROVIDER = "(no provider)"
+SPLITS = ("train", "valid", "test")
+_DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows in the order of their content's hash, and columns in the order of their names."""
+
+    features: pd.DataFrame
+    labels: pd.Series
+    row_ids: pd.Series
+    providers: pd.Series | None
+    withheld: pd.DataFrame  # columns that the model never sees
+    position: np.ndarray  # its argsort gives the order of the input files
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Any) -> "Table":
+        """The rows at these positions, or under this mask."""
+        rows = np.arange(len(self))[rows]
+
+        def taken(part: Any) -> Any:
+            return None if part is None else part.iloc[rows].reset_index(drop=True)
+
+        return Table(
+            features=taken(self.features),
+            labels=taken(self.labels),
+            row_ids=taken(self.row_ids),
+            providers=taken(self.providers),
+            withheld=taken(self.withheld),
+            position=self.position[rows],
+        )
+
+    def column(self, name: str) -> pd.Series:
+        """An input or a withheld column, in any letter case."""
+        name = find_column(name, [*self.features.columns, *self.withheld.columns])
+        return self.features[name] if name in self.features else self.withheld[name]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Everything in one frame. Prefixes keep users' column names apart from ours."""
+        own = {"row_id": self.row_ids, "provider": self.providers, "label": self.labels}
+        return pd.concat(
+            [
+                pd.DataFrame({name: part for name, part in own.items() if part is not None}),
+                self.features.add_prefix("input."),
+                self.withheld.add_prefix("withheld."),
+            ],
+            axis="columns",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    train: Table
+    valid: Table
+    test: Table  # has no rows when only validation rows were given
+    target: str
+    task: Task
+    sha256: str  # of the content, whatever the order of rows, columns and files
+    valid_given: bool
+    notes: list[str]  # sentences for the user: every decision taken on their data
+    files: dict[str, str]  # the SHA-256 of each file read
+    left_out: pd.DataFrame  # row_id, provider, split, reason
+
+
+def write_dataset(dataset: Dataset, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for split in SPLITS:
+        table = getattr(dataset, split)
+        frame = table.to_frame().join(pd.Series(table.position, name="position"))
+        frame.to_parquet(folder / f"{split}.parquet", index=False)
+    dataset.left_out.to_parquet(folder / "left_out.parquet", index=False)
+    description = {"format": FORMAT_VERSION} | {key: getattr(dataset, key) for key in _DESCRIPTION}
+    (folder / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
+
+
+def read_dataset(folder: Path) -> Dataset:
+    description = json.loads((folder / "dataset.json").read_text())
+    if description.pop("format") != FORMAT_VERSION:
+        raise InputError(f"{folder} was written by another version of dataworth; run it again.")
+    tables = {s: _read_table(folder / f"{s}.parquet", description["target"]) for s in SPLITS}
+    return Dataset(**tables, **description, left_out=pd.read_parquet(folder / "left_out.parquet"))
+
+
+def _read_table(path: Path, target: str) -> Table:
+    frame = pd.read_parquet(path)
+
+    def under(prefix: str) -> pd.DataFrame:
+        part = frame.loc[:, frame.columns.str.startswith(prefix)]
+        return part.set_axis(part.columns.str.removeprefix(prefix), axis="columns")
+
+    return Table(
+        features=under("input."),
+        labels=frame["label"].rename(target),
+        row_ids=frame["row_id"],
+        providers=frame.get("provider"),
+        withheld=under("withheld."),
+        position=frame["position"].to_numpy(),
+    )
