@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from dataworth.tables.dataset import load_dataset
 from pydantic import ValidationError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -22,6 +21,7 @@ from dataworth.settings.audit import AuditSettings
 from dataworth.settings.data import DataSettings
 from dataworth.settings.root import Settings
 from dataworth.shapley.engine import local_engine
+from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder
 
 
@@ -146,7 +146,7 @@ def test_repair_ends_the_violations_and_survives_mlflow(dataset, tmp_path):
 
 
 def test_the_gap_is_traced_to_the_provider_that_causes_it(table, tmp_path):
-    table = table[:600].assign(source=np.tile(["fair", "just", "biased"], 200))
+    table = table[:1500].assign(source=np.tile(["fair", "just", "biased"], 500))
     penalty = 9 * ((table.source == "biased") & (table.sex == "f"))
     table = table[["id", "sex", "skill", "source"]].assign(
         hired=(table.skill > penalty).astype(int)
