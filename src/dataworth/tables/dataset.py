@@ -46,9 +46,8 @@ class _Log:
             "reason": reason,
         }
         self.left_out.append(pd.DataFrame(listed, dtype="str"))
-        self.notes.append(
-            f"Left out {counted(len(gone), WORDS[split] + ' row')} ({reason}): {listing(gone.row_ids)}."
-        )
+        rows = counted(len(gone), f"{WORDS[split]} row")
+        self.notes.append(f"Left out {rows} ({reason}): {listing(gone.row_ids)}.")
         return table.take(~mask)
 
 
@@ -201,7 +200,8 @@ def _split_off(
         )
     sizes = " and ".join(counted(len(parts[split]), f"{WORDS[split]} row") for split in names[1:])
     notes.append(
-        f"No validation file was given, so {sizes} were split off with seed {seed}; they are not valued."
+        f"No validation file was given, so {sizes} were split off with seed {seed}; "
+        "they are not valued."
     )
     return parts
 

@@ -121,7 +121,8 @@ def _read_workbook(path: Path, settings: DataSettings) -> RawFile:
         chosen = [n for n in names if not settings.sheet or name_key(n) == name_key(settings.sheet)]
         if not chosen:
             raise InputError(
-                f"{path} has no sheet {settings.sheet!r}; set data.sheet to one of {listing(names)}."
+                f"{path} has no sheet {settings.sheet!r}; "
+                f"set data.sheet to one of {listing(names)}."
             )
         sheets = {n: workbook.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in chosen}
     heads = {n: [list(map(_cell_text, row)) for row in sheets[n][:HEAD_ROWS]] for n in chosen}

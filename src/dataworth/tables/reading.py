@@ -138,12 +138,13 @@ def _check_columns(
         for file in split:
             if absent := [column for column in needed if column not in file.columns]:
                 raise InputError(
-                    f"{file.path} lacks {listing(absent)}, which the training rows have; add it there, "
-                    "or name it with --id, --provider or data.exclude if it is no input."
+                    f"{file.path} lacks {listing(absent)}, which the training rows have; "
+                    "add it there, or name it with --id, --provider or data.exclude if it is no input."
                 )
             if extra := sorted(set(file.columns) - set(known)):
                 notes.append(
-                    f"Passed over {listing(extra)} in {file.path.name}, which the training rows lack."
+                    f"Passed over {listing(extra)} in {file.path.name}, "
+                    "which the training rows lack."
                 )
 
 
