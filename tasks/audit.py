@@ -7,6 +7,7 @@ from dataworth.tasks.stage import stage
 from dataworth.runtime.context import Run
 from dataworth.runtime.files import write_json
 from dataworth.runtime.stage import Outcome
+from dataworth.shapley.engine import local_engine
 from dataworth.tables.export import write_csv
 
 
@@ -20,7 +21,8 @@ def audit(run: Run, folder: Path) -> Outcome:
         run.model,
         run.dataset,
         settings.audit,
-        run.engine("audit"),
+        # A model from elsewhere may hold code that cannot be hashed, or sent to a worker.
+        local_engine() if settings.model.uri else run.engine("audit"),
         seed=settings.valuation.seed,
         unfitted=run.new_model() if settings.audit.gap else None,
     )

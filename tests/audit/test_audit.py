@@ -145,6 +145,20 @@ def test_repair_ends_the_violations_and_survives_mlflow(dataset, tmp_path):
         influence(tmp_path / "nothing", X, rows=X[:5])
 
 
+def test_repair_also_holds_a_proxy_that_the_first_repair_sets_loose(dataset):
+    usual = dataset.train.features.sex.mode()[0]
+
+    def model(X):
+        # Height counts for one sex only, so holding sex there doubles its influence.
+        return X.skill + (X.sex == usual) * (0.5 + (X.height - 169) / 50) > 0.5
+
+    record = audit(model, dataset, repair=True, influence_threshold=0.06).record
+    assert uses(record["violations"]) == [("explicit", "sex", "sex")]
+    assert (
+        list(record["repair"]["held"]) == ["height", "sex"] and not record["repair"]["violations"]
+    )
+
+
 def test_the_gap_is_traced_to_the_provider_that_causes_it(table, tmp_path):
     table = table[:1500].assign(source=np.tile(["fair", "just", "biased"], 500))
     penalty = 9 * ((table.source == "biased") & (table.sex == "f"))

@@ -57,6 +57,29 @@ def test_a_model_logged_elsewhere_is_audited_on_its_own_columns(tmp_path, monkey
     assert [each["kind"] for each in record["violations"]] == ["explicit"]
 
 
+@pytest.mark.filterwarnings("ignore:.*type hints")
+def test_a_logged_python_function_is_never_sent_to_workers(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/unused.db")
+
+    class Rule(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return (model_input.age > 40) & (model_input.relationship == "Husband")
+
+    signature = mlflow.models.infer_signature(pd.read_csv(SAMPLE)[["relationship", "age"]])
+    mlflow.pyfunc.save_model(
+        tmp_path / "model", python_model=Rule(), signature=signature, pip_requirements=[]
+    )
+    run = make_run(
+        model={"uri": str(tmp_path / "model")},
+        valuation={"methods": []},
+        audit={"protected": "sex"},
+    )
+    run.engine = None
+    audit.__wrapped__(run, tmp_path)
+    violations = json.loads((tmp_path / "audit.json").read_text())["violations"]
+    assert [each["inputs"] for each in violations] == [["relationship"]]
+
+
 def test_explain_prints_the_factors_and_writes_a_page_inside_the_folder(tmp_path, capsys):
     table = pd.read_csv(SAMPLE)
     table.loc[0, "id"] = "../Ann"

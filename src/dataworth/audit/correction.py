@@ -1,5 +1,6 @@
 """Repairing a model's violations, and what that costs and gains."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -15,12 +16,25 @@ from dataworth.tables.table import Dataset
 
 
 def repair_violations(
-    model: Any, inputs: pd.DataFrame, system: System, violations: list[Finding], n_train: int
-) -> tuple[RepairedModel, System]:
-    """The repaired model and its decisions. Reference values come from the training rows alone."""
-    offending = sorted({name for finding in violations for name in finding["inputs"]})
-    repaired = repair(model, inputs[:n_train], offending)
-    return repaired, decide_alike(repaired, inputs, system)
+    model: Any,
+    inputs: pd.DataFrame,
+    system: System,
+    n_train: int,
+    violations: list[Finding],
+    audit_again: Callable[[System], list[Finding]],
+) -> tuple[RepairedModel, System, list[Finding]]:
+    """The repaired model, its decisions and its violations.
+
+    Holding some columns can push another over the threshold, and then that one is held too.
+    Reference values come from the training rows alone.
+    """
+    held: set[str] = set()
+    while offending := {name for finding in violations for name in finding["inputs"]} - held:
+        held |= offending
+        repaired = repair(model, inputs[:n_train], sorted(held))
+        after = decide_alike(repaired, inputs, system)
+        violations = audit_again(after)
+    return repaired, after, violations
 
 
 def compare(

@@ -89,10 +89,14 @@ def run_audit(
     }
     repaired = gap_values = None
     if settings.repair and uses.violations:
-        repaired, after = repair_violations(
-            model, inputs, system, uses.violations, len(dataset.train)
+        repaired, after, remaining = repair_violations(
+            model,
+            inputs,
+            system,
+            len(dataset.train),
+            uses.violations,
+            lambda changed: find_uses(changed, associations, settings, seed, engine).violations,
         )
-        remaining = find_uses(after, associations, settings, seed, engine).violations
         effects = compare(system, after, repaired, dataset, population, settings)
         record["repair"] = effects | {"violations": remaining}
         if not len(dataset.test):
