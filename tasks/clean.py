@@ -19,6 +19,7 @@ from dataworth.report.words import method_name
 from dataworth.runtime.context import Run
 from dataworth.runtime.files import FORMAT, write_json
 from dataworth.runtime.stage import Outcome
+from dataworth.tables.dataset import load_candidates
 from dataworth.tables.export import write_csv
 from dataworth.tables.table import Table
 
@@ -168,8 +169,6 @@ def _next_data(run: Run, values: np.ndarray, folder: Path) -> dict[str, Any]:
     write_csv(segments, folder / "segments.csv")
     record = {"segments": records.segments_record(segments, float(values.mean()))}
     if path := run.settings.cleaning.candidates:
-        from dataworth.tables.dataset import load_candidates
-
         pool = load_candidates(path, run.settings.data, dataset)
         labelled = bool(pool.labels.notna().all())
         ranking = rank_candidates(

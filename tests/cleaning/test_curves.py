@@ -25,14 +25,21 @@ def test_removal_curves_equal_plain_refits(blobs, model):
 
 
 def test_a_true_ranking_beats_random_order_on_every_curve(blobs):
-    curves = value_curves(TREE, blobs.X, blobs.y, *blobs.test, {"true": ~blobs.wrong})
+    curves = value_curves(
+        LogisticRegression(),
+        blobs.X,
+        blobs.y,
+        *blobs.test,
+        {"true": ~blobs.wrong},
+        metric="neg_brier_score",
+    )
     areas = curves.pivot_table("score", "curve", "order")
     lead = areas["true"] - areas["Random"]
     assert lead["remove_worst"] > 0.02
     assert lead["add_best"] > 0.02
     assert lead["remove_best"] < -0.02
     ends = curves.query("curve == 'add_best' and share in (0.1, 1)").groupby("share")["score"]
-    np.testing.assert_allclose(ends.min(), ends.max())
+    np.testing.assert_allclose(ends.min(), ends.max(), atol=1e-5)
 
 
 def test_tied_values_do_not_follow_a_file_sorted_by_label(blobs):

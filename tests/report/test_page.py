@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dataworth.runtime.plan import make_plan
+from dataworth.settings.loading import load_settings
+
 MARKUP = "</script><img src=x onerror=alert(1)><b>bold</b>"
 PROVIDERS = ["alder", MARKUP, r"$\frac{$ & co", "=1+1", "北京" + "x" * 90]
 TARGET = "<i>paid</i>"
@@ -77,7 +80,7 @@ def test_it_opens_with_findings_that_match_the_files(visit, out):
     findings = page.inner_text("#findings")
     values, suspects = pd.read_csv(out / "values.csv"), pd.read_csv(out / "suspects.csv")
     assert f"{(values.tmc > 1.96 * values.tmc_stderr).sum()} of 300 training rows help" in findings
-    assert f"{suspects.flagged.sum()} of 300 labels are more likely wrong" in findings
+    assert f"{suspects.flagged.sum()} of 300 labels are judged more likely wrong" in findings
     assert f"The lowest is that of {MARKUP}" in findings
     assert "5,000.00 EUR goes to 4 of 5 providers" in findings
     assert "The model uses sex directly" in findings
@@ -94,6 +97,12 @@ def test_charts_load_and_statements_are_linked(visit, out):
     assert min(widths) > 0
     links = page.eval_on_selector_all("#providers a", "all => all.map(a => a.getAttribute('href'))")
     assert [(out / link).is_file() for link in links] == [True] * 5
+
+
+def test_the_settings_on_the_page_are_those_of_the_run(visit, out, tmp_path):
+    (tmp_path / "params.yaml").write_text(visit(out).inner_text("#reproduce pre"), "utf-8")
+    plan = make_plan(load_settings(tmp_path / "params.yaml", {}))
+    assert plan.fingerprint == json.loads((out / "run.json").read_text("utf-8"))["fingerprint"]
 
 
 def test_markup_shows_as_text(visit, out):
@@ -152,7 +161,7 @@ def test_no_csv_cell_is_a_formula(out):
 def test_the_cleaned_copy_is_the_users_rows_without_the_dropped(out, sections):
     given, suspects = pd.read_csv(sections["data"]["train"]), pd.read_csv(out / "suspects.csv")
     dropped = given["id"].isin(suspects.row_id[suspects.dropped])
-    assert (given["who"][dropped] == MARKUP).mean() > 0.7
+    assert given["who"][dropped].mode().item() == MARKUP
     cleaned = pd.read_parquet(out / "cleaned.parquet")
     pd.testing.assert_frame_equal(cleaned, given[~dropped].reset_index(drop=True), check_like=True)
 

@@ -15,7 +15,7 @@ def table(tmp_path):
     """Writes a file whose target is a number, or that number cut into classes."""
 
     def write(n_rows, n_classes=0, name="train", **columns):
-        rng = np.random.default_rng(len(name))
+        rng = np.random.default_rng(list(name.encode()))
         frame = pd.DataFrame(rng.normal(size=(n_rows, 3)).round(5), columns=["a", "b", "c"])
         y = frame["a"] + frame["b"] + rng.normal(scale=0.3, size=n_rows)
         frame["y"] = pd.qcut(y, n_classes, labels=False) if n_classes else y
@@ -34,7 +34,7 @@ def test_clean_regression_without_providers(visit, run, table, tmp_path):
     assert "providers" not in sections(page)
     findings = page.inner_text("#findings")
     assert "The model's R²" in findings
-    assert "No training label is more likely wrong than right" in findings
+    assert "No training label is judged more likely wrong than right" in findings
     assert "Cleaning does not help" in findings or "Cleaning is not shown to help" in findings
 
 
@@ -61,6 +61,17 @@ def test_a_handful_of_rows(visit, run, table, tmp_path):
     page = visit(run(tmp_path / "out", data=data, valuation={"methods": ["exact"]}, audit=NO_AUDIT))
     assert "not judged on fewer than 20 rows" in page.inner_text("#findings")
     assert page.inner_text("#row-count") == "Rows 1 to 8 of 8"
+
+
+def test_candidates_without_labels_are_ranked(run, table, tmp_path):
+    pool = pd.read_csv(table(30, name="pool")["pool"]).drop(columns="y")
+    pool.to_csv(tmp_path / "pool.csv", index=False)
+    settings = {"data": table(100), "valuation": {"precision": 0.5}, "audit": NO_AUDIT}
+    out = run(tmp_path / "out", **settings, cleaning={"candidates": tmp_path / "pool.csv"})
+    ranked = pd.read_csv(out / "candidates.csv")
+    assert ranked["row_id"].nunique() == 30
+    assert ranked["predicted_value"].is_monotonic_decreasing
+    assert "predicted from their inputs." in (out / "index.html").read_text()
 
 
 def test_a_slow_model_is_not_refitted_for_curves_unasked(run, table, tmp_path, monkeypatch):

@@ -137,10 +137,10 @@ def cleaning_findings(cleaning: Record) -> list[Finding]:
 def _suspects(suspects: Record) -> str:
     flagged = suspects["flagged"]
     if not flagged:
-        return "No training label is more likely wrong than right."
+        return "No training label is judged more likely wrong than right."
     text = (
         f"{count(flagged)} of {count(suspects['rows'], 'label')} {'is' if flagged == 1 else 'are'} "
-        "more likely wrong than right."
+        "judged more likely wrong than right."
     )
     if len(suspects["by_provider"]) > 1 and flagged >= 10:
         most = max(suspects["by_provider"], key=lambda entry: entry["flagged"])
@@ -235,7 +235,8 @@ def _audit(audit: Record) -> list[Finding]:
         # The surest disparity, and not the most extreme one of some small group.
         rate, protected = min(judged, key=lambda pair: pair[0]["ratio_high"] or 1)
         text = (
-            f"Where {protected} is {rate['group']}, the favourable decision is "
+            f"Where {protected} is {rate['group']}, the decision "
+            f"“{audit['decision']['favourable']}” is "
             f"{percent(rate['ratio'])} as frequent as in the most favoured group (95% interval "
             f"{percent(rate['ratio_low'])} to {percent(rate['ratio_high'])})."
         )
