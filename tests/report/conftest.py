@@ -57,10 +57,9 @@ def run():
 
 @pytest.fixture(scope="session")
 def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "The report's tests need `chromium` on the PATH."
+    """The system's Chromium, or where there is none, Playwright's own."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture
