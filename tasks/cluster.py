@@ -21,6 +21,8 @@ from dataworth.settings.operations import ComputeSettings
 
 _CONNECT_SECONDS = 10
 _MOST_WORKERS_UNASKED = 8
+# Dask otherwise keeps its last thousand messages, and each holds a whole task.
+_CONFIG = {"distributed.admin.low-level-log-length": 0}
 _LOCAL_CONFIG = {
     "distributed.scheduler.allowed-failures": 10,
     "distributed.scheduler.http.routes": [],
@@ -58,6 +60,7 @@ class Cluster:
             if self.closed:
                 raise RunError("The run has stopped.")
             if self._starting is None:
+                self._resources.enter_context(dask.config.set(_CONFIG))
                 thread = self._resources.enter_context(ThreadPoolExecutor(1))
                 self._starting = thread.submit(
                     self._join if self._compute.scheduler else self._start_locally

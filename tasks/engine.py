@@ -17,6 +17,8 @@ from dataworth.tasks.cluster import Cluster
 from dataworth.tasks.shard import compute_shard
 from dataworth.tasks.stage import uncached_task
 from distributed import Future, KilledWorker
+from prefect.context import SettingsContext, get_settings_context
+from prefect.settings import Profile
 from prefect.utilities.annotations import opaque
 
 from dataworth.runtime.errors import RunError
@@ -39,6 +41,16 @@ def aggregate(step: Callable[[], Any]) -> Any:
     return step()
 
 
+class _SettingsAsTheyAre(SettingsContext):
+    """Prefect sends its settings with each task as a dict, which the worker validates again.
+
+    That is most of what a task costs on both sides. The object itself needs no validation.
+    """
+
+    def serialize(self, include_secrets: bool = True) -> dict[str, Any]:
+        return {"profile": Profile(name=self.profile.name), "settings": self.settings}
+
+
 class Shards:
     """Runs shards for all the stages of one flow run. Make it in the flow, outside any task."""
 
@@ -46,7 +58,8 @@ class Shards:
         self.cluster, self.store, self._salt = cluster, store, salt
         self.n_computed = self.n_reused = 0
         # Prefect ships the calling task's arguments with each task, and a stage's hold the data.
-        self._flow_context = contextvars.copy_context()
+        with _SettingsAsTheyAre(**dict(get_settings_context())):
+            self._flow_context = contextvars.copy_context()
 
     def engine(self, label: str) -> Engine:
         return Engine(

@@ -92,6 +92,7 @@ def api(tmp_path_factory):
     with ExitStack() as stack:
         with pytest.MonkeyPatch.context() as patch:
             names = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_HOME", "no_proxy")
+            names += ("PREFECT_API_TLS_INSECURE_SKIP_VERIFY",)
             for name in names:
                 patch.setenv(name, "")
             store = tmp_path_factory.mktemp("server")
@@ -196,9 +197,8 @@ class Job:
 
     def expected(self, changes=None, method="tmc"):
         """The values by row id, from the library alone: no Prefect, Dask or store."""
-        from dataworth.tables.dataset import load_dataset
-
         import dataworth
+        from dataworth.tables.dataset import load_dataset
 
         settings = self.settings(changes)
         dataset = load_dataset(settings.data, settings.valuation.seed)

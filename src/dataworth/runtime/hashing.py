@@ -39,5 +39,6 @@ def code_version() -> str:
     return json_hash(sources, releases)
 
 
+@cache
 def describe_version() -> str:
     return f"dataworth {version('dataworth')} (code {code_version()[:12]})"

@@ -78,6 +78,8 @@ def _client_environment(address: str, home: Path) -> dict[str, str]:
     return {
         "PREFECT_API_URL": f"{address}/api",
         "PREFECT_API_AUTH_STRING": f"dataworth:{secrets.token_urlsafe(18)}",
+        # This server has no TLS, and each task would spend 30 ms loading certificates for it.
+        "PREFECT_API_TLS_INSECURE_SKIP_VERIFY": "true",
         "PREFECT_HOME": str(home),
         "no_proxy": f"{unproxied},{LOOPBACK}" if unproxied else LOOPBACK,
     }
