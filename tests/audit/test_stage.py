@@ -57,7 +57,7 @@ def test_a_model_logged_elsewhere_is_audited_on_its_own_columns(tmp_path, monkey
     assert [each["kind"] for each in record["violations"]] == ["explicit"]
 
 
-@pytest.mark.filterwarnings("ignore:.*type hints")
+@pytest.mark.filterwarnings("ignore::UserWarning:mlflow")
 def test_a_logged_python_function_is_never_sent_to_workers(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/unused.db")
 

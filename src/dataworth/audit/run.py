@@ -99,6 +99,10 @@ def run_audit(
         )
         effects = compare(system, after, repaired, dataset, population, settings)
         record["repair"] = effects | {"violations": remaining}
+        if effects["score_before"] is None:
+            record["notes"].append(
+                "The repair has no score: the model's outputs are not the data's labels."
+            )
         if not len(dataset.test):
             record["notes"].append("With no test rows, the repair was judged on validation rows.")
     elif settings.repair:
