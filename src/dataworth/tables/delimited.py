@@ -1,7 +1,7 @@
 """CSV, TSV and their kin, plain or gzipped.
 
-The standard library's reader is used because it alone both reports a short row with its line and
-takes spaces before a quoted field.
+From the first irregular line on, the standard library's reader is used, because it alone both
+reports a short row with its line and takes spaces before a quoted field.
 """
 
 import csv
@@ -17,6 +17,7 @@ from dataworth.errors import InputError
 from dataworth.settings.data import DataSettings
 from dataworth.tables.grid import HEAD_ROWS, RawFile, Row, find_header, no_header_error, read_grid
 from dataworth.tables.limits import MAX_TEXT_BYTES, check_size
+from dataworth.tables.regular import read_regular_start
 
 SEPARATORS = ",\t;|"
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -75,8 +76,10 @@ def read_delimited(path: Path, settings: DataSettings) -> RawFile:
     check_size(path, text.count("\n") - HEAD_ROWS, len(header.names))
 
     def read(text: str, quotes: bool) -> RawFile:
-        rows = _rows(path, text, separator, quotes, doubt_line_breaks=settings.quotes is None)
-        return read_grid(path, rows, header, separator)
+        above, text = read_regular_start(text, header, separator, quotes) or (None, text)
+        lines_above = 0 if above is None else header.first_row + len(above)
+        rows = _rows(path, text, lines_above, separator, quotes, settings.quotes is None)
+        return read_grid(path, rows, header, separator, above)
 
     try:
         raw = read(text, quotes)
@@ -102,19 +105,20 @@ def _dialect(separator: str, quotes: bool) -> dict:
 
 
 def _rows(
-    path: Path, text: str, separator: str, quotes: bool, doubt_line_breaks: bool
+    path: Path, text: str, lines_above: int, separator: str, quotes: bool, doubt_line_breaks: bool
 ) -> Iterator[Row]:
     reader = csv.reader(_lines(text), strict=True, **_dialect(separator, quotes))
-    line = 1
+    line = lines_above + 1
     try:
         for row in reader:
-            if reader.line_num > line and doubt_line_breaks and _swallowed_rows(row, separator):
+            last_line = lines_above + reader.line_num
+            if last_line > line and doubt_line_breaks and _swallowed_rows(row, separator):
                 raise QuoteError(
                     f"The quote on line {line} of {path} runs on over lines that look like rows; "
                     "set data.quotes to false if quotes are plain text, or true if it is one cell."
                 )
             yield line, row
-            line = reader.line_num + 1
+            line = last_line + 1
     except csv.Error:
         raise QuoteError(
             f"A double quote on line {line} of {path} is not closed at the end of its field; "

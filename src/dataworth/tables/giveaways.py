@@ -8,7 +8,7 @@ import pandas as pd
 from dataworth.tables.task import Task
 
 ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|unnamed|row)($|[\W_]))|[a-z]I[dD]$|ID\b"
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|key|row|unnamed)[\W_\d]*$|_key$)|[a-z]I[dD]$"
 )
 FEW_ROWS = 20
 ROWS_TO_JUDGE_A_LEAK = 50
@@ -16,7 +16,7 @@ ROWS_TO_JUDGE_A_LEAK = 50
 MISTAKES_LEFT = 0.02
 
 
-def is_like_an_id(column: pd.Series) -> bool:
+def is_like_an_id(column: pd.Series, providers: pd.Series | None) -> bool:
     """Nearly every cell differs, and the column is no measurement, date, prose or embedding."""
     if column.dtype.kind not in "ifO" or len(column) < FEW_ROWS:
         return False
@@ -25,13 +25,19 @@ def is_like_an_id(column: pd.Series) -> bool:
     needed = 0.45 if named else 0.98
     head = column.iloc[:20_000]
     if head.nunique() < needed * len(head):
-        return False
+        return named and providers is not None and _numbered_by_provider(head, providers)
     if column.dtype.kind == "O":
         return named or bool(head.str.count(" ").mean() < 2 and not head.str.startswith("[").any())
     if (head.dropna() % 1).any():
         return False
     counts_rows = column.is_unique and column.max() - column.min() < 2 * len(column)
     return named or bool(counts_rows)
+
+
+def _numbered_by_provider(column: pd.Series, providers: pd.Series) -> bool:
+    """Providers who each count their rows from 1 repeat one another's ids, but not their own."""
+    distinct = column.groupby(providers).nunique()
+    return bool(distinct.mean() >= FEW_ROWS and distinct.sum() >= 0.98 * len(column))
 
 
 def gives_away(column: pd.Series, labels: pd.Series, task: Task) -> bool:

@@ -16,6 +16,7 @@ from dataworth.tables.names import counted, listing, name_key, suggestion, tidy
 
 HEAD_ROWS = 100  # the header is looked for in this many rows
 CELLS_AT_ONCE = 20_000
+TOTALS = {"total", "totals", "grand total", "sum"}
 Row = tuple[int, list[str]]  # its line, and its fields
 
 
@@ -86,13 +87,22 @@ def no_header_error(path: Path, head: Sequence[list[str]], settings: DataSetting
     return InputError(f"There is no column {settings.target!r} in {path}; {hint}")
 
 
-def read_grid(path: Path, rows: Iterable[Row], header: Header, separator: str | None) -> RawFile:
-    """Collect the rows below the header. Only empty rows and repeated headers are passed over."""
+def read_grid(
+    path: Path,
+    rows: Iterable[Row],
+    header: Header,
+    separator: str | None,
+    above: pa.Table | None = None,
+) -> RawFile:
+    """Collect the rows below the header, passing over empty rows, headers and a row of totals.
+
+    `rows` start at the top of the file, or after `above`, the rows of data that are read already.
+    """
     width = len(header.names)
     named_width = max(index for index, name in enumerate(header.names) if name) + 1
     keys = [name_key(name) for name in header.names]
     batches, batch, lines, repeats = [], [], [], 0
-    for line, row in islice(rows, header.first_row, None):
+    for line, row in islice(rows, header.first_row if above is None else 0, None):
         if len(row) != width or not row[0] or row[0].isspace():
             if not "".join(row).strip():
                 continue
@@ -110,19 +120,35 @@ def read_grid(path: Path, rows: Iterable[Row], header: Header, separator: str | 
         if len(batch) >= CELLS_AT_ONCE:
             batches.append(pa.array(batch, pa.large_string()))
             batch = []
-    check_size(path, len(lines), width)
+    places = np.array(lines, dtype=np.int64)
+    if above is not None:
+        places = np.append(header.first_row + 1 + np.arange(len(above)), places)
+    check_size(path, len(places), width)
     cells = pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])
     del batches
     columns = [cells.take(np.arange(index, len(cells), width)) for index in range(width)]
+    if above is not None:
+        columns = [
+            pa.concat_arrays([*start.chunks, rest])
+            for start, rest in zip(above.columns, columns, strict=True)
+        ]
 
     notes = []
+    if _ends_in_totals(columns[0]):
+        notes.append(f"Passed over the totals in row {places[-1]} of {path.name}.")
+        columns, places = [column[:-1] for column in columns], places[:-1]
     if header.n_titles:
         notes.append(f"Passed over {counted(header.n_titles, 'title row')} in {path.name}.")
     if repeats:
         notes.append(f"Passed over {counted(repeats, 'repeated header')} in {path.name}.")
-    return RawFile(
-        path, name_columns(path, header.names, columns), np.array(lines), separator, notes
-    )
+    return RawFile(path, name_columns(path, header.names, columns), places, separator, notes)
+
+
+def _ends_in_totals(first_column: pa.Array) -> bool:
+    """The last row says "Total", which no other row does."""
+    if len(first_column) < 2 or name_key(first_column[-1].as_py()).rstrip(":") not in TOTALS:
+        return False
+    return first_column.index(first_column[-1]).as_py() == len(first_column) - 1
 
 
 def name_columns(path: Path, names: list[str], columns: list[pa.Array]) -> dict[str, pa.Array]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dataworth.tables.names import counted, listing, name_key
 
@@ -27,9 +26,8 @@ def _cell_hashes(column: pd.Series) -> np.ndarray:
         return pd.util.hash_array(np.where(np.isnan(values), np.nan, values + 0.0))
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     texts = pd.Series(distinct, dtype="str").str.lower().fillna("")
-    texts = texts.mask(
-        texts == "none", ""
-    )  # may be an answer or a gap: order must not depend on it
+    # "none" may be an answer or a gap, and the order must not depend on which.
+    texts = texts.mask(texts == "none", "")
     return pd.util.hash_array(texts.to_numpy(object), categorize=False)[codes]
 
 
@@ -69,11 +67,7 @@ def content_digest(frames: Iterable[pd.DataFrame]) -> str:
             digest.update(f"{name!r} {column.dtype} {len(column)}".encode())
             if column.dtype.kind != "O":
                 digest.update(_cell_hashes(column).tobytes())  # one-to-one for numbers and dates
-            elif len(column):
+            else:
                 digest.update(column.str.len().fillna(-1).to_numpy(np.int64).tobytes())
-                texts = pa.chunked_array([pa.array(column.dropna(), pa.large_string())])
-                for text in texts.chunks:
-                    _, offsets, characters = text.buffers()
-                    ends = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
-                    digest.update(characters[ends[0] : ends[1]] if len(text) else b"")
+                digest.update("".join(column.dropna().to_numpy(object)).encode())
     return digest.hexdigest()

@@ -39,9 +39,9 @@ def read_numbers(texts: pd.Series) -> Readings:
         with_comma[grouped] = (plain[grouped] * 1000).round()
         return plain, with_comma
 
-    bare = texts.str.replace("\u2212", "-").str.replace(
-        r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True
-    )
+    # Excel's accounting format puts brackets round a negative number, and SAP a minus after it.
+    bare = texts.str.replace("\u2212", "-")
+    bare = bare.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
     bare = bare.str.replace(
         f"^([+-]?){_CURRENCY}{_SPACE}?|{_SPACE}?{_CURRENCY}$", r"\1", regex=True
     )

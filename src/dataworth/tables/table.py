@@ -96,7 +96,7 @@ def read_dataset(folder: Path) -> Dataset:
     if description.pop("format") != FORMAT_VERSION:
         raise InputError(f"{folder} was written by another version of dataworth; run it again.")
     tables = {s: _read_table(folder / f"{s}.parquet", description["target"]) for s in SPLITS}
-    return Dataset(**tables, **description, left_out=pd.read_parquet(folder / "left_out.parquet"))
+    return Dataset(**(description | tables), left_out=pd.read_parquet(folder / "left_out.parquet"))
 
 
 def _read_table(path: Path, target: str) -> Table:
