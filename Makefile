@@ -1,4 +1,4 @@
-.PHONY: install run test lint typecheck
+.PHONY: install run test browser lint typecheck bench
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
@@ -15,8 +15,14 @@ install: .venv/installed
 run: install
 	$(BIN)/dvc repro
 
-test: install
+test: install browser
 	$(BIN)/pytest -n 2
+
+# The report's tests open it in Chromium: the system's, else Debian's, else Playwright's own.
+browser: install
+	@command -v chromium >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium; } \
+	|| $(BIN)/playwright install chromium
 
 lint:
 	$(BIN)/ruff check .
@@ -27,3 +33,18 @@ typecheck:
 	@stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
 	cp -pR src/dataworth "$$stage" && cp -pR flows tasks "$$stage/dataworth" && cd "$$stage" && \
 	$(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p dataworth
+
+# pyDVL needs an older NumPy, so the peers have an environment of their own.
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r $<
+	touch $@
+
+# DATA names a folder of the public data that docs/benchmarks.md lists.
+bench: install .venv-peers/installed
+	for name in valuation gradient knn influence ingest flow scaling sweep; do \
+		$(BIN)/python -m benchmarks.$$name || exit; done
+ifdef DATA
+	$(BIN)/python -m benchmarks.payouts --data "$(DATA)"
+	$(BIN)/python -m benchmarks.suspects --data "$(DATA)"
+endif

@@ -141,4 +141,6 @@ class _Run:
                 (time.monotonic() - self.started) * max(growth - 1, 0), self._seconds_allowed()
             )
         wanted = grown(sums, self.job.sampling, self.shape, np.clip(growth, 1, 1e9))
-        return float(self._affordable(wanted, sums.players.reached) @ self.costs) * self.pace
+        # The first round also waits for compilation and for workers to start.
+        pace = self.pace if self.estimate.history else min(self.pace, 2 * stopping.pace)
+        return float(self._affordable(wanted, sums.players.reached) @ self.costs) * pace
