@@ -37,14 +37,9 @@ class ColumnTyper:
     notes: list[str] = field(default_factory=list)
     missing_spellings: set[str] = field(default_factory=set)
 
-    def typed(
-        self, declared: dict[str, ColumnType | None], lenient: set[str], target: str | None = None
-    ) -> pd.DataFrame:
+    def typed(self, declared: dict[str, ColumnType | None], lenient: set[str]) -> pd.DataFrame:
         """Type the named columns. Those in `lenient` stay text rather than be refused."""
-        parsed = {
-            name: self._parse(name, kind, name in lenient, name == target)
-            for name, kind in declared.items()
-        }
+        parsed = {name: self._parse(name, kind, name in lenient) for name, kind in declared.items()}
         votes = {kind: np.zeros(len(self.stack.files), dtype=int) for kind in PARSERS}
         for column in parsed.values():
             if isinstance(column, Parsed):
@@ -60,24 +55,16 @@ class ColumnTyper:
                 if name not in lenient:
                     raise
                 columns[name] = column.cells.verbatim()
-        return pd.DataFrame(columns, index=range(self.stack.starts[-1]), copy=False)
+        if spellings := sorted(self.missing_spellings - {""}):
+            self.notes.append(f"Cells that hold {listing(spellings)} were read as missing.")
+        return pd.DataFrame(columns, copy=False)
 
-    def missing_note(self) -> list[str]:
-        spellings = sorted(self.missing_spellings - {""})
-        return [f"Cells that hold {listing(spellings)} were read as missing."] if spellings else []
-
-    def _parse(
-        self, name: str, declared: ColumnType | None, lenient: bool, is_target: bool
-    ) -> Parsed | pd.Series:
-        renamed = self.settings.labels if is_target else {}
-        if declared in (None, "number") and not renamed:
+    def _parse(self, name: str, declared: ColumnType | None, lenient: bool) -> Parsed | pd.Series:
+        if declared in (None, "number"):
             stored = self.stack.stored_numbers(name)
             if stored is not None:
                 return self._numbers(name, stored)
         cells = self.stack.cells(name)
-        if renamed:
-            new = cells.texts.str.lower().map({old.lower(): new for old, new in renamed.items()})
-            cells.texts = new.astype("str").fillna(cells.texts)
         if declared == "text":
             return cells.expand(cells.texts.mask(cells.texts.isin(["", *self.settings.missing])))
         missing = cells.missing(self.settings.missing, in_text=False)
@@ -118,18 +105,18 @@ class ColumnTyper:
                     f"Column {name!r} is read as text, since beside {kind}s it holds "
                     f"{listing(sorted(cells.texts[stray]), 3)}."
                 )
-        return self._text(cells, is_target)
+        return self._text(cells)
 
-    def _text(self, cells: Cells, is_target: bool) -> pd.Series:
+    def _text(self, cells: Cells) -> pd.Series:
         missing = cells.missing(self.settings.missing, in_text=True)
         self.missing_spellings.update(cells.texts[missing])
         texts = cells.texts.mask(missing)
         keys = texts.str.lower().str.replace("[\\s\u00a0]+", " ", regex=True)
-        texts, lost = cells.unified(texts, keys.str.rstrip(".") if is_target else keys)
+        texts, lost = cells.unified(texts, keys)
         if lost:
             self.notes.append(
-                f"In column {cells.name!r}, {listing(lost, 3)} are taken as other spellings of "
-                "a commoner value; make the column text in data.types to keep them apart."
+                f"In column {cells.name!r}, texts that differ only in letter case or spacing "
+                f"count as one ({listing(lost, 3)})."
             )
         return cells.expand(texts)
 

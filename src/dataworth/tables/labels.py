@@ -1,75 +1,98 @@
-"""The target column: its task, its classes, and whether a model can be judged on it."""
+"""The target column becomes classes or numbers, the same way in every split."""
 
 import numpy as np
 import pandas as pd
 
 from dataworth.errors import InputError
-from dataworth.settings.data import ColumnType, DataSettings
+from dataworth.settings.data import DataSettings
+from dataworth.tables.cells import MISSING, MISSING_UNLESS_TEXT
 from dataworth.tables.columns import whole_if_possible
 from dataworth.tables.limits import MAX_CLASSES
-from dataworth.tables.names import listing
+from dataworth.tables.names import listing, name_key
 from dataworth.tables.table import Table
 from dataworth.tables.task import Task, infer_task
 
 
-def target_type(settings: DataSettings) -> ColumnType | None:
-    return "number" if settings.task == "regression" or settings.target_above is not None else None
+def spelled_alike(labels: pd.Series, settings: DataSettings, notes: list[str]) -> pd.Series:
+    """Apply `data.labels`, and drop a final dot that only some labels have."""
+    if labels.dtype.kind != "O":
+        return labels
+    texts = labels.dropna().unique().tolist()
+    if settings.labels:
+        new = {name_key(old): renamed for old, renamed in settings.labels.items()}
+        gaps = set(MISSING) - set(MISSING_UNLESS_TEXT) - set(new)
+        names = {
+            text: new.get(name_key(text), text) for text in texts if name_key(text) not in gaps
+        }
+        # Labels that no rule names still count as one in any letter case.
+        first = {name_key(name): name for name in sorted(names.values(), reverse=True)}
+        labels = labels.map({text: first[name_key(name)] for text, name in names.items()}).astype(
+            "str"
+        )
+        numbers = pd.to_numeric(labels, errors="coerce")
+        return numbers.astype(np.float64) if numbers.count() == labels.count() else labels
+    bare = {name_key(text): text for text in texts}
+    dotted = {
+        text: bare[name_key(text[:-1])]
+        for text in texts
+        if text.endswith(".") and name_key(text[:-1]) in bare
+    }
+    if dotted:
+        notes.append(f"The labels {listing(sorted(dotted))} are read without their final dot.")
+    return labels.replace(dotted)
 
 
-def as_labels(labels: pd.Series, settings: DataSettings) -> pd.Series:
-    """One label a row, missing where there is none."""
+def settle_task(labels: pd.Series, target: str, settings: DataSettings) -> tuple[pd.Series, Task]:
+    """From labels of which none is missing."""
+    numeric = labels.dtype.kind in "biuf"
     if labels.dtype.kind == "M":
-        raise InputError(f"The target {labels.name!r} holds dates; predict a number or a class.")
+        raise InputError(f"The target {target!r} holds dates; give a column of classes or numbers.")
+    if not numeric and (settings.target_above is not None or settings.task == "regression"):
+        raise InputError(
+            f"The target {target!r} holds text, such as {listing(labels.unique(), 2)}; "
+            "give numbers, or unset data.task and data.target_above."
+        )
     if settings.target_above is not None:
-        return (labels > settings.target_above).astype(float).where(labels.notna())
-    return labels
-
-
-def settle_task(labels: pd.Series, settings: DataSettings) -> tuple[pd.Series, Task, list[str]]:
-    """Give the labels, none of them missing, the type of their task."""
-    task = infer_task(labels) if settings.task == "auto" else settings.task
+        return (labels > settings.target_above).astype(np.int64), "classification"
+    task: Task = infer_task(labels) if settings.task == "auto" else settings.task
     if task == "regression":
-        return labels.astype(float), task, []
-    n_classes = labels.nunique()
-    if n_classes > MAX_CLASSES:
+        return labels.astype(np.float64), task
+    if labels.dtype.kind == "f":
+        labels = whole_if_possible(labels.to_numpy()).set_axis(labels.index)
+        labels = labels.astype("str") if labels.dtype.kind == "f" else labels
+    if (n_classes := labels.nunique()) > MAX_CLASSES:
         raise InputError(
-            f"The target {labels.name!r} has {n_classes:,} classes and the limit is "
-            f"{MAX_CLASSES:,}; merge classes with data.labels, or set data.task to regression."
+            f"The target {target!r} has {n_classes:,} classes and the limit is {MAX_CLASSES:,}; "
+            "check that it is the right column, or merge classes with data.labels."
         )
-    notes = []
-    if labels.dtype.kind in "if":
-        whole = whole_if_possible(labels.to_numpy(float)).rename(labels.name)
-        # scikit-learn refuses fractions as classes.
-        labels = whole if whole.dtype.kind == "i" else labels.astype("str")
-        if n_classes > 2 and settings.task == "auto":
-            notes.append(
-                f"The {n_classes} whole numbers in {labels.name!r} are taken as classes; "
-                "set data.task to regression if they are amounts."
-            )
-    return labels, task, notes
+    return labels, task
 
 
-def check_varies(labels: pd.Series, rows: str, task: Task) -> None:
-    if labels.nunique() < 2:
-        what = "class" if task == "classification" else "value"
+def check_variety(table: Table, target: str, rows: str) -> None:
+    if not len(table):
+        raise InputError(f"No {rows} row has a label in {target!r}; give labelled rows.")
+    if table.labels.nunique() == 1:
         raise InputError(
-            f"The {rows} rows have only one {what} of {labels.name!r} "
-            f"({listing(labels.unique())}); give rows with at least two."
+            f"The {rows} rows have one class only, {listing(table.labels[:1])}, in {target!r}; "
+            "give rows of at least two."
         )
 
 
-def compare_classes(train: Table, valid: Table) -> list[str]:
-    """Refuse labels spelled so differently that no model could be judged, and note lesser gaps."""
-    trained, judged = set(train.labels.unique()), set(valid.labels.unique())
-    if len(trained & judged) < 2:
+def compare_classes(train: Table, valid: Table, notes: list[str]) -> None:
+    """Labels that validation lacks may be other spellings, and would count as wrong answers."""
+    foreign = ~train.labels.isin(valid.labels.unique())
+    if not foreign.any():
+        return
+    owners = pd.Series("", foreign.index) if train.providers is None else train.providers
+    by_owner = pd.DataFrame({"foreign": foreign, "label": train.labels}).groupby(owners)
+    alien = by_owner["foreign"].all() & (by_owner["label"].nunique() > 1) & (by_owner.size() >= 10)
+    if foreign.all() or alien.any():
+        theirs = train.labels if foreign.all() else train.labels[owners == alien.idxmax()]
         raise InputError(
-            f"The training labels ({listing(sorted(trained))}) and the validation labels "
-            f"({listing(sorted(judged))}) have fewer than two classes in common; "
-            "spell them alike with data.labels."
+            f"The training labels {listing(sorted(theirs.unique()))} are not the validation labels "
+            f"{listing(sorted(valid.labels.unique()))}; match them up with data.labels."
         )
-    return [
-        f"Only the {rows} rows have the labels {listing(np.sort(list(only)))}; "
-        "if these are other spellings of a class, merge them with data.labels."
-        for rows, only in (("training", trained - judged), ("validation", judged - trained))
-        if only
-    ]
+    notes.append(
+        f"No validation row has the labels {listing(sorted(train.labels[foreign].unique()))}; "
+        "if they are other spellings, merge them with data.labels."
+    )

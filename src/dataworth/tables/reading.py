@@ -1,80 +1,176 @@
-"""Several files become one typed table, in input order."""
+"""All of a run's files as one set of typed rows, so that a column has one type everywhere."""
 
-from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dataworth.errors import InputError
-from dataworth.settings.data import DataSettings
+from dataworth.settings.data import ColumnType, DataSettings
 from dataworth.tables.cells import Stack
+from dataworth.tables.columns import ColumnTyper
 from dataworth.tables.files import file_stem, other_entries, read_file, table_files
 from dataworth.tables.grid import RawFile
+from dataworth.tables.identity import distinct_ids
 from dataworth.tables.limits import check_size
-from dataworth.tables.names import common_spellings, listing, match_column
-from dataworth.tables.table import NO_PROVIDER
+from dataworth.tables.names import common_spellings, find_column, listing, match_column
+from dataworth.tables.table import NO_PROVIDER, Table
+
+TRAIN = "train"
 
 
-def read_files(path: Path | None, settings: DataSettings, notes: list[str]) -> list[RawFile]:
-    """Every table at the path. A provider's file may have no rows, if another has some."""
-    paths, others = table_files(path), [entry.name for entry in other_entries(path)]
-    if others and not paths and not all(name.lower().startswith("readme") for name in others):
+@dataclass(frozen=True)
+class Reading:
+    """Tables by split, in input order. Labels are as typed, and may be missing."""
+
+    tables: dict[str, Table]
+    target: str
+    notes: list[str]
+
+
+def read_tables(
+    settings: DataSettings, paths: dict[str, Path | None], anchor: str | None = None
+) -> Reading:
+    """`paths` names the splits, training rows first.
+
+    With `anchor`, the other splits need no target, and their header is found by that input.
+    """
+    notes: list[str] = []
+    others = settings.model_copy(update={"target": anchor or settings.target})
+    files = {
+        name: _read_split(path, settings if name == TRAIN else others, notes)
+        for name, path in paths.items()
+    }
+    files = _with_common_names({name: split for name, split in files.items() if split})
+    if TRAIN not in files:
+        raise InputError(f"{settings.train} holds no table; put CSV, Parquet or Excel files in it.")
+    stack = Stack([file for split in files.values() for file in split])
+    known = sorted({name for file in files[TRAIN] for name in file.columns})
+    check_size("The data", len(stack.file_of_row), len(known))
+
+    def column(name: str | None) -> str | None:
+        return None if name is None else find_column(name, known, str(settings.train))
+
+    target = find_column(settings.target, known, str(settings.train))
+    id_column, provider_column = column(settings.id), column(settings.provider)
+    roles = {target, id_column, provider_column}
+    excluded = sorted(
+        {find_column(name, known, str(settings.train)) for name in settings.exclude} - roles
+    )
+    inputs = [name for name in known if name not in roles and name not in excluded]
+    if not inputs:
         raise InputError(
-            f"The folder {path} holds no table, only {listing(others)}; "
-            "name the file itself, or end its name in .csv, .tsv, .parquet, .xlsx or .jsonl."
+            f"{settings.train} has no input left beside the target; exclude fewer columns."
         )
-    if others and paths:
-        notes.append(f"Not read, as they are not tables: {listing(others)}.")
-    files: list[RawFile] = []
-    n_rows = 0
-    for file_path in paths:
-        files.append(read_file(file_path, settings))
-        n_rows += len(files[-1])
-        check_size(path, n_rows, len(files[-1].columns))
-        notes += files[-1].notes
-    if files and not n_rows:
+    _check_columns(files, inputs, [id_column, provider_column], known, notes)
+
+    declared: dict[str, ColumnType | None] = dict.fromkeys([*inputs, *excluded, target])
+    for name, kind in settings.types.items():
+        if (found := column(name)) in declared:
+            declared[str(found)] = kind
+    if settings.labels:
+        declared[target] = "text"
+    typer = ColumnTyper(stack, settings)
+    typed = typer.typed(declared, lenient=set(excluded))
+    notes += typer.notes
+    given_ids, providers = (
+        None if name is None else stack.cells(name).verbatim()
+        for name in (id_column, provider_column)
+    )
+
+    tables, start = {}, 0
+    for name, split in files.items():
+        rows = slice(start, start := start + sum(map(len, split)))
+        in_folder = Path(str(paths[name])).is_dir()
+        owners = _providers(split, providers, rows, in_folder) if name == TRAIN else None
+        ids = _numbered(split, name, in_folder)
+        if given_ids is not None:
+            ids = _part(given_ids, rows).fillna(ids)
+        ids, id_notes = distinct_ids(ids, owners)
+        notes += id_notes
+        parts = _part(typed[inputs], rows), _part(typed[target], rows)
+        tables[name] = Table(*parts, ids, owners, _part(typed[excluded], rows), np.arange(len(ids)))
+    return Reading(tables, target, notes)
+
+
+def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Series:
+    return whole.iloc[rows].reset_index(drop=True)
+
+
+def _read_split(path: Path | None, settings: DataSettings, notes: list[str]) -> list[RawFile]:
+    files = [read_file(file, settings) for file in table_files(path)]
+    if others := other_entries(path):
+        notes.append(
+            f"Passed over {listing(entry.name for entry in others)} in {path}: not tables."
+        )
+    for file in files:
+        notes += file.notes
+        if not len(file) and len(files) > 1:
+            notes.append(f"{file.path} has no rows.")
+    if files and not any(map(len, files)):
         raise InputError(f"{path} has a header but no rows; give a table with rows.")
-    notes += [f"{file.path.name} has no rows." for file in files if not len(file)]
-    return [file for file in files if len(file)]
+    return files
 
 
-def align_names(files: Sequence[RawFile], preferred: Collection[str]) -> None:
-    """Give each column one spelling in all files: a preferred one, or else the commonest."""
-    spelling = common_spellings([list(file.columns) for file in files])
-    in_use = set(spelling.values())
-    overruled = {match_column(name, in_use): name for name in preferred}
-    for file in files:
-        file.columns = {
-            overruled.get(spelling[name], spelling[name]): column
-            for name, column in file.columns.items()
-        }
+def _with_common_names(files: dict[str, list[RawFile]]) -> dict[str, list[RawFile]]:
+    """Spelled as in the training files, whose names the model and the reports use."""
+    training = [list(file.columns) for file in files.get(TRAIN, [])]
+    spellings = common_spellings(training)
+    known = sorted(set(spellings.values()))
+
+    def renamed(file: RawFile) -> RawFile:
+        names = [spellings.get(name) or match_column(name, known) or name for name in file.columns]
+        return replace(file, columns=dict(zip(names, file.columns.values(), strict=True)))
+
+    return {name: list(map(renamed, split)) for name, split in files.items()}
 
 
-def require_columns(files: Sequence[RawFile], names: Collection[str], fix: str) -> None:
-    for file in files:
-        absent = [name for name in names if name not in file.columns]
-        if absent:
-            raise InputError(f"{file.path} has no column {listing(absent)}; {fix}.")
+def _check_columns(
+    files: dict[str, list[RawFile]],
+    inputs: list[str],
+    of_training: list[str | None],
+    known: list[str],
+    notes: list[str],
+) -> None:
+    for name, split in files.items():
+        needed = inputs + [column for column in of_training if column and name == TRAIN]
+        for file in split:
+            if absent := [column for column in needed if column not in file.columns]:
+                raise InputError(
+                    f"{file.path} lacks {listing(absent)}, which the training rows have; "
+                    "add it there, or name it with --id, --provider or data.exclude "
+                    "if it is no input."
+                )
+            if extra := sorted(set(file.columns) - set(known)):
+                notes.append(
+                    f"Passed over {listing(extra)} in {file.path.name}, "
+                    "which the training rows lack."
+                )
 
 
-def read_ids(stack: Stack, id_column: str | None, prefixes: Sequence[str]) -> pd.Series:
-    """The id column as text. A row with none gets its file's prefix and its number from 0."""
-    file_of_row = stack.file_of_row
-    if id_column:
-        ids = stack.cells(id_column).verbatim()
-    else:
-        ids = pd.Series(None, index=range(len(file_of_row)), dtype="str")
-    rows = np.flatnonzero(ids.isna())
-    numbers = pd.Series(rows - stack.starts[file_of_row[rows]], index=rows).astype("str")
-    prefix = pd.Series(pd.array(prefixes, dtype="str").take(file_of_row[rows]), index=rows)
-    return ids.fillna(prefix + numbers).rename("row_id")
+def _file_names(split: list[RawFile]) -> pd.Series:
+    """A name a row: its file's, with the ending only where two files would otherwise share one."""
+    stems = [file_stem(file.path) for file in split]
+    names = [
+        file.path.name if stems.count(stem) > 1 else stem
+        for file, stem in zip(split, stems, strict=True)
+    ]
+    return (
+        pd.Series(names, dtype="str").repeat([len(file) for file in split]).reset_index(drop=True)
+    )
 
 
-def read_providers(stack: Stack, column: str | None, by_file: bool) -> pd.Series | None:
-    if column:
-        return stack.cells(column).verbatim().fillna(NO_PROVIDER).rename("provider")
-    if not by_file:
-        return None
-    names = pd.array([file_stem(file.path) for file in stack.files], dtype="str")
-    return pd.Series(names.take(stack.file_of_row), name="provider")
+def _providers(
+    split: list[RawFile], column: pd.Series | None, rows: slice, in_folder: bool
+) -> pd.Series | None:
+    if column is not None:
+        return _part(column, rows).fillna(NO_PROVIDER)
+    return _file_names(split) if in_folder else None
+
+
+def _numbered(split: list[RawFile], name: str, in_folder: bool) -> pd.Series:
+    numbers = pd.Series(np.concatenate([np.arange(len(file)) for file in split])).astype("str")
+    if in_folder:
+        numbers = _file_names(split) + ":" + numbers
+    return numbers if name == TRAIN else f"{name}:" + numbers
