@@ -200,3 +200,20 @@ def test_exported_text_is_no_formula(tmp_path):
     write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "-3", "ok"], "n": -1.5}), tmp_path / "t.csv")
     back = pd.read_csv(tmp_path / "t.csv").to_dict("list")
     assert back == {"'=name": ["'=1+1", "'@x", "-3", "ok"], "n": [-1.5] * 4}
+
+
+def test_true_and_false_stay_so_beside_a_missing_label(people, load):
+    assert load(people.assign(label=["TRUE", "false", ""] * 20)).train.labels.dtype == bool
+
+
+def test_an_oversampled_class_does_not_straddle_the_split(measurements, load):
+    table = measurements(300).drop(columns="id")
+    dataset = load(pd.concat([table, *[table[table["label"] == "yes"]] * 7]), id=None)
+    assert not dataset.valid.features["b"].isin(dataset.train.features["b"]).any()
+
+
+def test_commonplace_rows_go_to_every_split(load):
+    cells = np.random.default_rng(0).integers(0, 2, (600, 3))
+    dataset = load(pd.DataFrame(cells, columns=["a", "b", "label"]), id=None)
+    assert len(dataset.valid) == 120
+    assert len(dataset.valid.features.drop_duplicates()) == 4

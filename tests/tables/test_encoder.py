@@ -64,7 +64,9 @@ def test_outputs_depend_on_their_own_column_only(people):
 
 def test_weekends_can_be_learnt_from_dates(load):
     days = pd.date_range("2022-01-01", periods=600)
-    assert accuracy(load(pd.DataFrame({"day": days, "label": days.day_of_week > 4}), id=None)) > 0.95
+    assert (
+        accuracy(load(pd.DataFrame({"day": days, "label": days.day_of_week > 4}), id=None)) > 0.95
+    )
 
 
 def test_words_can_be_learnt_from_free_text(load):

@@ -160,3 +160,15 @@ def test_the_fast_reader_agrees_with_the_plain_one(save, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(delimited, "read_regular_start", lambda *_: None)
             assert fast == outcome(path, quotes), path.read_bytes()
+
+
+@pytest.mark.parametrize("cells", [["€5 off", "$5 off"], ["€", "$"], ["१", "२"]])
+def test_utf8_symbols_come_back_as_written(cells, measurements, load, rows_of):
+    assert set(rows_of(load(measurements(60).assign(x=cells * 30)))["x"]) == set(cells)
+
+
+def test_utf16_without_a_mark_needs_the_setting(people, load):
+    content = text(people.drop(columns="city")).encode("utf-16-le")
+    with pytest.raises(InputError, match=r"data\.encoding"):
+        load(content)
+    assert load(content, encoding="utf-16-le").sha256 == load(people.drop(columns="city")).sha256

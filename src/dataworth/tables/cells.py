@@ -13,7 +13,7 @@ from dataworth.tables.grid import RawFile
 MISSING = [
     *("", "?", "-", "--", "---", "–", "—", ".", "..", "na", "n/a", "n.a.", "n.a", "nan", "nat"),
     *("null", "(null)", "nil", "none", "<na>", "\\n", "(blank)", "missing", "#n/a", "#na"),
-    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "0000-00-00"),
 ]
 # In a column of text these are answers, as in "religion: none".
 MISSING_UNLESS_TEXT = ["none", "nil", "missing", "nat"]

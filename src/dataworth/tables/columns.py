@@ -36,6 +36,7 @@ class ColumnTyper:
     settings: DataSettings
     notes: list[str] = field(default_factory=list)
     missing_spellings: set[str] = field(default_factory=set)
+    truths: set[str] = field(default_factory=set)  # true/false columns: 0/1 if they have gaps
 
     def typed(self, declared: dict[str, ColumnType | None], lenient: set[str]) -> pd.DataFrame:
         """Type the named columns. Those in `lenient` stay text rather than be refused."""
@@ -75,6 +76,7 @@ class ColumnTyper:
             and known[~missing].str.fullmatch("(?i)true|false").all()
         ):
             self.missing_spellings.update(cells.texts[missing])
+            self.truths.add(name)
             truth = (known.str.lower() == "true").to_numpy()
             return pd.Series(
                 (np.where(missing, np.nan, truth) if missing.any() else truth)[cells.codes]

@@ -131,6 +131,12 @@ def _labelled(reading: Reading, settings: DataSettings, log: _Log) -> tuple[dict
     if labels.isna().all():
         raise InputError(f"No row has a label in {reading.target!r}; give labelled rows.")
     settled, task = settle_task(labels.dropna(), reading.target, settings)
+    numbered = settled.dtype.kind == "i" and settings.task == "auto"
+    if numbered and (n_classes := settled.nunique()) > 2:
+        log.notes.append(
+            f"The {n_classes} whole numbers in {reading.target!r} are taken as classes; "
+            "set data.task to regression if they are amounts."
+        )
     tables = {}
     for split, table in reading.tables.items():
         table = log.leave_out(table, labels[split].isna().to_numpy(), split, "no label")
@@ -193,7 +199,7 @@ def _split_off(
     rows = tables[TRAIN]
     names = [TRAIN, *(split for split in ("valid", "test") if split not in tables)]
     classes = rows.labels if task == "classification" else None
-    places = held_out(_hashes(rows), classes, len(names) - 1, seed)
+    places = held_out(rows.features, _hashes(rows), classes, len(names) - 1, seed)
     parts = {split: rows.take(places == place) for place, split in enumerate(names)}
     if any(parts[split].labels.nunique() < 2 for split in (TRAIN, "valid")):
         raise InputError(

@@ -35,13 +35,15 @@ def read_text(path: Path, settings: DataSettings) -> tuple[str, list[str]]:
         content = b"" if too_large else stream.read(MAX_TEXT_BYTES)
     if too_large or len(content) == MAX_TEXT_BYTES:
         raise InputError(f"{path} holds over 2 GB of text, the limit; use Parquet or fewer rows.")
-    decoded = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         content,
         cp_isolation=[settings.encoding] if settings.encoding else ENCODINGS,
         threshold=float("inf"),  # tables are not prose, so never reject one as too messy
         preemptive_behaviour=False,
-    ).best()
-    if decoded is None:
+    )
+    # Windows-1252 decodes nearly any bytes, and the library's ranking may prefer it to true UTF-8.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if decoded is None or "\0" in str(decoded)[:2]:
         raise InputError(f"{path} is not text in a known encoding; set data.encoding.")
     notes = []
     if decoded.encoding == "cp1252" and not settings.encoding and not content.isascii():

@@ -15,6 +15,7 @@ from dataworth.errors import InputError
 
 CLIPPED_TAIL = 0.01
 MAX_DEVIATIONS = 6.0
+LARGEST = 1e150  # its square is still a float
 MISSING_SHARE_WORTH_A_COLUMN = 0.01
 RARE_SHARE = 0.01
 FEW_LEVELS = 12
@@ -45,7 +46,7 @@ class Numbers:
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
         values = _floats(column)
-        known = np.sort(values[np.isfinite(values)])
+        known = np.sort(values[np.isfinite(values)]).clip(-LARGEST, LARGEST)
         if not len(known):
             return cls(0.0, 0.0, 0.0, 1.0, 0.0, width=1)
         width = 1 + int(np.isnan(values).mean() >= MISSING_SHARE_WORTH_A_COLUMN)

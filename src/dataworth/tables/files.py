@@ -124,7 +124,8 @@ def _read_workbook(path: Path, settings: DataSettings) -> RawFile:
                 f"{path} has no sheet {settings.sheet!r}; "
                 f"set data.sheet to one of {listing(names)}."
             )
-        sheets = {n: workbook.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in chosen}
+        opened = {n: workbook.get_sheet_by_name(n, load_merged_cells=False) for n in chosen}
+        sheets = {n: sheet.to_python(skip_empty_area=False) for n, sheet in opened.items()}
     heads = {n: [list(map(_cell_text, row)) for row in sheets[n][:HEAD_ROWS]] for n in chosen}
     headers = {n: found for n in chosen if (found := find_header(heads[n], settings))}
     if not headers:

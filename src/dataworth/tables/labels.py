@@ -57,6 +57,8 @@ def settle_task(labels: pd.Series, target: str, settings: DataSettings) -> tuple
     task: Task = infer_task(labels) if settings.task == "auto" else settings.task
     if task == "regression":
         return labels.astype(np.float64), task
+    if labels.dtype.kind == "b":
+        labels = labels.astype(bool)
     if labels.dtype.kind == "f":
         labels = whole_if_possible(labels.to_numpy()).set_axis(labels.index)
         labels = labels.astype("str") if labels.dtype.kind == "f" else labels

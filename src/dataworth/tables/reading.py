@@ -74,6 +74,8 @@ def read_tables(
     typer = ColumnTyper(stack, settings)
     typed = typer.typed(declared, lenient=set(excluded))
     notes += typer.notes
+    if target in typer.truths:
+        typed[target] = typed[target].astype("boolean")
     given_ids, providers = (
         None if name is None else stack.cells(name).verbatim()
         for name in (id_column, provider_column)

@@ -53,7 +53,7 @@ def _with_decimal_mark(texts: pd.Series, mark: str, other: str) -> np.ndarray:
     group = f"(?:[{other}'’]|{_SPACE})"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
     number = rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
-    valid = texts.where(texts.str.fullmatch(number, case=False))
+    valid = texts.where(texts.str.fullmatch(number.replace(r"\d", "[0-9]"), case=False))
     digits = valid.str.replace(group, "", regex=True).str.replace(mark, ".")
     return pa.array(digits).cast(pa.float64()).to_numpy(zero_copy_only=False)
 

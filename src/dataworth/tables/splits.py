@@ -6,16 +6,21 @@ import pandas as pd
 from dataworth.tables.overlap import COMMONPLACE
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 2_000
+BULKY_SHARE = 0.02
+PLAUSIBLE_COPIES = 0.05  # expected, were the columns independent
 
 
-def held_out(hashes: np.ndarray, classes: pd.Series | None, n_splits: int, seed: int) -> np.ndarray:
+def held_out(
+    features: pd.DataFrame, hashes: np.ndarray, classes: pd.Series | None, n_splits: int, seed: int
+) -> np.ndarray:
     """For each row, the split that it goes to, from 1; or 0 to stay a training row.
 
     Each class is split in proportion. Copies of a row stay together, unless the row is a
     commonplace. A row's draw depends on its content, so new rows move few old ones.
     """
     copies = pd.Series(hashes).groupby(hashes, sort=False)
-    apart = np.where(copies.transform("size") >= COMMONPLACE, copies.cumcount(), 0)
+    n_copies = copies.transform("size").to_numpy()
+    apart = np.where(_are_commonplaces(features, n_copies), copies.cumcount(), 0)
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     draws = pd.util.hash_array(pd.util.hash_array(hashes ^ salt) + apart.astype(np.uint64))
     strata = np.zeros(len(hashes), np.int64) if classes is None else pd.factorize(classes)[0]
@@ -28,3 +33,17 @@ def held_out(hashes: np.ndarray, classes: pd.Series | None, n_splits: int, seed:
     first_copy = pd.Series(np.argsort(order)).groupby(draws, sort=False).transform("min").to_numpy()
     split = first_copy // size + 1
     return np.where(split <= n_splits, split, 0)
+
+
+def _are_commonplaces(features: pd.DataFrame, n_copies: np.ndarray) -> np.ndarray:
+    """Rows that recur because their cells are common, unlike the rows of an oversampled class."""
+    frequent = n_copies >= COMMONPLACE
+    if not frequent.any():
+        return frequent
+    expected = np.full(len(features), float(len(features)))
+    for _, column in features.items():
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        expected *= np.bincount(codes)[codes] / len(codes)
+    # So many copies would skew whichever split they went to.
+    bulky = n_copies > BULKY_SHARE * min(len(features), MOST_HELD_OUT / HELD_OUT_SHARE)
+    return frequent & (bulky | (expected >= PLAUSIBLE_COPIES))
