@@ -100,7 +100,7 @@ audit:
   # How many people the report explains, or their row ids.
   explain: 5
   # The largest standard error of an influence.
-  precision: 0.005
+  precision: 0.01
   # Hold offending columns fixed, and audit again.
   repair: false
   # Trace a gap to training rows, such as {protected: sex, group: Female}.

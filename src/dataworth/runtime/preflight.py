@@ -42,6 +42,10 @@ def _check(settings: Settings, dataset: Dataset) -> None:
         from dataworth.audit.checks import check as check_audit
 
         check_audit(settings, dataset)
+    if settings.cleaning.enabled:
+        from dataworth.cleaning.checks import check as check_cleaning
+
+        check_cleaning(settings, dataset)
     if not settings.model.uri:
         _check_valuation(Run(settings, dataset))
 
