@@ -194,3 +194,20 @@ def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):
 def test_a_setting_that_no_kernel_implements_takes_the_generic_path(estimator):
     plain = plain_learner(estimator, "plain", "accuracy")
     assert fastest_learner(plain) is plain
+
+
+@pytest.mark.parametrize("level", [0.0, 1.0])
+def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
+    """Its weight is zero at the optimum, and AUC would read any rounding left in it as a rank."""
+    rng = np.random.default_rng(0)
+    X_valid = rng.integers(0, 2, (90, 2)).astype(float)
+    y_valid = (X_valid.sum(axis=1) + rng.normal(size=90) > 1).astype(int)
+    X = np.column_stack([rng.integers(0, 2, 24), np.r_[np.full(20, level), 0, 1, 0, 1]])
+    y = np.r_[0, 1, rng.integers(0, 2, 22)]
+    metric = make_metric("roc_auc", make_problem(X, y, X_valid, y_valid, "classification"))
+    game = RowGame(fastest_learner(GenericLearner(LogisticRegression(), metric, True)), metric)
+    found = game.worths(np.arange(24, dtype=np.int32)[None], 2, rng)[0]
+    slopes = np.array([np.cov(X[:size, 0], y[:size])[0, 1] for size in range(2, 21)])
+    clear = np.flatnonzero(np.abs(slopes) > 1e-9)
+    expected = [roc_auc_score(y_valid, slope * X_valid[:, 0]) for slope in slopes[clear]]
+    np.testing.assert_allclose(found[clear], expected)

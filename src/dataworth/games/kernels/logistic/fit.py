@@ -46,6 +46,22 @@ def _gather(
 
 
 @inline
+def _count_alike(subsets: Subsets, n_rows: int, n_first: int, n_alike: np.ndarray) -> None:
+    """For how many rows each of the first row's `n_first` columns repeats the intercept's work."""
+    starts, columns, values = subsets[:3]
+    has_intercept = np.int64(starts[1]) == n_first
+    n_alike[:n_first] = 0
+    for row in range(n_rows * has_intercept):
+        any_alike = False
+        for cell in range(starts[row], starts[row + 1]):
+            at = np.int64(columns[cell])
+            if 0 < at < n_first and n_alike[at] == row and values[cell] == values[at - 1]:
+                n_alike[at], any_alike = row + 1, True
+        if not any_alike:
+            break
+
+
+@inline
 def _set_lane(
     subsets: Subsets,
     lane: int,
@@ -163,12 +179,15 @@ def fit_prefixes(
     weights, counts = search.weights, np.zeros(n_classes, np.int64)
     local, original = np.full(n_all_columns, -1), np.full(n_all_columns, n_all_columns - 1)
     local[-1], n_seen, n_fitted = 0, np.empty(depth, np.int64), 0
+    n_alike = np.empty(n_all_columns, np.int64)
     for ordering in range(len(rows)):
         wanted = sizes[ordering]
         first = 0
         while first < len(wanted) and wanted[first] == 0:
             first += 1
         _gather(matrix, labels, rows[ordering, : wanted[-1]], subsets, local, original, n_seen)
+        if wanted[-1]:
+            _count_alike(subsets, wanted[-1], n_seen[0], n_alike)
         counts[:] = 0
         n_counted, n_weights, n_factored, spent = 0, 0, np.int64(0), 0.0
         for start in range(first, len(wanted), LANES):
@@ -186,10 +205,17 @@ def fit_prefixes(
             )
             n_weights = n_columns * width if done else 0
             for lane in range(min(LANES, len(wanted) - start)):
+                size = wanted[start + lane]
                 for label in range(width):
                     model = fitted[n_fitted, label]
-                    for column in range(n_columns):
+                    # A column that is constant so far, at zero or not, weighs exactly nothing at
+                    # the optimum. What the search leaves in it would break ties in a ranking.
+                    for column in range(n_seen[size - 1]):
                         model[original[column]] = weights[(column * width + label) * LANES + lane]
+                    for column in range(1, n_seen[0]):
+                        if n_alike[column] >= size:
+                            model[-1] += model[original[column]] * subsets.values[column - 1]
+                            model[original[column]] = 0.0
                     if not done:
                         model[-1] = np.nan
                     elif not subsets.class_weights[label * LANES + lane]:
