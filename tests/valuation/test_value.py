@@ -19,9 +19,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, log_loss
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 
@@ -294,6 +296,48 @@ def test_presets_take_text_and_missing_cells(name):
     assert result.score > result.baseline + 0.1
 
 
+def loo(model, *data, **options):
+    return dataworth.value(model, *data, method="loo", **options).values
+
+
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_an_svm_that_scores_pairs_of_classes_gets_the_same_values(n_classes):
+    data = classes(16, n_classes)
+    by_pair = make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo"))
+    by_class = make_pipeline(StandardScaler(), SVC())
+    pd.testing.assert_series_equal(loo(by_pair, *data), loo(by_class, *data))
+
+
+@pytest.mark.parametrize("metric", ["average_precision", "jaccard", "precision", "recall"])
+def test_text_labels_take_the_second_class_as_positive(metric):
+    X, y, X_valid, y_valid = data = classes(10)
+    names = np.array(["no", "yes"])
+    as_text = loo(GaussianNB(), X, names[y], X_valid, names[y_valid], metric=metric)
+    np.testing.assert_allclose(as_text, loo(GaussianNB(), *data, metric=get_scorer(metric)))
+
+
+def test_a_scorer_may_ask_the_model_for_its_own_score():
+    for model, data, name in [(TIGHT, classes(6), "accuracy"), (Ridge(), regression(6), "r2")]:
+        asked = dataworth.value(model, *data, method="exact", metric=lambda m, X, y: m.score(X, y))
+        named = dataworth.value(model, *data, method="exact", metric=name)
+        np.testing.assert_allclose(asked.values, named.values, atol=1e-9)
+
+
+def test_the_seed_decides_the_splits_of_a_search_too():
+    splits = ShuffleSplit(1, test_size=0.3)
+    search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 5]}, cv=splits)
+    first, second = (loo(search, *classes(20, flip_y=0.4), seed=2**40) for _ in range(2))
+    pd.testing.assert_series_equal(first, second)
+    assert splits.random_state is None
+
+
+def test_groups_may_be_pairs_of_labels():
+    pairs = pd.MultiIndex.from_product([["a", "b"], [1, 2]]).repeat(5)
+    by_pair = loo(GaussianNB(), *classes(20), groups=pairs)
+    assert list(by_pair.index) == list(pairs.unique())
+    np.testing.assert_allclose(by_pair, loo(GaussianNB(), *classes(20), groups=np.arange(20) // 5))
+
+
 def test_a_limit_is_marked_everywhere():
     result = dataworth.value(TIGHT, *classes(100), max_fits=1000)
     assert not result.converged
@@ -321,6 +365,10 @@ def test_a_limit_is_marked_everywhere():
         ({"precision": -1}, "precision"),
         ({"beta": (0, 1)}, "beta"),
         ({"groups": [1, 2]}, "2 labels for 30 rows"),
+        ({"task": "regression"}, "for classification, not regression"),
+        ({"model": FrozenEstimator(clone(TIGHT).fit(*classes(30)[:2]))}, "frozen model"),
+        ({"metric": dataworth.GroupGap(np.arange(150) % 3)}, "True or False"),
+        ({"metric": dataworth.GroupGap([np.nan, 0, 1] * 50)}, "True or False"),
     ],
 )
 def test_bad_input_names_its_cause(change, message):

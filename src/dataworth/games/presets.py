@@ -76,7 +76,11 @@ def seeded(estimator: Any, seed: int) -> Any:
     if hasattr(estimator, "get_params"):
         params = estimator.get_params()
         unset = [key for key in params if key.endswith("random_state") and params[key] is None]
-        estimator.set_params(**dict.fromkeys(unset, seed))
+        estimator.set_params(**dict.fromkeys(unset, seed % 2**32))
+        # A splitter has no parameters to set, and the clone has its own copy of it.
+        for part in params.values():
+            if hasattr(part, "get_n_splits") and getattr(part, "random_state", 0) is None:
+                part.random_state = seed % 2**32
     return estimator
 
 

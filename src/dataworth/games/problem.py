@@ -32,6 +32,11 @@ class Problem:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
+    @property
+    def positive(self) -> int:
+        """Of two classes, the code of the label 1 as in scikit-learn, or else of the second."""
+        return int(self.labels(np.arange(2)).tolist()[0] != 1)
+
     def cells_a_row(self) -> float:
         """Non-zero cells, for cost models: the same whether the table is stored sparse or dense."""
         count = self.X.count_nonzero() if sparse.issparse(self.X) else np.count_nonzero(self.X)

@@ -21,7 +21,10 @@ def prepare(
     """Build a preset, apply leading frozen steps once, and return what is left to fit."""
     y, y_valid = as_labels(y, "y"), as_labels(y_valid, "y_valid")
     X, X_valid = check_shapes(as_table(X), y, as_table(X_valid), y_valid)
-    task = task or _task_of(model, y)
+    own_task = _task_of(model)
+    if task and own_task and task != own_task:
+        raise InputError(f"The model is for {own_task}, not {task}: change the model or the task.")
+    task = task or own_task or infer_task(pd.Series(y))
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class: give an instance, {model.__name__}().")
     if isinstance(model, str):
@@ -37,18 +40,20 @@ def prepare(
             X, X_valid, model = first.transform(X), first.transform(X_valid), model[1:]
         else:
             break
+    if isinstance(model[-1] if isinstance(model, Pipeline) else model, FrozenEstimator):
+        raise InputError("A frozen model learns nothing from rows: give the estimator inside it.")
     return model, make_problem(X, y, X_valid, y_valid, task)
 
 
-def _task_of(model: Any, y: np.ndarray) -> str:
+def _task_of(model: Any) -> str | None:
     if isinstance(model, str):
-        return only_task(model) or infer_task(pd.Series(y))
+        return only_task(model)
     if hasattr(model, "__sklearn_tags__") and not isinstance(model, type):
         if is_classifier(model):
             return "classification"
         if is_regressor(model):
             return "regression"
-    return infer_task(pd.Series(y))
+    return None
 
 
 def row_index(X: Any, n_rows: int) -> pd.Index:
@@ -75,6 +80,8 @@ def label_rows(labels: Any, index: pd.Index, name: str) -> Labelling:
                 f"way: pass {name}.loc[X.index] to go by index, or {name}.to_numpy() by position."
             )
         labels = labels.loc[index]
+    if isinstance(labels, pd.MultiIndex):
+        labels = labels.to_flat_index()
     codes, names = pd.factorize(
         pd.Series(labels if np.ndim(labels) == 1 else np.ravel(labels)), sort=True
     )

@@ -47,9 +47,8 @@ def by_refitting(
     estimator: Any, metric: Metric, members: tuple[np.ndarray, ...] | None, plan: Plan
 ) -> Estimate:
     """TMC, Beta, exact and leave-one-out values, of rows or of the groups in `members`."""
-    plain = GenericLearner(
-        seeded(estimator, plan.sampling.seed), metric, metric.problem.is_numeric()
-    )
+    estimator = _scoring_each_class(seeded(estimator, plan.sampling.seed))
+    plain = GenericLearner(estimator, metric, metric.problem.is_numeric())
     with one_thread():
         _check_all_rows_fit(plain)
         by_row = RowGame(fastest_learner(plain), metric)
@@ -92,6 +91,14 @@ def by_neighbours(estimator: Any, problem: Problem, plan: Plan) -> Estimate:
     return Estimate(values, np.zeros(len(values)), baseline=0.0, score=score, n_fits=0)
 
 
+def _scoring_each_class(estimator: Any) -> Any:
+    """An SVM can report a score for each pair of classes, which metrics would take for classes."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if shapes := [key for key in params if key.endswith("decision_function_shape")]:
+        estimator.set_params(**dict.fromkeys(shapes, "ovr"))
+    return estimator
+
+
 def _enumerating_is_cheaper(n_groups: int, plan: Plan) -> bool:
     """A few groups have fewer coalitions than the first round of sampling would fit."""
     by_default = plan.sampling.truncation == "random" and plan.stopping.precision > 0
@@ -105,7 +112,7 @@ def _check_all_rows_fit(plain: GenericLearner) -> None:
         with warnings.catch_warnings(action="ignore"):
             plain.observe(np.arange(plain.metric.problem.n_rows))
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = str(error).strip().partition("\n")[0].rstrip(".:")
         raise InputError(
             f"{type(plain.estimator).__name__} cannot be fitted and scored on the whole data "
             f"({cause}): fix that first."

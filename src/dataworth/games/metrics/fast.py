@@ -46,9 +46,7 @@ def fast_formula(name: str, problem: Problem) -> Formula | None:
             weights = 1 / np.bincount(y)[y]
             return Formula("prediction", partial(_right, y, weights, n_classes))
         case "f1" if binary:
-            labels = problem.labels(np.arange(2)).tolist()
-            positive = labels.index(1) if 1 in labels else 1
-            return Formula("prediction", partial(_f1, y, [positive], n_classes))
+            return Formula("prediction", partial(_f1, y, [problem.positive], n_classes))
         case "f1_macro":
             return Formula("prediction", partial(_f1, y, list(range(n_classes)), n_classes))
     return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dataworth.errors import InputError
 
@@ -23,10 +24,17 @@ class GroupGap:
 
     def row_weights(self, n_rows: int) -> np.ndarray:
         """Weights whose sum over the favoured rows is the gap."""
-        inside = np.asarray(self.in_group, dtype=bool)
-        outside = ~inside if self.against is None else np.asarray(self.against, dtype=bool)
-        if inside.shape != (n_rows,) or outside.shape != (n_rows,):
-            raise InputError(f"GroupGap needs a mask with one entry for each of {n_rows} rows.")
+        inside = _as_mask(self.in_group, n_rows)
+        outside = ~inside if self.against is None else _as_mask(self.against, n_rows)
         if not inside.any() or not outside.any():
             raise InputError("GroupGap needs validation rows both inside and outside the group.")
         return inside / inside.sum() - outside / outside.sum()
+
+
+def _as_mask(given: Any, n_rows: int) -> np.ndarray:
+    mask = np.asarray(given)
+    if mask.shape != (n_rows,) or pd.isna(mask).any() or not np.isin(mask, (0, 1)).all():
+        raise InputError(
+            f"GroupGap needs a mask with one entry for each of {n_rows} rows, True or False."
+        )
+    return mask.astype(bool)

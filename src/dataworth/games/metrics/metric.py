@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import (
+    average_precision_score,
+    get_scorer,
+    get_scorer_names,
+    jaccard_score,
+    make_scorer,
+    precision_score,
+    recall_score,
+)
 
 from dataworth.errors import InputError
 from dataworth.games.lanes import LANES
@@ -20,6 +28,13 @@ from dataworth.games.metrics.sums import to_probabilities
 from dataworth.games.problem import Problem
 
 REGRESSION_SCORERS = ("r2", "explained_variance", "error", "deviance")
+# By name, these take the label 1 as positive, and fail where there is none.
+OF_POSITIVE_CLASS = {
+    "average_precision": (average_precision_score, ("decision_function", "predict_proba")),
+    "jaccard": (jaccard_score, "predict"),
+    "precision": (precision_score, "predict"),
+    "recall": (recall_score, "predict"),
+}
 
 
 @dataclass(frozen=True)
@@ -106,11 +121,19 @@ def make_metric(metric: Any, problem: Problem) -> Metric:
     else:
         check_metric_name(metric, problem.n_classes)
         formula = fast_formula(metric, problem)
-        bound = Metric(metric, problem, formula, None if formula else get_scorer(metric))
+        bound = Metric(metric, problem, formula, None if formula else _scorer(metric, problem))
     baseline = _best_constant(bound)
     # A loss, which is negated, has no lower bound. Brier's score is the exception.
     is_loss = (baseline < 0 and "brier" not in bound.name) or "log_loss" in bound.name
     return replace(bound, baseline=baseline, floored=is_loss or not problem.n_classes)
+
+
+def _scorer(name: str, problem: Problem) -> Callable[..., float]:
+    if name not in OF_POSITIVE_CLASS or problem.n_classes != 2:
+        return get_scorer(name)
+    function, response = OF_POSITIVE_CLASS[name]
+    positive = problem.labels(np.arange(2)).tolist()[problem.positive]
+    return make_scorer(function, response_method=response, pos_label=positive)
 
 
 def check_metric_name(name: Any, n_classes: int) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -76,6 +77,10 @@ class Constant(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         return np.full(X.shape[0], self.prediction)
+
+    def score(self, X: Any, y: np.ndarray) -> float:
+        """What scikit-learn's own estimators give, for a scorer that asks the model."""
+        return (r2_score if self.probabilities is None else accuracy_score)(y, self.predict(X))
 
     @available_if(lambda self: self.probabilities is not None)
     def predict_proba(self, X: Any) -> np.ndarray:
