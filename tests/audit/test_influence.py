@@ -192,6 +192,17 @@ def test_large_amounts_are_sampled_in_their_own_units():
     assert "units of 100,000" in result.notes[-1] and 0 < result.stderr.max().max() <= 1000
 
 
+def test_a_direction_makes_numbers_between_zero_and_one_an_amount():
+    import torch
+
+    X = np.random.default_rng(0).random((20, 2))
+    module = torch.nn.Linear(2, 1, bias=False)
+    module.weight.data = torch.tensor([[1.0, 0.0]])
+    for model in (lambda X: X[:, 0], module):
+        result = influence(model, X, rows=X[:1], favourable="low")
+        np.testing.assert_allclose(result.values, [[X[:, 0].mean() - X[0, 0], 0]], atol=1e-6)
+
+
 def test_a_repaired_model_is_the_model_on_held_rows(applicants, lender):
     X, _ = applicants
     repaired = repair(lender, X, ["sex", "age"])
@@ -237,6 +248,9 @@ def test_bad_input_is_named(applicants, lender):
         (r"\['pay'\] is not among", lender, X, {**one, "sets": [["age", "pay"]]}),
         ("NaN", lambda X: X.debt.where(X.age > 20), X, one),
         ("one prediction a row", lambda X: 1.0, X, one),
+        ("is a class", LogisticRegression, numbers, average),
+        ("fails on.*NaN", LinearRegression().fit(numbers, X.age), numbers.shift(-1), average),
+        ("finite number, not '0.4'", lender, X, {**one, "threshold": "0.4"}),
         ("not a dict", {}, X, one),
         ("at most 20 inputs", interacting, wide, {**average, "precision": 0}),
         ("hours", interacting, wide, {**average, "precision": 1e-9}),

@@ -1,7 +1,7 @@
 """Quantitative Input Influence (Datta, Sen and Zick, 2016)."""
 
 from collections.abc import Hashable, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -126,7 +126,7 @@ def _check_options(
     for (name, choices), chosen in zip(OPTIONS.items(), (quantity, measure, output), strict=True):
         if chosen not in choices:
             raise InputError(f"{name} must be one of {choices}, not {chosen!r}.")
-    if not 0 <= precision < np.inf:
+    if not isinstance(precision, Real) or not 0 <= precision < np.inf:
         raise InputError(f"precision must be 0 or a positive number, not {precision!r}.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")

@@ -57,13 +57,16 @@ class TorchProbabilities:
         return cls(copy.deepcopy(module).eval())
 
     def __call__(self, rows: Rows) -> np.ndarray:
+        logits = self.outputs(rows)
+        return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
+
+    def outputs(self, rows: Rows) -> np.ndarray:
         import torch
 
         like = next(self.module.parameters(), torch.zeros(0))
         with torch.no_grad():
             batch = torch.tensor(np.asarray(rows, float), dtype=like.dtype, device=like.device)
-            logits = self.module(batch).double().cpu().numpy().reshape(len(rows), -1)
-        return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
+            return self.module(batch).double().cpu().numpy().reshape(len(rows), -1)
 
 
 def is_torch_module(model: Any) -> bool:
@@ -104,17 +107,21 @@ def check_columns(expected: list, given: list, what: str, owner: str) -> None:
         raise InputError(f"{what} must have the columns of {owner}, but it {' and '.join(faults)}.")
 
 
-def as_estimator(model: Any, rows: Rows, numeric: bool) -> Any:
-    """`numeric` says that a function's whole numbers are amounts, not labels."""
+def as_estimator(model: Any, rows: Rows, amounts: str) -> Any:
+    """A function's outputs of the NumPy kinds in `amounts` are neither labels nor probabilities."""
+    if isinstance(model, type):
+        raise InputError(f"{model.__name__} is a class: give a fitted instance of it.")
     if is_torch_module(model):
         model = TorchProbabilities.of(model)
+    if isinstance(model, TorchProbabilities) and "f" in amounts:
+        model = model.outputs
     if not hasattr(model, "predict"):
         if not callable(model):
             raise InputError(
                 "The model must be a fitted estimator, a torch module, a function or an MLflow "
                 f"URI, not a {type(model).__name__}."
             )
-        return _classify_function(model, rows, numeric)
+        return _classify_function(model, rows, amounts)
     expected = getattr(model, "n_features_in_", rows.shape[1])
     if expected != rows.shape[1]:
         raise InputError(f"The model takes {expected} columns, but X has {rows.shape[1]}.")
@@ -126,10 +133,10 @@ def as_estimator(model: Any, rows: Rows, numeric: bool) -> Any:
         raise InputError("The model predicts several targets: pass a function that returns one.")
     if hasattr(model, "classes_") or (isinstance(model, BaseEstimator) and is_regressor(model)):
         return model
-    return _classify_function(model.predict, rows, numeric)
+    return _classify_function(model.predict, rows, amounts)
 
 
-def _classify_function(function: Callable[[Any], Any], rows: Rows, numeric: bool) -> Any:
+def _classify_function(function: Callable[[Any], Any], rows: Rows, amounts: str) -> Any:
     """What a function returns for the population tells what kind of model it is."""
     outputs = np.asarray(function(rows))
     if outputs.ndim not in (1, 2) or len(outputs) != len(rows):
@@ -141,10 +148,11 @@ def _classify_function(function: Callable[[Any], Any], rows: Rows, numeric: bool
     chances = outputs.dtype.kind == "f" and bool(((outputs >= 0) & (outputs <= 1)).all())
     if width > 1 and not (chances and np.allclose(outputs.sum(axis=1), 1, atol=1e-3)):
         raise InputError("A model that returns several columns must return class probabilities.")
+    if width == 1 and outputs.dtype.kind in amounts:
+        return PredictionFunction(function, None)
     if chances:
         return ProbabilityFunction(function, np.arange(max(width, 2)))
     labels = np.unique(outputs)
     if outputs.dtype.kind in "biu" and np.isin(labels, (0, 1)).all():
         return PredictionFunction(function, np.array([0, 1], outputs.dtype))
-    amounts = outputs.dtype.kind == "f" or (numeric and outputs.dtype.kind in "iu")
-    return PredictionFunction(function, None if amounts else labels)
+    return PredictionFunction(function, None if outputs.dtype.kind == "f" else labels)

@@ -1,6 +1,7 @@
 """How a model's output becomes a decision, and a decision a quantity of interest."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -112,8 +113,8 @@ class Rule:
 
 def make_rule(estimator: Any, favourable: Any, threshold: float | None, probability: bool) -> Rule:
     classes = getattr(estimator, "classes_", None)
-    if threshold is not None and not np.isfinite(threshold):
-        raise InputError(f"The threshold must be a finite number, not {threshold}.")
+    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
+        raise InputError(f"The threshold must be a finite number, not {threshold!r}.")
     if classes is None:
         if probability and threshold is not None:
             raise InputError("A predicted number has no probability: use output='decision'.")

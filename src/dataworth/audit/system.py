@@ -1,5 +1,7 @@
 """A model with its population: all that an intervention needs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,7 +12,8 @@ from dataworth.audit.encoding import encode_once
 from dataworth.audit.inputs import Inputs, as_inputs
 from dataworth.audit.models import as_estimator, check_columns, input_names
 from dataworth.audit.repair import RepairedModel
-from dataworth.audit.rule import Rule, make_rule
+from dataworth.audit.rule import DIRECTIONS, Rule, make_rule
+from dataworth.errors import InputError
 from dataworth.shapley.engine import one_thread
 
 CELLS_A_BATCH = 1 << 19
@@ -117,9 +120,9 @@ def build_system(
         check_columns(fitted_on, names, "X", "the model")
         table, names = table[fitted_on], fitted_on
     inputs = as_inputs(table, as_array)
-    with one_thread():
-        is_amount = threshold is not None or favourable in ("high", "low")
-        estimator = as_estimator(model, inputs.take(slice(None)), is_amount)
+    amounts = "iuf" if favourable in DIRECTIONS else "iu" if threshold is not None else ""
+    with one_thread(), _refusing_a_misfit():
+        estimator = as_estimator(model, inputs.take(slice(None)), amounts)
         rule = make_rule(estimator, favourable, threshold, probability)
         estimator, inputs = encode_once(estimator, inputs, len(table))
         readings = decisions = _read_all(rule, estimator, inputs, len(table))
@@ -129,6 +132,20 @@ def build_system(
     return System(
         estimator, inputs, rule, names, codes.astype(np.int32), n_donors, readings, decisions
     )
+
+
+@contextmanager
+def _refusing_a_misfit() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".:")
+        raise InputError(
+            f"The model fails on the rows as they stand ({type(error).__name__}: {cause}): "
+            "give rows like those it was fitted on."
+        ) from error
 
 
 def _read_all(rule: Rule, estimator: Any, inputs: Inputs, n_rows: int) -> np.ndarray:
