@@ -192,6 +192,28 @@ def test_large_amounts_are_sampled_in_their_own_units():
     assert "units of 100,000" in result.notes[-1] and 0 < result.stderr.max().max() <= 1000
 
 
+def test_a_rare_decision_adds_up_and_is_never_reported_as_certainly_zero():
+    def rarely(X):
+        return X[:, :4].sum(axis=1) > 5.5
+
+    X = np.random.default_rng(0).normal(size=(3000, 24))
+    exact = influence(rarely, X[:, :4], rows=X[:12, :4], precision=0).values
+    sampled = influence(rarely, X, rows=X[:12])
+    assert not sampled.exact and not sampled.values.iloc[:, 4:].any(axis=None)
+    np.testing.assert_allclose(sampled.values.sum(axis=1), exact.sum(axis=1), atol=1e-12)
+    errors = (sampled.values.iloc[:, :4] - exact).abs()
+    assert (errors <= 1.96 * sampled.stderr.iloc[:, :4]).mean(axis=None) >= 0.9
+
+
+def test_an_embedding_gets_whole_numbers():
+    import torch
+
+    module = torch.nn.EmbeddingBag.from_pretrained(torch.arange(5.0)[:, None], mode="sum")
+    X = np.random.default_rng(0).integers(5, size=(9, 3))
+    result = influence(module, X, rows=X[:1], favourable="high")
+    np.testing.assert_allclose(result.values, X[:1] - X.mean(axis=0), atol=1e-12)
+
+
 def test_a_direction_makes_numbers_between_zero_and_one_an_amount():
     import torch
 

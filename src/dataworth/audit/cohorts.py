@@ -32,6 +32,8 @@ MIN_DRAWS, MAX_FREE_DRAWS = 100, 20_000
 # A pair measured exactly is worth about this many that are measured by permutations.
 EXACT_PAIR_WORTH = 1.5
 MARGIN = 1.15
+# A flip that n draws do not show may have a chance of 3/n, which two standard errors must cover.
+UNSEEN_FLIPS = 1.5
 
 
 class Cohort(NamedTuple):
@@ -199,21 +201,30 @@ class _Run:
         cuts = [width, 2 * width, 3 * width]
         values, noise, product, total = np.split(means, cuts, axis=1)
         _, variance, _, total_variance = np.split(squares - means**2, cuts, axis=1)
+        rule, unexplained = self.job.sampler.system.rule, np.zeros(len(cohorts))
+        may_miss_flips = ~self.job.sweeps[cohorts] & (not (rule.numeric or rule.probability))
         if self.adds_up:
             # The true total is known from the rows as they stand. As a control variate it makes
             # the values add up to it, and removes the part of their error that the total shows.
             covariance = product - noise * total
             varies = ~self.job.sweeps[cohorts, None] & (total_variance > 1e-12 * squares[:, -1:])
             slopes = np.divide(covariance, total_variance, np.zeros_like(values), where=varies)
-            values = values - slopes * (total - self._true_totals()[cohorts, None])
+            true_totals = self._true_totals()[cohorts]
+            values = values - slopes * (total - true_totals[:, None])
+            unexplained = may_miss_flips * np.abs(values.sum(axis=1) - true_totals)
             variance = variance - slopes * covariance
         self.values[cohorts] = values
         self.stderr[cohorts] = np.sqrt(np.maximum(variance, 0) / (draws - 2))
         judged = self.stderr * self.strictness(self.values)
-        for cohort in cohorts:
+        floor = may_miss_flips[:, None] * UNSEEN_FLIPS / draws
+        self.stderr[cohorts] = np.maximum(self.stderr[cohorts], floor)
+        for cohort, missing in zip(cohorts, unexplained, strict=True):
             stopping = Stopping(self.precision[cohort], absolute=True)
             estimate = Estimate(self.values[cohort], judged[cohort], 0.0, 0.0, n_fits=0)
             growth = stopping.growth_to(stopping.precision, estimate)
+            if missing > stopping.precision / 100:
+                # The values cannot add up until a donor with a rare decision has been drawn.
+                growth = max(growth, 2)
             if growth > 1:
                 self.wanted[cohort] = self.tally.reached[cohort] * min(
                     MARGIN * growth, MAX_GROWTH**2

@@ -64,8 +64,12 @@ class TorchProbabilities:
         import torch
 
         like = next(self.module.parameters(), torch.zeros(0))
+        # Whole numbers are indices to an embedding, and features to anything else.
+        embeddings = torch.nn.Embedding | torch.nn.EmbeddingBag
+        embeds = any(isinstance(part, embeddings) for part in self.module.modules())
+        dtype = torch.int64 if embeds and np.asarray(rows).dtype.kind in "iu" else like.dtype
         with torch.no_grad():
-            batch = torch.tensor(np.asarray(rows, float), dtype=like.dtype, device=like.device)
+            batch = torch.tensor(np.asarray(rows, float), dtype=dtype, device=like.device)
             return self.module(batch).double().cpu().numpy().reshape(len(rows), -1)
 
 
