@@ -189,7 +189,8 @@ def fit_prefixes(
         if wanted[-1]:
             _count_alike(subsets, wanted[-1], n_seen[0], n_alike)
         counts[:] = 0
-        n_counted, n_weights, n_factored, spent = 0, 0, np.int64(0), 0.0
+        # Numba would compile the search once more for a literal zero.
+        n_counted, n_weights, n_factored, spent = 0, 0, int(np.int64(0)), 0.0
         for start in range(first, len(wanted), LANES):
             for lane in range(LANES):
                 size = wanted[min(start + lane, len(wanted) - 1)]
