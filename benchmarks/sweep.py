@@ -22,7 +22,7 @@ from benchmarks.common import timed
 from benchmarks.valuation import pydvl
 from benchmarks.watching import watch
 
-SIZES = (300, 3000)
+SIZES = (200, 2000)
 PRECISION = 0.3
 SHAPES = {
     "wide": {"n_features": 784},
@@ -99,7 +99,7 @@ def library(shapes):
         + "---|" * 5
     )
     for shape in shapes:
-        for call in features(shape, generate(shape, 200))[1].values():
+        for call in features(shape, generate(shape, SIZES[0]))[1].values():
             call()
         tables = [generate(shape, n_rows) for n_rows in SIZES]
         by_size = [features(shape, data) for data in tables]

@@ -125,11 +125,11 @@ def digits(arguments):
 
 
 def generic(arguments):
-    """Whole permutations are extrapolated to the variance of a run to precision 0.3."""
+    """Whole permutations are extrapolated to the variance that 120,000 of our fits reach."""
     model, data = DecisionTreeClassifier(max_depth=6, random_state=0), adult()
     a_fit = rate("tree on Adult", model, data, "roc_auc", 3000)
-    seconds, ours = timed(lambda: dataworth.value(model, *data, precision=0.3))
-    whole = dataworth.value(model, *data, truncation="none", precision=0, max_fits=40_000, seed=1)
+    seconds, ours = timed(lambda: dataworth.value(model, *data, precision=0, max_fits=120_000))
+    whole = dataworth.value(model, *data, truncation="none", precision=0, max_fits=20_000, seed=1)
     signal = np.sum(ours.values**2) - np.sum(ours.stderr**2)
     theirs = a_fit * whole.n_fits * np.sum(whole.stderr**2) / np.sum(ours.stderr**2)
     error = np.sqrt(np.sum(ours.stderr**2) / signal)

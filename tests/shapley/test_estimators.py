@@ -206,6 +206,11 @@ def test_max_fits_keeps_results_and_is_not_convergence(max_fits):
     assert np.isfinite(estimate.stderr).all() == (max_fits >= 200)
 
 
+def test_a_random_game_has_a_score_under_any_limit():
+    estimate = sample(airport(100, noise=0.01), max_fits=10)
+    assert estimate.score == pytest.approx(1, abs=0.05)
+
+
 def test_max_seconds_ends_a_run_that_cannot_converge():
     assert not sample(airport(100), precision=1e-9, max_seconds=0.2).converged
 

@@ -24,7 +24,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_info
 
 import dataworth
@@ -100,6 +100,8 @@ def test_every_method_agrees_with_enumeration_on_ten_rows():
         (TIGHT, classes(60), "roc_auc"),
         (Ridge(), regression(30), "r2"),
         (DecisionTreeClassifier(random_state=0), classes(60, 3), "accuracy"),
+        (DecisionTreeClassifier(max_depth=2, random_state=0), classes(60), "roc_auc"),
+        (DecisionTreeRegressor(max_depth=2, random_state=0), regression(60), "r2"),
         (DecisionTreeClassifier(random_state=0), classes(60), "average_precision"),
     ],
     ids=str,

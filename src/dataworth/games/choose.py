@@ -16,6 +16,7 @@ from dataworth.games.kernels.ridge import ridge_kernel
 from dataworth.games.learner import Learner
 from dataworth.games.metrics.linear import LinearScorer
 from dataworth.games.problem import Problem
+from dataworth.games.trees import unchecked_if_tree
 
 # By exact type, since a subclass may fit anything.
 KERNELS: dict[type, Callable[[Any, Problem], tuple[Kernel, Any] | None]] = {
@@ -29,8 +30,10 @@ KERNELS: dict[type, Callable[[Any, Problem], tuple[Kernel, Any] | None]] = {
 def fastest_learner(plain: GenericLearner) -> Learner:
     """A kernel where one implements the estimator and the metric, and `plain` otherwise."""
     make_kernel = KERNELS.get(type(plain.estimator))
-    if make_kernel is None or plain.metric.formula is None or not plain.finite:
+    if plain.metric.formula is None or not plain.finite:
         return plain
+    if make_kernel is None:
+        return unchecked_if_tree(plain)
     problem = plain.metric.problem
     found = make_kernel(plain.estimator, problem)
     if found is None:

@@ -49,10 +49,12 @@ class _Run:
 
     def plan(self) -> list[PermutationShard]:
         counts = self._next_counts()
+        if not self.drawn.any():
+            # However tight a limit, something is scored; a random game's ends take a whole pass.
+            least = -1 if self.job.sampling.ends is None else 0
+            counts[least] = max(counts[least], least < 0 or not counts.any())
         if not counts.any():
-            if self.drawn.any():
-                return []
-            counts[0] = 1
+            return []
         shards = cut_into_shards(counts, self.drawn, self.costs)
         self.drawn += counts
         self.round_started, self.round_cost = time.monotonic(), float(counts @ self.costs)

@@ -53,7 +53,7 @@ def by_refitting(
         _check_all_rows_fit(plain)
         by_row = RowGame(fastest_learner(plain), metric)
         ends = metric.baseline, _worth_of_all(by_row)
-        has_kernel = by_row.learner is not plain
+        has_kernel = not isinstance(by_row.learner, GenericLearner)
         pace = 1.0 if has_kernel else _pace(by_row)
     game: Game = by_row if members is None else GroupGame(by_row, members)
     if members is not None and _enumerating_is_cheaper(len(members), plan):
