@@ -1,5 +1,6 @@
 """A Dask cluster for one run: the user's, or worker processes of our own on loopback."""
 
+import asyncio
 import logging
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +10,8 @@ from typing import Any, Self
 import cloudpickle
 import dask
 from dask.system import CPU_COUNT
-from distributed import LocalCluster
+from distributed import LocalCluster, Security
+from distributed.comm import connect
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 
@@ -31,6 +33,11 @@ _LOCAL_CONFIG = {
     # Dask's default hands memory back so eagerly that NumPy's temporaries fault in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
 }
+
+
+async def _greet(address: str) -> None:
+    link = await connect(address, **Security().get_connection_args("client"))
+    await link.close()
 
 
 class Cluster:
@@ -108,11 +115,13 @@ class Cluster:
     def _join(self) -> PrefectDaskClient:
         address = self._compute.scheduler
         try:
+            # Dask's own timeout does not cover a port that accepts and then says nothing.
+            asyncio.run(asyncio.wait_for(_greet(str(address)), _CONNECT_SECONDS))
             client = PrefectDaskClient(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, TypeError, RuntimeError) as error:
             raise RunError(
-                f"The Dask scheduler at {address} is unreachable ({error}); start it, check "
-                "Dask's TLS settings, or unset compute.scheduler."
+                f"The Dask scheduler at {address} is unreachable ({str(error) or 'no answer'}); "
+                "start it, check Dask's TLS settings, or unset compute.scheduler."
             ) from error
         self._resources.enter_context(client)
         try:

@@ -5,6 +5,7 @@ import os
 import random
 import re
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -165,9 +166,11 @@ def test_a_worker_of_another_version_is_refused(job, cluster, processes, tmp_pat
         processes.until(lambda: len(cluster.client.nthreads()) == 2)
 
 
-def test_an_unreachable_scheduler_is_a_clear_error(local_job, api, silent_port):
-    with pytest.raises(RunError, match=rf"scheduler at tcp://127.0.0.1:{silent_port} is unreach"):
-        local_job.run({"compute.scheduler": f"tcp://127.0.0.1:{silent_port}"})
+def test_a_scheduler_that_never_answers_is_a_clear_error(local_job, api):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(RunError, match=f"scheduler at {address} is unreachable"):
+            local_job.run({"compute.scheduler": address})
 
 
 def test_an_unreachable_prefect_api_is_a_clear_error(local_job, processes, silent_port):
