@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shap
-from dataworth.tables.dataset import load_dataset
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -31,6 +30,7 @@ from dataworth.games.presets import make_model
 from dataworth.settings.audit import AuditSettings
 from dataworth.settings.data import DataSettings
 from dataworth.shapley.engine import local_engine, one_thread
+from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder
 
 N_DONORS = 100

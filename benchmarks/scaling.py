@@ -13,13 +13,13 @@ from pathlib import Path
 
 import cloudpickle
 import pandas as pd
-from dataworth.tables.dataset import load_dataset
 
 from benchmarks.common import ROOT
 from benchmarks.watching import Line, watch
 from dataworth.runtime.context import Run
 from dataworth.settings.loading import load_settings, parse_assignment
 from dataworth.shapley.engine import local_engine
+from dataworth.tables.dataset import load_dataset
 
 # What one gigabit link carries.
 BYTES_A_SECOND = 110e6

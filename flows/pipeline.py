@@ -14,7 +14,6 @@ def pipeline(settings: dict[str, Any]) -> dict[str, int]:
     # Prefect sends this function to the workers with each shard, along with the globals that it
     # names. Imported here, the stages and their libraries stay behind.
     from dataworth.flows.stages import run_stages
-
     from dataworth.settings.root import Settings
 
     return run_stages(Settings.model_validate(settings))

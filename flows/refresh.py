@@ -9,9 +9,9 @@ from prefect import flow, get_run_logger
 from prefect.states import Completed, Failed, State
 
 from dataworth.errors import InputError
+from dataworth.files import FORMAT, read_record, write_json
+from dataworth.hashing import json_hash
 from dataworth.runtime.errors import RunError
-from dataworth.runtime.files import FORMAT, read_record, write_json
-from dataworth.runtime.hashing import json_hash
 from dataworth.runtime.outputs import failed_gates, read_published
 from dataworth.runtime.plan import Plan, files_to_read, make_plan
 from dataworth.runtime.project import DVC, call, commit, tool_environment

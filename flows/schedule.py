@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dataworth.flows.cancelling import retire
-from dataworth.flows.refresh import refresh
 from prefect import get_client
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from dataworth.errors import InputError
-from dataworth.runtime.hashing import json_hash
+from dataworth.flows.cancelling import retire
+from dataworth.flows.refresh import refresh
+from dataworth.hashing import json_hash
 from dataworth.runtime.stopping import on_stop
 from dataworth.settings.operations import ScheduleSettings
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from dataworth.runtime.files import opening_database
+from dataworth.files import opening_database
 
 
 def exit_with_parent() -> None:

@@ -4,7 +4,20 @@ import time
 from functools import partial
 from typing import Any
 
+from prefect import Task
+from prefect.futures import PrefectFuture, as_completed
+from prefect.runtime import flow_run
+
 from dataworth.flows.cancelling import cancel
+from dataworth.runtime.context import Run
+from dataworth.runtime.outputs import exclusive
+from dataworth.runtime.plan import Plan, make_plan, model_identity
+from dataworth.runtime.preflight import checked_dataset
+from dataworth.runtime.results import read_result
+from dataworth.runtime.stopping import on_stop
+from dataworth.runtime.store import ShardStore, prune, stored_outcome
+from dataworth.settings.root import Settings
+from dataworth.shapley.engine import one_thread
 from dataworth.tasks.audit import audit
 from dataworth.tasks.clean import clean
 from dataworth.tasks.cluster import Cluster
@@ -15,19 +28,6 @@ from dataworth.tasks.pay import pay
 from dataworth.tasks.publish import publish_outputs
 from dataworth.tasks.train import train
 from dataworth.tasks.value import value
-from prefect import Task
-from prefect.futures import PrefectFuture, as_completed
-from prefect.runtime import flow_run
-
-from dataworth.runtime.context import Run
-from dataworth.runtime.outputs import exclusive
-from dataworth.runtime.plan import Plan, make_plan, model_identity
-from dataworth.runtime.preflight import checked_dataset
-from dataworth.runtime.results import read_result
-from dataworth.runtime.stopping import on_stop
-from dataworth.runtime.store import ShardStore, prune, stored_outcome
-from dataworth.settings.root import Settings
-from dataworth.shapley.engine import one_thread
 
 
 def run_stages(settings: Settings) -> dict[str, int]:

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from dataworth.tasks.stage import stage
-
+from dataworth.files import write_json
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import write_json
 from dataworth.runtime.stage import Outcome
 from dataworth.shapley.engine import local_engine
 from dataworth.tables.export import write_csv
+from dataworth.tasks.stage import stage
 
 
 @stage

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dataworth.tasks.stage import stage
 
 import dataworth
 from dataworth.cleaning import records
@@ -14,14 +13,15 @@ from dataworth.cleaning.curves import count_curves, value_curves
 from dataworth.cleaning.cut import Cut, choose_cut
 from dataworth.cleaning.refits import fit_seconds, make_learner
 from dataworth.cleaning.suspects import FEWEST_ROWS, find_suspects
+from dataworth.files import FORMAT, write_json
 from dataworth.report.findings import cleaning_findings
 from dataworth.report.words import method_name
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import FORMAT, write_json
 from dataworth.runtime.stage import Outcome
 from dataworth.tables.dataset import load_candidates
 from dataworth.tables.export import write_csv
 from dataworth.tables.table import Table
+from dataworth.tasks.stage import stage
 
 # Nominal seconds that the curves, and their leave-one-out values, may each take unasked.
 SECONDS_UNASKED = 45

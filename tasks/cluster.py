@@ -15,8 +15,8 @@ from distributed.comm import connect
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 
+from dataworth.hashing import describe_version
 from dataworth.runtime.errors import RunError
-from dataworth.runtime.hashing import describe_version
 from dataworth.runtime.prefect_server import LOOPBACK
 from dataworth.runtime.worker import HeldJob, ReleaseJobs, job_name, worker_problem
 from dataworth.settings.operations import ComputeSettings

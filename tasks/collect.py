@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from dataworth.tasks.stage import stage
-from dataworth.tasks.train import SCORES_FILE
 
+from dataworth.files import write_json
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import write_json
 from dataworth.runtime.stage import Outcome
 from dataworth.tables.export import write_csv
+from dataworth.tasks.stage import stage
+from dataworth.tasks.train import SCORES_FILE
 from dataworth.valuation.result import Z_95, ValueResult
 
 _MEASURES = ("score", "baseline", "precision", "converged", "n_fits", "n_failures", "metric")

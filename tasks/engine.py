@@ -13,18 +13,18 @@ from uuid import uuid4
 
 import cloudpickle
 import joblib
-from dataworth.tasks.cluster import Cluster
-from dataworth.tasks.shard import compute_shard
-from dataworth.tasks.stage import uncached_task
 from distributed import Future, KilledWorker
 from prefect.context import SettingsContext, get_settings_context
 from prefect.settings import Profile
 from prefect.utilities.annotations import opaque
 
+from dataworth.hashing import code_version, describe_version, json_hash
 from dataworth.runtime.errors import RunError
-from dataworth.runtime.hashing import code_version, describe_version, json_hash
 from dataworth.runtime.store import ShardStore
 from dataworth.shapley.engine import Arrays, Engine, Progress, Shard, describe_duration
+from dataworth.tasks.cluster import Cluster
+from dataworth.tasks.shard import compute_shard
+from dataworth.tasks.stage import uncached_task
 
 logger = logging.getLogger("dataworth")
 

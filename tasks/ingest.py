@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from dataworth.tables.dataset import write_dataset
-from dataworth.tasks.stage import stage
-
 from dataworth.runtime.context import Run
 from dataworth.runtime.stage import Outcome
+from dataworth.tables.dataset import write_dataset
 from dataworth.tables.export import write_csv
+from dataworth.tasks.stage import stage
 
 
 @stage

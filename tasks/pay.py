@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from dataworth.tasks.stage import stage
-
-from dataworth.market.manifest import pay_for, write_manifest
 from dataworth.runtime.context import Run
+from dataworth.runtime.manifest import pay_for, write_manifest
 from dataworth.runtime.stage import Outcome
+from dataworth.tasks.stage import stage
 
 _PROVIDERS_SHOWN = 10
 

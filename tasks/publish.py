@@ -6,16 +6,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dataworth.tasks.report import report
-from dataworth.tasks.stage import uncached_task
-
+from dataworth.files import FORMAT, write_json
+from dataworth.hashing import code_version
 from dataworth.runtime.changes import write_changes
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import FORMAT, write_json
-from dataworth.runtime.hashing import code_version
 from dataworth.runtime.outputs import RECORD_FILE, publish, staging_folder
 from dataworth.runtime.plan import Plan
 from dataworth.runtime.store import stored_outcome
+from dataworth.tasks.report import report
+from dataworth.tasks.stage import uncached_task
 
 
 @uncached_task

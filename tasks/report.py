@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from dataworth.tasks.stage import stage
-
 from dataworth.report.build import write_report
 from dataworth.runtime.context import Run
 from dataworth.runtime.stage import Outcome
+from dataworth.tasks.stage import stage
 
 
 @stage

@@ -3,12 +3,12 @@
 import pickle
 from typing import cast
 
-from dataworth.tasks.stage import uncached_task
 from distributed import get_worker
 
 from dataworth.runtime.errors import RunError
 from dataworth.runtime.worker import HeldJob, version_problem
 from dataworth.shapley.engine import Arrays, run_shard
+from dataworth.tasks.stage import uncached_task
 
 
 def _compute(job_name: str, shard: bytes, flows_version: str) -> Arrays:

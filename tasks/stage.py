@@ -9,7 +9,7 @@ from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, State
 
-from dataworth.runtime.files import remove
+from dataworth.files import remove
 from dataworth.runtime.models import save_model
 from dataworth.runtime.stage import Outcome
 from dataworth.runtime.store import MODELS_FOLDER, seal_stage, stored_outcome

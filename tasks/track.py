@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from dataworth.tasks.stage import uncached_task
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
 from prefect.runtime import flow_run
 
+from dataworth.files import opening_database
 from dataworth.runtime.errors import TrackingError
-from dataworth.runtime.files import opening_database
 from dataworth.runtime.models import tracking_database, tracking_uri
 from dataworth.runtime.outputs import RECORD_FILE
 from dataworth.runtime.plan import Plan
 from dataworth.runtime.store import MODELS_FOLDER
 from dataworth.settings.root import flatten
+from dataworth.tasks.stage import uncached_task
 
 # The rows themselves are DVC's to keep, and values.csv repeats values.parquet.
 _NOT_LOGGED = ("cleaned.csv", "cleaned.parquet", "dataset", "statements", "values.csv")

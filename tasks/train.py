@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-from dataworth.tasks.stage import stage
 
 from dataworth.errors import InputError
+from dataworth.files import write_json
 from dataworth.games.metrics.metric import Metric
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import write_json
 from dataworth.runtime.stage import Outcome
+from dataworth.tasks.stage import stage
 
 SCORES_FILE = ".scores.json"
 

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from dataworth.tasks.stage import stage
-
 from dataworth.runtime.context import Run
 from dataworth.runtime.results import write_result
 from dataworth.runtime.stage import Outcome
+from dataworth.tasks.stage import stage
 
 
 @stage

@@ -6,18 +6,18 @@ from pathlib import Path
 import mlflow
 import pandas as pd
 import pytest
-from dataworth.tasks.audit import audit
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from dataworth import InputError
 from dataworth.cli.explain import explain
+from dataworth.files import write_json
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import write_json
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.table import write_dataset
+from dataworth.tasks.audit import audit
 
 SAMPLE = Path(__file__).parents[2] / "data" / "valid.csv"
 

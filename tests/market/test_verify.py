@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from dataworth.tables.dataset import load_dataset
 from typer.testing import CliRunner
 
 from dataworth.cli.main import app
 from dataworth.errors import InputError
+from dataworth.hashing import file_hash
 from dataworth.market.checks import check
-from dataworth.market.manifest import pay_for
-from dataworth.market.verification import verify_payout
 from dataworth.runtime.context import Run, published_settings
-from dataworth.runtime.hashing import file_hash
+from dataworth.runtime.manifest import pay_for
+from dataworth.runtime.verification import verify_payout
 from dataworth.settings.loading import load_settings
+from dataworth.tables.dataset import load_dataset
 
 
 @pytest.fixture(scope="module")

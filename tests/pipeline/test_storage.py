@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dataworth.errors import InputError
-from dataworth.runtime.files import opening_database
+from dataworth.files import opening_database
 from dataworth.runtime.outputs import check_destination, publish, read_published
 from dataworth.runtime.store import ShardStore, prune, seal_stage, stored_outcome
 

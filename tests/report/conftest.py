@@ -2,6 +2,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
+
+from dataworth.files import write_json
+from dataworth.runtime.changes import write_changes
+from dataworth.runtime.context import Run
+from dataworth.runtime.outputs import publish, staging_folder
+from dataworth.runtime.plan import make_plan
+from dataworth.runtime.preflight import checked_dataset
+from dataworth.runtime.results import read_result
+from dataworth.settings.root import Settings
 from dataworth.tasks.audit import audit
 from dataworth.tasks.clean import clean
 from dataworth.tasks.collect import collect
@@ -11,16 +21,6 @@ from dataworth.tasks.publish import _record
 from dataworth.tasks.report import report
 from dataworth.tasks.train import train
 from dataworth.tasks.value import value
-from playwright.sync_api import sync_playwright
-
-from dataworth.runtime.changes import write_changes
-from dataworth.runtime.context import Run
-from dataworth.runtime.files import write_json
-from dataworth.runtime.outputs import publish, staging_folder
-from dataworth.runtime.plan import make_plan
-from dataworth.runtime.preflight import checked_dataset
-from dataworth.runtime.results import read_result
-from dataworth.settings.root import Settings
 
 
 def run_stages(out: Path, **sections) -> Path:

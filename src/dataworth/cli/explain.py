@@ -20,8 +20,8 @@ def explain(
     """Print one row's decision with its positive and negative factors, and write it as a page."""
     from dataworth.audit.explanation import explain_row
     from dataworth.audit.page import explanation_lines, explanation_page
+    from dataworth.files import write_atomically
     from dataworth.runtime.context import open_run
-    from dataworth.runtime.files import write_atomically
     from dataworth.shapley.engine import local_engine
 
     run = open_run(out)

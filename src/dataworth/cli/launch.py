@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from dataworth.cli.terminal import complain, say
+from dataworth.files import read_record
 from dataworth.runtime.changes import CHANGES_FILE
 from dataworth.runtime.errors import DISK_FULL, RunError, TrackingError
-from dataworth.runtime.files import read_record
 from dataworth.runtime.outputs import RECORD_FILE, exclusive
 from dataworth.runtime.plan import make_plan
 from dataworth.runtime.prefect_server import prefect_server

@@ -27,7 +27,7 @@ for command in (run, init, serve, explain, verify, ui, gate):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from dataworth.runtime.hashing import describe_version
+        from dataworth.hashing import describe_version
 
         print(describe_version())
         raise typer.Exit

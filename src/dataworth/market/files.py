@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from dataworth.files import FORMAT, write_json
 from dataworth.market.settlement import Payout
 from dataworth.market.statements import statement_path, write_statements
-from dataworth.runtime.files import FORMAT, write_json
 from dataworth.tables.export import write_csv
 
 PAYOUTS, SUMMARY, MANIFEST = "payouts.csv", "payout.json", "manifest.json"

@@ -12,11 +12,11 @@ from sklearn.utils import _safe_indexing
 
 from dataworth.errors import InputError
 from dataworth.games.problem import as_labels, as_table, check_shapes
+from dataworth.hashing import json_hash
 from dataworth.market.checks import check_providers
 from dataworth.market.ledger import open_ledger
 from dataworth.market.money import Budget, minor_units
 from dataworth.market.settlement import Payout, settle
-from dataworth.runtime.hashing import json_hash
 from dataworth.settings.payout import PayoutSettings, paying_method
 from dataworth.tables.identity import row_hashes
 from dataworth.tables.overlap import find_overlap

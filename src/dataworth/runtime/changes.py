@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from dataworth.files import FORMAT, write_json
 from dataworth.report.words import count
-from dataworth.runtime.files import FORMAT, write_json
 from dataworth.runtime.outputs import RECORD_FILE, read_published
 from dataworth.settings.root import RESULT_SECTIONS, flatten
 from dataworth.tables.dataset import Dataset, Table, read_dataset

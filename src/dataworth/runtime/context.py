@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import dataworth
 from dataworth.errors import InputError
-from dataworth.runtime.files import read_record
+from dataworth.files import read_record
 from dataworth.runtime.models import load_outside_model
 from dataworth.runtime.outputs import RECORD_FILE
 from dataworth.runtime.plan import payer

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote
 
 from dataworth.errors import InputError
+from dataworth.hashing import folder_hashes, json_hash
 from dataworth.runtime.environment import switch_telemetry_off
-from dataworth.runtime.hashing import folder_hashes, json_hash
 from dataworth.settings.root import Settings
 
 

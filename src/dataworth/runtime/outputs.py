@@ -10,9 +10,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from dataworth.errors import InputError
+from dataworth.files import FORMAT, flush_to_disk, read_record, remove, write_json
+from dataworth.hashing import file_hash, folder_hashes
 from dataworth.runtime.errors import RunError
-from dataworth.runtime.files import FORMAT, flush_to_disk, read_record, remove, write_json
-from dataworth.runtime.hashing import file_hash, folder_hashes
 from dataworth.settings.operations import OWN_FOLDER, OutputSettings
 
 RECORD_FILE = "run.json"

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dataworth.errors import InputError
-from dataworth.runtime.files import FORMAT, read_record, write_json
-from dataworth.runtime.hashing import code_version, file_hash, json_hash
+from dataworth.files import FORMAT, read_record, write_json
+from dataworth.hashing import code_version, file_hash, json_hash
 from dataworth.runtime.outputs import check_destination, read_published
 from dataworth.settings.payout import paying_method
 from dataworth.settings.root import Settings

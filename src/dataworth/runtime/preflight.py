@@ -3,9 +3,9 @@
 import os
 
 from dataworth.errors import InputError
+from dataworth.hashing import json_hash
 from dataworth.runtime.context import Run
 from dataworth.runtime.errors import RunError
-from dataworth.runtime.hashing import json_hash
 from dataworth.runtime.plan import Plan, make_plan
 from dataworth.runtime.settling import SETTLED_INPUTS
 from dataworth.settings.root import Settings

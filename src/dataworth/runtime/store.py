@@ -8,8 +8,8 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dataworth.runtime.files import FORMAT, read_record, remove, write_atomically, write_json
-from dataworth.runtime.hashing import folder_hashes
+from dataworth.files import FORMAT, read_record, remove, write_atomically, write_json
+from dataworth.hashing import folder_hashes
 
 if TYPE_CHECKING:
     from dataworth.shapley.engine import Arrays

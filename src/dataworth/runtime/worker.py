@@ -6,7 +6,7 @@ from typing import Any
 
 from distributed import Scheduler, SchedulerPlugin, WorkerPlugin
 
-from dataworth.runtime.hashing import describe_version
+from dataworth.hashing import describe_version
 from dataworth.runtime.prefect_server import api_problem
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
+from dataworth.files import FORMAT, write_json
+from dataworth.hashing import code_version, folder_hashes, json_hash
 from dataworth.market.files import MANIFEST
 from dataworth.market.money import as_amount, minor_units
 from dataworth.market.settlement import Payout, settle
 from dataworth.runtime.context import Run
-from dataworth.runtime.files import FORMAT, write_json
-from dataworth.runtime.hashing import code_version, folder_hashes, json_hash
 from dataworth.settings.payout import paying_method
 from dataworth.settings.root import Settings, flatten
 

@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dataworth.errors import InputError
+from dataworth.files import read_record
+from dataworth.hashing import code_version, file_hash, folder_hashes, json_hash
 from dataworth.market.files import MANIFEST, PAYOUTS, SUMMARY
-from dataworth.market.manifest import deciding_settings, pay_for, processor
 from dataworth.market.money import as_amount, minor_units
 from dataworth.market.settlement import Payout
 from dataworth.runtime.context import Run, published_settings
-from dataworth.runtime.files import read_record
-from dataworth.runtime.hashing import code_version, file_hash, folder_hashes, json_hash
+from dataworth.runtime.manifest import deciding_settings, pay_for, processor
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import Dataset, load_dataset, read_dataset
 
