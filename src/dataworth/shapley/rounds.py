@@ -48,13 +48,17 @@ class _Run:
         self.shape = np.ones(len(self.costs))
 
     def plan(self) -> list[PermutationShard]:
-        counts = self._next_counts()
-        if not self.drawn.any():
-            # However tight a limit, something is scored; a random game's ends take a whole pass.
-            least = -1 if self.job.sampling.ends is None else 0
-            counts[least] = max(counts[least], least < 0 or not counts.any())
-        if not counts.any():
+        # What rounding leaves of the limit is not worth a round.
+        if self._fits_left() < self.sums.n_fits / 200:
             return []
+        counts = self._next_counts()
+        # However tight a limit, something is scored; a random game's ends take a whole pass.
+        if not self.drawn.any() and self.job.sampling.ends is None:
+            counts[-1] = max(counts[-1], 1)
+        if not counts.any():
+            if self.drawn.any():
+                return []
+            counts[0] = 1
         shards = cut_into_shards(counts, self.drawn, self.costs)
         self.drawn += counts
         self.round_started, self.round_cost = time.monotonic(), float(counts @ self.costs)
