@@ -38,9 +38,10 @@ stages:
       - reports/curves.csv: *in_dvc
       - reports/segments.csv: *in_dvc
       - reports/index.html: *in_dvc
-      - reports/run.json: *in_dvc
+      # In git with the metrics, since it is what marks them as ours to replace in a fresh clone.
+      - reports/run.json: &in_git {persist: true, cache: false}
     metrics:
-      - reports/metrics.json: &in_git {persist: true, cache: false}
+      - reports/metrics.json: *in_git
     plots:
       - reports/plots: *in_dvc
       - reports/convergence.csv: {<<: *in_git, x: n_fits, y: precision, template: scatter}
