@@ -43,7 +43,9 @@ def test_linear_models_score_as_in_scikit_learn(name, n_classes, width):
     chances = softmax(np.pad(logits, ((0, 0), (0, 0), (n_classes - width, 0))), axis=2)
     truth = [TRUTHS[name](problem.y_valid, one) for one in chances]
     metric = make_metric(name, problem)
-    np.testing.assert_allclose(LinearScorer(problem.X, metric).score(weights), truth, atol=1e-12)
+    np.testing.assert_allclose(
+        LinearScorer(problem.X, metric, weights.shape[1]).score(weights), truth, atol=1e-12
+    )
     np.testing.assert_allclose(metric.score_logits(logits), truth, atol=1e-12)
 
 

@@ -40,7 +40,7 @@ def fastest_learner(plain: GenericLearner) -> Learner:
         return plain
     kernel, features = found
     learner = LinearLearner(
-        kernel, LinearScorer(features, plain.metric), plain, problem.cells_a_row()
+        kernel, LinearScorer(features, plain.metric, kernel.shape[0]), plain, problem.cells_a_row()
     )
     if isinstance(kernel, LogisticKernel) and learner.cells_a_row >= MIN_CELLS_A_ROW:
         return SpanLearner(learner, kernel, *kernel_features(problem, kernel.fit_intercept))

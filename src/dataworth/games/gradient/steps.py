@@ -6,18 +6,15 @@ the first layer again, and scoring a step costs the same however many columns th
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from dataworth.games import lanes
-from dataworth.games.lanes import LANES
+from dataworth.games.simd import compiling
+from dataworth.games.simd.lanes import LANES
 
-kernel = partial(lanes.kernel, fastmath={"contract"})
-# Helpers allocate nothing, so they can do without reference counts, which cost more than a step.
-_BARE: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-helper = njit(fastmath={"contract"}, error_model="numpy", **_BARE)
+kernel = partial(compiling.kernel, fastmath={"contract"})
+helper = partial(compiling.helper, fastmath={"contract"})
 
 TILE = 128  # validation rows transposed at once
 ZERO, ONE = np.float32(0), np.float32(1)

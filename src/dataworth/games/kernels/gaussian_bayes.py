@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dataworth.games.kernels.linear import IMPOSSIBLE, kernel_features
-from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem
+from dataworth.games.simd.compiling import kernel
 
 
 @kernel

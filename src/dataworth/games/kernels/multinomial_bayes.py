@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dataworth.games.kernels.linear import IMPOSSIBLE
-from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem, Rows, as_rows
+from dataworth.games.simd.compiling import kernel
 
 
 @kernel

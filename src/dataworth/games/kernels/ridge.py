@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dataworth.games.kernels.linear import kernel_features
-from dataworth.games.lanes import kernel
 from dataworth.games.problem import Problem, Rows, as_rows
+from dataworth.games.simd.compiling import kernel
 
 # The smaller of rows and columns: the kernel keeps a square matrix of that size.
 MAX_RANK = 8192

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from dataworth.games.lanes import (
+from dataworth.games.simd.compiling import helper, inline, kernel
+from dataworth.games.simd.lanes import (
     LANES,
     Lanes,
     bits_and,
     bits_or,
     empty_lanes,
-    helper,
-    inline,
-    kernel,
     load,
     maximum,
     minimum,

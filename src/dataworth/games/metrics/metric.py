@@ -20,12 +20,12 @@ from sklearn.metrics import (
 )
 
 from dataworth.errors import InputError
-from dataworth.games.lanes import LANES
 from dataworth.games.metrics.fast import Formula, fast_formula, gap_formula
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.metrics.predictions import Constant, Widened
 from dataworth.games.metrics.sums import to_probabilities
 from dataworth.games.problem import Problem
+from dataworth.games.simd.lanes import LANES
 
 REGRESSION_SCORERS = ("r2", "explained_variance", "error", "deviance")
 # By name, these take the label 1 as positive, and fail where there is none.

@@ -6,20 +6,9 @@ of 1 is a regression's prediction, or the score or probability of the second of 
 
 import numpy as np
 
-from dataworth.games.lanes import (
-    LANES,
-    Lanes,
-    exp,
-    inline,
-    kernel,
-    load,
-    log,
-    maximum,
-    minimum,
-    spread,
-    store,
-    where,
-)
+from dataworth.games.simd.compiling import inline, kernel
+from dataworth.games.simd.elementary import exp, log
+from dataworth.games.simd.lanes import LANES, Lanes, load, maximum, minimum, spread, store, where
 
 # scikit-learn clips probabilities here before it takes their logarithm.
 _EPSILON = float(np.finfo(np.float64).eps)

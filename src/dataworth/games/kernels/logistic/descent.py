@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.games.kernels.logistic.objective import Subsets, evaluate
-from dataworth.games.kernels.logistic.preconditioner import precondition
-from dataworth.games.lanes import (
+from dataworth.games.kernels.logistic.objective import NO_LANE, evaluate
+from dataworth.games.kernels.logistic.preconditioner import Preconditioner, precondition
+from dataworth.games.kernels.logistic.subsets import Subsets
+from dataworth.games.simd.compiling import helper, inline
+from dataworth.games.simd.lanes import (
     LANES,
     Lanes,
     absolute,
-    helper,
-    inline,
     lane,
     load,
     maximum,
@@ -23,7 +23,6 @@ from dataworth.games.lanes import (
 
 MEMORY = 6
 SUFFICIENT_DECREASE = 1e-4
-NO_LANE = np.int64(-1)
 
 
 class Search(NamedTuple):
@@ -37,7 +36,7 @@ class Search(NamedTuple):
     steps: np.ndarray
     changes: np.ndarray
     coefficients: np.ndarray
-    factors: np.ndarray
+    inverse: Preconditioner
 
 
 @inline
@@ -52,7 +51,7 @@ def _dot(a: np.ndarray, b: np.ndarray, start: int, stop: int) -> Lanes:
 
 
 @inline
-def add_scaled(result: np.ndarray, a: np.ndarray, scale: Lanes, b: np.ndarray, count: int) -> None:
+def _add_scaled(result: np.ndarray, a: np.ndarray, scale: Lanes, b: np.ndarray, count: int) -> None:
     for at in range(count):
         store(result, at, load(a, at) + scale * load(b, at))
 
@@ -89,14 +88,14 @@ def _find_direction(
         slot = move % MEMORY
         share = load(coefficients, slot) * _dot(steps[slot], direction, 0, n_weights)
         store(coefficients, MEMORY + slot, share)
-        add_scaled(direction, direction, 0 - share, changes[slot], n_weights)
-    precondition(subsets, search.factors, n_factored, width, n_weights, direction)
+        _add_scaled(direction, direction, 0 - share, changes[slot], n_weights)
+    precondition(subsets, search.inverse, n_factored, width, n_weights, direction, direction)
     for at in range(n_weights):
         store(direction, at, load(direction, at) * scale)
     for move in range(oldest, n_moves):
         slot = move % MEMORY
         excess = load(coefficients, slot) * _dot(changes[slot], direction, 0, n_weights)
-        add_scaled(
+        _add_scaled(
             direction, direction, load(coefficients, MEMORY + slot) - excess, steps[slot], n_weights
         )
 
@@ -109,7 +108,7 @@ def descend(
     n_rows: int,
     n_factored: int,
     width: int,
-    n_weights: int,
+    n_columns: int,
     tolerance: float,
     patience: int,
 ) -> tuple[bool, int]:
@@ -120,6 +119,7 @@ def descend(
     the weights however strong the penalty is.
     """
     weights, gradient, trial, trial_gradient, direction, steps, changes, coefficients, _ = search
+    n_weights = n_columns * width
     penalty, scale, used = load(subsets.penalty, 0), spread(1.0), 0
     for n_moves in range(patience):
         _find_direction(subsets, search, n_factored, width, n_weights, n_moves, scale)
@@ -128,12 +128,12 @@ def descend(
         # A scale under 1 shortens the directions not explored yet, which would hide their gain.
         done = absolute(slope) <= enough * minimum(scale, 1.0)
         if _all(done):
-            add_scaled(weights, weights, spread(-1.0), direction, n_weights)
+            _add_scaled(weights, weights, spread(-1.0), direction, n_weights)
             return True, used
         length = spread(1.0)
         while True:
-            add_scaled(trial, weights, 0 - length, direction, n_weights)
-            trial_loss = evaluate(subsets, n_rows, width, n_weights, trial, trial_gradient, NO_LANE)
+            _add_scaled(trial, weights, 0 - length, direction, n_weights)
+            trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, NO_LANE)
             used += 1
             accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + 1e-13 * (
                 loss + n_rows
@@ -155,10 +155,7 @@ def descend(
         curvature = _dot(step, change, 0, n_weights)
         usable = curvature > 1e-24 * loss
         store(coefficients, slot, where(usable, 1 / curvature, 0.0))
-        if not n_factored:
-            # Without a factor, the latest move says how far the penalty understates curvature.
-            stiffness = (
-                _dot(change, change, 0, width) + _dot(change, change, width, n_weights) / penalty
-            )
-            scale = where(usable, curvature / stiffness, scale)
+        # The latest move says how far the preconditioner understates curvature.
+        precondition(subsets, search.inverse, n_factored, width, n_weights, change, trial)
+        scale = where(usable, curvature / _dot(change, trial, 0, n_weights), scale)
     return False, used

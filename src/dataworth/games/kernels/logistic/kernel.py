@@ -7,8 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from dataworth.games.kernels.linear import kernel_features
-from dataworth.games.kernels.logistic.fit import fit_prefixes
-from dataworth.games.problem import Problem, Rows, as_matrix, as_rows
+from dataworth.games.kernels.logistic.fit import Training, fit_subsets
+from dataworth.games.kernels.overlap import memberships, rows_in_use
+from dataworth.games.problem import Problem, as_matrix, as_rows
+from dataworth.games.simd.lanes import LANES
+from dataworth.games.simd.products import is_dense
 
 # Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
@@ -17,11 +20,7 @@ TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
 
 @dataclass(frozen=True)
 class LogisticKernel:
-    matrix: Rows
-    labels: np.ndarray
-    n_classes: int
-    class_weights: np.ndarray
-    penalty: float
+    training: Training
     fit_intercept: bool
     shape: tuple[int, int]
 
@@ -33,21 +32,26 @@ class LogisticKernel:
         return depth * self.shape[0] * (2.7e-10 if self.shape[0] == 1 else 6e-10) * a_step
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
-        starts = self.matrix.starts
-        max_cells = int((starts[1:][rows] - starts[rows]).sum(axis=1).max())
-        tolerance = TOLERANCE if sizes.shape[1] > 1 else TOLERANCE_ALONE
-        fit_prefixes(
-            self.matrix,
-            self.labels,
-            self.n_classes,
-            self.class_weights,
-            self.penalty,
-            tolerance,
-            max_cells,
-            rows,
-            sizes,
-            weights,
-        )
+        members, tolerance = np.empty((0, 0), np.uint8), TOLERANCE
+        if sizes.shape[1] == 1:
+            tolerance = TOLERANCE_ALONE
+            rows, sizes, members = _side_by_side(rows, sizes) or (rows, sizes, members)
+        if self.training.dense:
+            max_cells = (rows.shape[1] + LANES) * self.shape[1]
+        else:
+            starts = self.training.rows.starts
+            max_cells = int((starts[1:][rows] - starts[rows]).sum(axis=1).max())
+        fit_subsets(self.training, tolerance, max_cells, rows, sizes, members, weights)
+
+
+def _side_by_side(rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...] | None:
+    """Lone subsets as choices from their union, eight to a block, if they fill enough of it."""
+    union, n_subsets = rows_in_use(rows, sizes), np.count_nonzero(sizes)
+    if len(union) * -(-n_subsets // LANES) >= sizes.sum():
+        return None
+    holds = np.pad(memberships(rows, sizes, union), ((0, -n_subsets % LANES), (0, 0)), "edge")
+    members = np.packbits(holds, axis=0, bitorder="little")
+    return union[None], np.full((1, n_subsets), len(union)), np.ascontiguousarray(members)
 
 
 def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, Any] | None:
@@ -68,8 +72,8 @@ def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, A
             return None
     X, X_valid = kernel_features(problem, estimator.fit_intercept)
     intercept = sparse.csr_array(np.full((problem.n_rows, 1), float(estimator.fit_intercept)))
-    matrix = as_rows(sparse.hstack([as_matrix(X), intercept]))
-    shape = (1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1)
-    settings = class_weights, 1 / estimator.C, bool(estimator.fit_intercept)
-    kernel = LogisticKernel(matrix, problem.y, problem.n_classes, *settings, shape)
-    return kernel, X_valid
+    rows = as_rows(sparse.hstack([as_matrix(X), intercept]))
+    width, n_weights = 1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1
+    dense = is_dense(len(rows.values), problem.n_rows * n_weights, width)
+    training = Training(rows, problem.y, problem.n_classes, class_weights, 1 / estimator.C, dense)
+    return LogisticKernel(training, bool(estimator.fit_intercept), (width, n_weights)), X_valid

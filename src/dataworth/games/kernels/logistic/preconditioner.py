@@ -1,107 +1,160 @@
-"""A Cholesky factor of a recent Hessian, one for each class, shared by all lanes.
+"""The inverse of a recent Hessian, one for each class, shared by all lanes.
 
-It only steers the search, so a stale or missing one costs steps and never accuracy.
+It is kept as MᵀM, with M the inverse of a Cholesky factor, so that making and applying it are
+both products of tiles. It only steers the search: a stale or missing one costs steps, never
+accuracy.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.games.kernels.logistic.objective import Subsets
-from dataworth.games.lanes import LANES, helper, inline, lane, load, spread, store, where
+from dataworth.games.kernels.logistic.objective import FIRST, ROWS_A_PASS
+from dataworth.games.kernels.logistic.subsets import Subsets
+from dataworth.games.simd.compiling import helper, inline
+from dataworth.games.simd.lanes import LANES, lane, load, padded, spread, store, where
+from dataworth.games.simd.products import Matrix, add_transposed, multiply
+
+ONE_OUTPUT = np.int64(1)
+
+
+class Preconditioner(NamedTuple):
+    """`roots` stacks each class's M, padded to whole tiles. The rest is work space."""
+
+    roots: Matrix
+    given: np.ndarray
+    halfway: np.ndarray
+    solved: np.ndarray
 
 
 @inline
-def padded(n_columns: int) -> int:
-    return (n_columns + LANES - 1) // LANES * LANES
+def room_to_factor(n_columns: int, width: int) -> int:
+    return width * padded(n_columns) * (padded(n_columns) + LANES) // 2
 
 
 @inline
-def cost_to_factor(n_rows: int, n_cells: int, n_columns: int) -> float:
+def cost_to_factor(n_cells: int, n_columns: int, dense: bool) -> float:
     """In vector operations, for one class."""
-    return n_cells * (n_cells / n_rows + 4) / 2 + n_columns**2 * (n_columns / 40 + 2)
+    return n_columns * (n_cells / (16 if dense else 4) + n_columns * (n_columns / 24 + 4))
 
 
 @helper
 def factor(
-    subsets: Subsets, n_rows: int, n_columns: int, width: int, watched: int, factors: np.ndarray
+    subsets: Subsets, n_rows: int, n_columns: int, width: int, watched: int, inverse: Preconditioner
 ) -> None:
-    """Upper factors of the lane `watched`, with reciprocals on the diagonal."""
-    starts, columns, values, _, _, penalty, _, curvatures, _ = subsets
-    stride = padded(n_columns)
+    """Extend M by a tile at a time, from the next eight columns of the lane `watched`'s Hessian."""
+    roots, given, halfway, solved = inverse
+    size, penalty = padded(n_columns), subsets.penalty[watched]
     for label in range(width):
-        upper = factors[label * stride * n_columns : (label + 1) * stride * n_columns]
-        for at in range(len(upper) // LANES):
-            store(upper, at, 0.0)
-        for row in range(n_rows):
-            stop = starts[row + 1]
-            for cell in range(starts[row], stop):
-                scaled, line = (
-                    curvatures[row * width + label] * values[cell],
-                    columns[cell] * np.uint64(stride),
-                )
-                for other in range(cell, stop):
-                    upper[line + columns[other]] += scaled * values[other]
-        for line in range(n_columns):
-            for column in range(line):
-                upper[column * stride + line] += upper[line * stride + column]
-            # The intercept has no penalty; a little keeps its step finite where rows saturate.
-            upper[line * stride + line] += (
-                penalty[watched] if line else 1e-3 * min(penalty[watched], 1)
-            )
-        _cholesky(upper, n_columns, stride)
+        for low in range(0, size, LANES):
+            _hessian_columns(subsets, n_rows, low, size, width, label, solved, given)
+            for at in range(low, low + LANES):
+                # The intercept has no penalty; a little keeps its step finite where rows saturate.
+                given[at * LANES + at - low] += penalty if at else 1e-3 * min(penalty, 1)
+            _solve(inverse, label * size, low)
+            tile = (label * size + low) // LANES
+            roots.starts[tile + 1] = roots.starts[tile] + np.uint64((low + LANES) * LANES)
+            # What the earlier columns leave unexplained of these eight, on top of the tile.
+            corner, rows = given[low * LANES :], roots.values[roots.starts[tile] :]
+            for line in range(LANES):
+                left = load(corner, line)
+                floor = 1e-13 * lane(left, line)
+                for at in range(low):
+                    left -= halfway[at * LANES + line] * load(halfway, at)
+                store(corner, line, left)
+                store(rows, low + line, 0.0)
+                rows[(low + line) * LANES + line], solved[low * LANES + line] = 1.0, floor
+            for at in range(low):
+                store(rows, at, 0 - load(solved, at))
+            _eliminate(corner, solved[low * LANES :], rows, low + LANES, halfway)
 
 
 @inline
-def _cholesky(upper: np.ndarray, n_columns: int, stride: int) -> None:
-    vectors = stride // LANES
-    for line in range(n_columns):
-        diagonal, scale = upper[line * stride + line], 0.0
-        for piece in range(line // LANES, vectors):
-            total = load(upper, line * vectors + piece)
-            for above in range(line):
-                total -= upper[np.uint64(above * stride + line)] * load(
-                    upper, above * vectors + piece
-                )
-            if piece == line // LANES:
-                scale = 1 / np.sqrt(max(lane(total, line % LANES), 1e-13 * diagonal))
-            store(upper, line * vectors + piece, total * scale)
-        upper[line * stride + line] = scale
+def _hessian_columns(
+    subsets: Subsets,
+    n_rows: int,
+    low: int,
+    size: int,
+    width: int,
+    label: int,
+    units: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    """The loss's part of eight columns, one a lane, down to their diagonal."""
+    matrix, scratch, high = subsets.matrix, subsets.scratch, low + LANES
+    for at in range(size):
+        store(units, at, 0.0)
+        store(columns, at, 0.0)
+    for at in range(low, high):
+        units[at * LANES + at - low] = 1.0
+    for start in range(0, n_rows, ROWS_A_PASS):
+        stop = min(n_rows, start + ROWS_A_PASS)
+        multiply(matrix, start, stop, low, high, ONE_OUTPUT, units, scratch)
+        for row in range(start, stop):
+            curvature = subsets.curvatures[row * width + label]
+            store(scratch, row - start, load(scratch, row - start) * curvature)
+        add_transposed(matrix, start, stop, high, ONE_OUTPUT, scratch, columns)
+
+
+@inline
+def _eliminate(
+    corner: np.ndarray, floors: np.ndarray, rows: np.ndarray, length: int, steps: np.ndarray
+) -> None:
+    """Cholesky's steps on the 8 × 8 corner, applied to the tile's rows too."""
+    for line in range(LANES):
+        scale = 1 / np.sqrt(max(corner[line * LANES + line], floors[line]))
+        for other in range(LANES):
+            below = corner[line * LANES + other] * scale * scale
+            steps[other] = below if other > line else (1 - scale) * (other == line)
+        step = load(steps, 0)
+        for other in range(line + 1, LANES):
+            store(corner, other, load(corner, other) - corner[line * LANES + other] * step)
+        for at in range(length):
+            store(rows, at, load(rows, at) - rows[at * LANES + line] * step)
+
+
+@inline
+def _solve(inverse: Preconditioner, first: int, n_columns: int) -> None:
+    """`solved` becomes MᵀM `given`, for the M that starts at the row `first`."""
+    roots, given, halfway, solved = inverse
+    for at in range(n_columns):
+        store(solved, at, 0.0)
+    for row in range(0, n_columns, ROWS_A_PASS):
+        start, stop = first + row, first + min(n_columns, row + ROWS_A_PASS)
+        products = halfway[row * LANES :]
+        multiply(roots, start, stop, FIRST, n_columns, ONE_OUTPUT, given, products)
+        add_transposed(roots, start, stop, n_columns, ONE_OUTPUT, products, solved)
 
 
 @helper
 def precondition(
     subsets: Subsets,
-    factors: np.ndarray,
+    inverse: Preconditioner,
     n_factored: int,
     width: int,
     n_weights: int,
     vector: np.ndarray,
+    result: np.ndarray,
 ) -> None:
-    """Solve in place. Columns that came after the factor have only their penalty as curvature."""
-    stride = padded(n_factored)
+    """Columns that came after the factor have only their penalty as curvature."""
     for label in range(width):
-        base = label * stride * n_factored
-        for line in range(n_factored):
-            first = base + line * stride
-            solved = load(vector, line * width + label) * factors[np.uint64(first + line)]
-            store(vector, line * width + label, solved)
-            for column in range(line + 1, n_factored):
-                at = column * width + label
-                store(vector, at, load(vector, at) - factors[np.uint64(first + column)] * solved)
-        for line in range(n_factored - 1, -1, -1):
-            first, total = base + line * stride, load(vector, line * width + label)
-            for column in range(n_factored - 1, line, -1):
-                total -= factors[np.uint64(first + column)] * load(vector, column * width + label)
-            store(vector, line * width + label, total * factors[np.uint64(first + line)])
+        store(result, label, load(vector, label))
+        for at in range(n_factored):
+            store(inverse.given, at, load(vector, at * width + label))
+        _solve(inverse, label * padded(n_factored), n_factored)
+        for at in range(n_factored):
+            store(result, at * width + label, load(inverse.solved, at))
     freedom = 1 / load(subsets.penalty, 0)
     for at in range(max(n_factored, 1) * width, n_weights):
-        store(vector, at, load(vector, at) * freedom)
-    if width > 1:
-        _centre(subsets.class_weights, width, n_weights, vector)
+        store(result, at, load(vector, at) * freedom)
+    centre(subsets.class_weights, width, n_weights, result)
 
 
-@inline
-def _centre(class_weights: np.ndarray, width: int, n_weights: int, vector: np.ndarray) -> None:
+@helper
+def centre(class_weights: np.ndarray, width: int, n_weights: int, vector: np.ndarray) -> None:
     """At the optimum, each column's weights add up to zero over the classes present."""
+    if width == 1:
+        return
     n_present = spread(0.0)
     for label in range(width):
         n_present += load(class_weights, label) > 0
@@ -109,7 +162,7 @@ def _centre(class_weights: np.ndarray, width: int, n_weights: int, vector: np.nd
     for first in range(0, n_weights, width):
         total = spread(0.0)
         for label in range(width):
-            total += load(vector, first + label)
+            total += where(load(class_weights, label), load(vector, first + label), 0.0)
         for label in range(width):
             centred = load(vector, first + label) - total * share
             store(vector, first + label, where(load(class_weights, label), centred, 0.0))

@@ -46,7 +46,7 @@ class SpanLearner:
         )
 
     def scores(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        if rows.shape[1] > self._max_depth():
+        if rows.shape[1] > self._max_depth() or sizes.shape[1] == 1:
             return self.primal.scores(rows, sizes)
         batch = max(1, PRODUCTS_A_BATCH // (max(self.X_valid.shape) * rows.shape[1]))
         scores = []
@@ -66,14 +66,14 @@ class SpanLearner:
         lower = np.linalg.cholesky(gram + np.diag(1e-11 * gram.diagonal() + 1e-100))
         valid = linalg.solve_triangular(lower, products, lower=True, check_finite=False).T
         intercept = np.full(len(order), float(kernel.fit_intercept))
-        reduced = replace(
-            kernel,
-            matrix=as_rows(np.column_stack([lower, intercept])),
-            labels=kernel.labels[order],
-            shape=(kernel.shape[0], len(order) + 1),
+        training = kernel.training._replace(
+            rows=as_rows(np.column_stack([lower, intercept])),
+            labels=kernel.training.labels[order],
+            dense=True,
         )
+        reduced = replace(kernel, training=training, shape=(kernel.shape[0], len(order) + 1))
         weights = np.zeros((np.count_nonzero(sizes), *reduced.shape))
         reduced.fit(np.arange(len(order), dtype=np.int32)[None], sizes, weights)
         if np.isnan(weights[:, 0, -1]).any():
             return self.primal.scores(order[None], sizes)
-        return LinearScorer(valid, self.primal.scorer.metric).score(weights)
+        return LinearScorer(valid, self.primal.scorer.metric, kernel.shape[0]).score(weights)

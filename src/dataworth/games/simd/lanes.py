@@ -5,18 +5,17 @@ and scalars, and a comparison gives 1.0 or 0.0 in each lane. `load` and `store` 
 array as a run of such vectors, whatever its shape, and check no bounds.
 """
 
-import hashlib
 import operator
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from dataworth.games.simd.compiling import inline, kernel
 
 LANES = 8
 Lanes = Any
@@ -26,35 +25,6 @@ _BITS = ir.VectorType(ir.IntType(64), LANES)
 _Emit = Callable[..., Any]
 # Callers do not pass an intrinsic's first parameter, which Numba's annotations overlook.
 intrinsic: Any = extending.intrinsic
-_INTERNAL: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-
-
-@cache
-def _digest(folder: Path) -> str:
-    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
-
-
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile on first use, release the GIL, and keep the result on disk.
-
-    Numba notices a change to a function's own file only, so the cache is named after the files
-    that it may call into as well: its neighbours, and this one.
-    """
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    return njit(cache=True, nogil=True, **_INTERNAL | {"no_cpython_wrapper": False} | options)(
-        function
-    )
-
-
-def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call."""
-    return njit(**_INTERNAL)(function)
-
-
-def inline(function: Callable[..., Any]) -> Any:
-    """A helper for inner loops, which is compiled into its callers."""
-    return njit(forceinline=True, **_INTERNAL)(function)
 
 
 class _LanesType(types.Type):
@@ -151,6 +121,18 @@ def spread(_: Any, scalar: Any) -> Any:
 
 
 @intrinsic
+def from_bits(_: Any, byte: Any) -> Any:
+    """1.0 in each lane whose bit is set, counting from the lowest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.uitofp(
+            builder.bitcast(values[0], ir.VectorType(ir.IntType(1), LANES)), _FLOATS
+        )
+
+    return _lanes(types.uint8), emit
+
+
+@intrinsic
 def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
     def emit(builder: Any, condition: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_unordered("!=", condition, _FLOATS(None)), a, b)
@@ -196,38 +178,11 @@ def _on_bits(instruction: str) -> Any:
 
 bits_and, bits_or, shift_left, shift_right = map(_on_bits, ["and_", "or_", "shl", "lshr"])
 
-_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_TWO_TO_52, _TWO_TO_52_BITS, _ONE_BITS = 2.0**52, 0x433 << 52, 0x3FF << 52
-_EXP_SERIES = tuple(1 / np.prod(np.arange(1.0, power + 1)) for power in range(12, -1, -1))
-_ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
-
 
 @inline
-def exp(x: Lanes) -> Lanes:
-    """For x up to 700, to rounding; below -700 it gives exp(-700)."""
-    x = maximum(-700.0, x)
-    # Adding 2**52 rounds to a whole number, which then sits in the low bits as an exponent.
-    shifted = x * (1 / np.log(2)) + (_TWO_TO_52 + 1023)
-    power = shifted - (_TWO_TO_52 + 1023)
-    rest = x - power * _LOG_2_HIGH - power * _LOG_2_LOW
-    series = spread(_EXP_SERIES[0])
-    for term in _EXP_SERIES[1:]:
-        series = series * rest + term
-    return series * shift_left(shifted, 52)
-
-
-@inline
-def log(x: Lanes) -> Lanes:
-    """For positive, normal x, to rounding."""
-    power = bits_or(shift_right(x, 52), _TWO_TO_52_BITS) - (_TWO_TO_52 + 1023)
-    mantissa = bits_or(bits_and(x, (1 << 52) - 1), _ONE_BITS)
-    large = mantissa > np.sqrt(2)
-    mantissa = where(large, mantissa * 0.5, mantissa)
-    ratio = (mantissa - 1) / (mantissa + 1)
-    series = spread(_ATANH_SERIES[0])
-    for term in _ATANH_SERIES[1:]:
-        series = series * (ratio * ratio) + term
-    return series * ratio + (power + large) * np.log(2)
+def padded(count: int) -> int:
+    """The next multiple of the number of lanes."""
+    return (count + LANES - 1) // LANES * LANES
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Numba building blocks for working on eight models at once."""
