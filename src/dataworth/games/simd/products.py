@@ -30,7 +30,7 @@ class Matrix(NamedTuple):
 
 def is_dense(n_cells: float, n_places: float, width: int) -> bool:
     """Whether tiles are faster. Outputs share the lookup of a cell, which favours CSR."""
-    return bool(n_cells > n_places * (0.3 if width == 1 else 0.55))
+    return bool(n_cells > n_places * (0.25 if width == 1 else 0.35))
 
 
 def as_operand(table: Any, width: int) -> Matrix:

@@ -22,6 +22,7 @@ from dataworth.games.simd.lanes import (
 )
 
 MEMORY = 6
+MOVES_A_SCALE = 3
 SUFFICIENT_DECREASE = 1e-4
 
 
@@ -155,7 +156,9 @@ def descend(
         curvature = _dot(step, change, 0, n_weights)
         usable = curvature > 1e-24 * loss
         store(coefficients, slot, where(usable, 1 / curvature, 0.0))
-        # The latest move says how far the preconditioner understates curvature.
-        precondition(subsets, search.inverse, n_factored, width, n_weights, change, trial)
-        scale = where(usable, curvature / _dot(change, trial, 0, n_weights), scale)
+        # The latest move says how far the preconditioner understates curvature. Asking costs as
+        # much as applying it, and the answer changes slowly.
+        if not n_factored or n_moves % MOVES_A_SCALE == 0:
+            precondition(subsets, search.inverse, n_factored, width, n_weights, change, trial)
+            scale = where(usable, curvature / _dot(change, trial, 0, n_weights), scale)
     return False, used

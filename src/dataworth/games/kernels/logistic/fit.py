@@ -32,7 +32,7 @@ from dataworth.games.simd.products import SPARE, Matrix
 
 # A new factor is bought once the search has spent this many times its price since the last one.
 # So easy or wide problems never pay for a Hessian, and hard ones soon get one.
-RENT_BEFORE_BUYING = 4.0
+RENT_BEFORE_BUYING = 6.0
 MAX_FACTOR_CELLS = 1 << 24
 SHORT_PATIENCE, PATIENCE, RESTARTS = 12, 60, 40
 ALL_LANES = 255
