@@ -10,6 +10,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
+import dataworth
 from benchmarks.gaming import pay
 from dataworth.errors import InputError
 
@@ -75,18 +76,19 @@ def test_another_budget_keeps_the_valuation(honest):
     assert smaller.id != honest.id == honest.with_budget("10000.00").id
 
 
-def test_arrays_pay_as_frames_do(measurements):
-    import dataworth
-
-    rows, valid = measurements(60, 0), measurements(100, 1)
+def test_shuffled_arrays_pay_as_frames_do(measurements):
+    """The providers keep the frame's shuffled index, which an array has nothing to match with."""
+    rows, valid = measurements(12, 0).sample(frac=1, random_state=0), measurements(100, 1)
     X, X_valid = (frame.filter(like="x").to_numpy() for frame in (rows, valid))
-    providers = np.resize([1, 2, 3], 60)
-    payout = dataworth.payout(
-        "logistic", X, rows.label, X_valid, valid.label, providers=providers, budget=10_000
-    )
-    assert payout.amounts.sort_index().astype(float).tolist() == pytest.approx(
-        pay(rows, valid).amounts.sort_index().astype(float).tolist(), abs=200
-    )
+    options = {"providers": rows.provider, "budget": 10_000, "method": "exact"}
+    payout = dataworth.payout("logistic", X, rows.label, X_valid, valid.label, **options)
+    expected = pay(rows, valid, method="exact").amounts
+    assert payout.amounts.to_dict() == pytest.approx(expected.to_dict(), abs=Decimal("0.01"))
+
+
+def test_columns_with_one_name_are_refused(market):
+    with pytest.raises(InputError, match="more than one column named 'x0'"):
+        pay(*(frame.rename(columns={"x1": "x0"}) for frame in market), Unusable())
 
 
 @pytest.mark.parametrize("cause", ["not converged", "positive value"])
@@ -112,6 +114,9 @@ def test_a_withheld_payout_leaves_no_earlier_one(market, honest, tmp_path, cause
         ({"budget": 1.5, "decimals": 0}, "finer than the minor unit"),
         ({"providers": ["a"] * 7 + [" "] + ["a"] * 292}, "Row '7' has no provider"),
         ({"providers": ["a"] * 7 + [None] + ["a"] * 292}, "Row '7' has no provider"),
+        ({"providers": "provider"}, "one entry for each of the 300 rows"),
+        ({"groups": ["a"] * 300}, "sets `groups` itself"),
+        ({"method": None}, "Unknown method"),
         ({"method": "loo"}, "add up"),
         ({"truncation": "tolerance"}, "cannot be paid by"),
         ({"tolerance": 0}, "tolerance"),

@@ -19,11 +19,12 @@ from dataworth.market.money import Budget, minor_units
 from dataworth.market.settlement import Payout, settle
 from dataworth.settings.payout import PayoutSettings, paying_method
 from dataworth.tables.identity import row_hashes
+from dataworth.tables.names import listing
 from dataworth.tables.overlap import find_overlap
 from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import infer_task
-from dataworth.valuation.checks import check_choice
-from dataworth.valuation.inputs import label_rows, row_index
+from dataworth.valuation.checks import METHODS, check_choice
+from dataworth.valuation.inputs import hashable_cells, in_row_order, row_index
 from dataworth.valuation.value import value
 
 _DELIVERED = "(delivered)"
@@ -75,14 +76,20 @@ def payout(
         raise InputError(f"{first['loc'][0]} is {first['input']!r}: {first['msg']}.") from None
     minor_units(budget, settings.decimals)
     check_choice("players", players, ("rows", "providers"))
+    check_choice("method", method, METHODS)
     paying_method([method], options.get("truncation", "random"))
+    if taken := sorted({"groups", "accounts", "until"} & set(options)):
+        raise InputError(f"A payout sets `{taken[0]}` itself: use `providers` and `players`.")
 
     y, y_valid = as_labels(y, "y"), as_labels(y_valid, "y_valid")
     X, X_valid = check_shapes(as_table(X), y, as_table(X_valid), y_valid)
     task = options.get("task") or infer_task(y)
-    train, valid = _table(X, y, providers, delivered), _table(X_valid, y_valid)
+    names = _by_row(providers, X, "providers").map(str, na_action="ignore").astype("str")
+    train = replace(_table(X, y), providers=names)
+    if delivered is not None:
+        train = replace(train, withheld=_by_row(delivered, X, "delivered").to_frame(_DELIVERED))
     check_providers(train)
-    ledger = open_ledger(_dataset(train, valid, task), settings, players)
+    ledger = open_ledger(_dataset(train, _table(X_valid, y_valid), task), settings, players)
 
     rows = ledger.dataset.train.position[ledger.rows]
     result = value(
@@ -101,41 +108,30 @@ def payout(
     return settle(ledger, result, settings.model_copy(update={"budget": budget}), basis)
 
 
-def _table(X: Any, y: np.ndarray, providers: Any = None, delivered: Any = None) -> Table:
-    index = row_index(X, len(y))
+def _table(X: Any, y: np.ndarray) -> Table:
     if sparse.issparse(X):
         raise InputError("Sparse rows cannot be screened for copies; give a frame or an array.")
-    features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1))).copy()
-    for name in features.columns[features.dtypes == "object"]:
-        features[name] = features[name].map(_hashable)
-    withheld = pd.DataFrame(index=range(len(y)))
-    if providers is not None:
-        providers = (
-            _by_row(providers, index, "providers").map(str, na_action="ignore").astype("str")
-        )
-    if delivered is not None:
-        withheld[_DELIVERED] = _by_row(delivered, index, "delivered")
+    features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1)))
+    features = features.reset_index(drop=True).rename(columns=str)
+    if len(repeated := features.columns[features.columns.duplicated()]):
+        raise InputError(f"X has more than one column named {listing(repeated)}: rename them.")
     return Table(
-        features=features.reset_index(drop=True).rename(columns=str),
+        features=features.apply(hashable_cells),
         labels=pd.Series(y, name="label"),
-        row_ids=pd.Series(index.map(str)),
-        providers=providers,
-        withheld=withheld,
+        row_ids=pd.Series(row_index(X, len(y)).map(str)),
+        providers=None,
+        withheld=pd.DataFrame(index=range(len(y))),
         position=np.arange(len(y)),
     )
 
 
-def _hashable(cell: Any) -> Any:
-    """An embedding becomes the text that a file would hold."""
-    return str(np.asarray(cell).tolist()) if isinstance(cell, list | np.ndarray) else cell
-
-
-def _by_row(given: Any, index: pd.Index, name: str) -> pd.Series:
-    """Matched to the rows as `value` matches groups, but with missing entries kept."""
-    entries = given if isinstance(given, pd.Series) else pd.Series(given)
-    codes, distinct = pd.factorize(entries, use_na_sentinel=False)
-    coded = pd.Series(codes, entries.index) if entries is given else codes
-    return pd.Series(distinct[label_rows(coded, index, name).codes])
+def _by_row(given: Any, X: Any, name: str) -> pd.Series:
+    if np.shape(given) != X.shape[:1]:
+        raise InputError(
+            f"{name} has shape {np.shape(given)}: give one entry for each of the "
+            f"{X.shape[0]:,} rows of X."
+        )
+    return pd.Series(in_row_order(given, X, name)).reset_index(drop=True)
 
 
 def _dataset(train: Table, valid: Table, task: Any) -> Dataset:
