@@ -15,6 +15,7 @@ from dataworth.tables.table import Dataset
 
 NEAR_VALIDATION = "nearly equals a validation row, more often than chance would"
 RELABELLED = "repeats another provider's row with a less plausible label"
+# Inputs repeat seldom below this chance. Labels then count as equal within so many deviations.
 _SELDOM, _LABEL_NOISE = 0.05, 0.25
 
 
@@ -26,17 +27,45 @@ def screen(dataset: Dataset, settings: PayoutSettings) -> tuple[pd.DataFrame, pd
     its unit's value; and `near`, true where the unit's rows are not all identical.
     """
     train, valid = dataset.train, dataset.valid
-    n = len(train)
-    providers = check_providers(train)
-    owners = pd.factorize(providers, sort=True)[0]
     inputs = row_codes(cell_codes(train.features, valid.features))
     [labels] = cell_codes(train.labels.to_frame("label"), valid.labels.to_frame("label"))
     content = row_codes([inputs, labels])
-    rows = pd.DataFrame(
+    rows = _evidence(dataset, settings, inputs, labels, content)
+
+    reasons = pd.Series("", rows.index)
+    if settings.near_copies and (space := embed(train.features, valid.features, inputs)):
+        owners = rows.owner.to_numpy()
+        kept = ~near_validation(space, inputs, owners)
+        if not kept.any():
+            raise InputError("Every training row is a near copy of a validation row; use others.")
+        reasons[~kept] = NEAR_VALIDATION
+        rows = rows[kept].assign(heap=merge_near_copies(space, inputs, owners, kept))
+    relabelled = find_relabelled(dataset, rows, inputs, labels)
+    reasons[relabelled] = RELABELLED
+    rows = rows.drop(relabelled).sort_values("delivered", kind="stable")
+
+    slack = _label_slack(dataset, inputs, rows.index) if settings.near_copies else 0.0
+    rows = _with_credit(_with_units(rows.assign(slack=slack), content[len(train) :]))
+    screened = rows[["provider", "unit", "valued", "credit", "near"]]
+    return screened.sort_index(), reasons[reasons != ""]
+
+
+def _evidence(
+    dataset: Dataset,
+    settings: PayoutSettings,
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    content: np.ndarray,
+) -> pd.DataFrame:
+    """What each training row is judged by. The codes run over training, then validation rows."""
+    train, valid, n = dataset.train, dataset.valid, len(dataset.train)
+    providers = check_providers(train)
+    return pd.DataFrame(
         {
             "provider": providers,
-            "owner": owners,
+            "owner": pd.factorize(providers, sort=True)[0],
             "content": content[:n],
+            # Equal where the inputs are equal, and later also where they are nearly so.
             "heap": inputs[:n],
             "label": train.labels if dataset.task == "regression" else labels[:n],
             "hash": row_hashes(pd.concat([train.features, train.labels], axis=1)),
@@ -48,31 +77,24 @@ def screen(dataset: Dataset, settings: PayoutSettings) -> tuple[pd.DataFrame, pd
         }
     )
 
-    reasons = pd.Series("", rows.index)
-    if settings.near_copies and (space := embed(train.features, valid.features, inputs)):
-        kept = ~near_validation(space, inputs, owners)
-        if not kept.any():
-            raise InputError("Every training row is a near copy of a validation row; use others.")
-        reasons[~kept] = NEAR_VALIDATION
-        rows = rows[kept].assign(heap=merge_near_copies(space, inputs, owners, kept))
-    relabelled = find_relabelled(dataset, rows, inputs, labels)
-    reasons[relabelled] = RELABELLED
-    rows = rows.drop(relabelled).sort_values("delivered", kind="stable")
 
-    # A quantity can carry noise too, which shows only where inputs do not repeat by chance.
-    is_quantity = settings.near_copies and dataset.task == "regression"
-    seldom = chance_of_repeat(inputs[rows.index], inputs[n:]) < _SELDOM
-    unique = ~np.isin(inputs[rows.index], inputs[n:])
-    slack = _LABEL_NOISE * valid.labels.std() * unique if is_quantity and seldom else 0.0
-    alike = _alike(rows.assign(slack=slack))
-    rows["unit"] = group_copies(rows.content.to_numpy(), content[n:], rows.owner.to_numpy())
+def _label_slack(dataset: Dataset, inputs: np.ndarray, rows: pd.Index) -> np.ndarray | float:
+    """A quantity can carry noise too, which shows only where inputs do not repeat by chance."""
+    own, of_valid = inputs[rows], inputs[len(dataset.train) :]
+    if dataset.task != "regression" or chance_of_repeat(own, of_valid) >= _SELDOM:
+        return 0.0
+    return _LABEL_NOISE * dataset.valid.labels.std() * ~np.isin(own, of_valid)
+
+
+def _with_units(rows: pd.DataFrame, valid_content: np.ndarray) -> pd.DataFrame:
+    rows["unit"] = group_copies(rows.content.to_numpy(), valid_content, rows.owner.to_numpy())
     # Noisy copies join one row of their heap's commonest content, whose chance repeats stay apart.
-    commonest = rows.groupby("content").content.transform("size").groupby(alike).transform("idxmax")
+    repeats = rows.groupby("content").content.transform("size")
+    commonest = repeats.groupby(_alike(rows)).transform("idxmax")
     original = rows.loc[commonest, ["content", "unit"]].set_axis(rows.index)
     rows["unit"] = rows.unit.where(rows.content == original.content, original.unit)
     rows["near"] = rows.groupby("unit").content.transform("nunique") > 1
-    screened = _with_credit(rows)[["provider", "unit", "valued", "credit", "near"]]
-    return screened.sort_index(), reasons[reasons != ""]
+    return rows
 
 
 def _alike(rows: pd.DataFrame) -> pd.Series:

@@ -120,7 +120,8 @@ class Payout:
             notes.append(
                 f"Negative value of {forgiven.sum():.3g} was forgiven, {self.forgiven_share:.1%} "
                 f"of the value paid for, in {len(forgiven):,} of {len(self.shares):,} accounts: "
-                f"{named}{', …' if len(forgiven) > 5 else '.'}"
+                f"{named}{', …' if len(forgiven) > 5 else '.'} Harmful rows also move the others' "
+                "shares; to undo that, remove those accounts' rows and run again."
             )
         return notes
 

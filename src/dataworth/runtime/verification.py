@@ -16,7 +16,8 @@ from dataworth.market.settlement import Payout
 from dataworth.runtime.context import Run, published_settings
 from dataworth.runtime.manifest import deciding_settings, pay_for, processor
 from dataworth.settings.root import Settings
-from dataworth.tables.dataset import Dataset, load_dataset, read_dataset
+from dataworth.tables.dataset import load_dataset
+from dataworth.tables.table import Dataset, read_dataset
 
 _MANIFEST_KEYS = {
     **dict.fromkeys(["payout_id", "data_sha256", "settings_sha256", "code_sha256"], str),
