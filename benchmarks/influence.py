@@ -155,7 +155,6 @@ def time_to_equal_error(output: str, function: Any, donors: Any, people: Any) ->
 
 
 def audit() -> None:
-
     path = ROOT / "data" / "adult" / "train.csv.gz"
     dataset = load_dataset(DataSettings(train=path, target="income", id="id"), seed=0)
     model = make_pipeline(TableEncoder(), RandomForestClassifier(random_state=0))
@@ -171,7 +170,6 @@ def audit() -> None:
 
 def arrests(data: Path) -> None:
     """The paper's four models on its arrests data, where not being arrested is favourable."""
-
     columns = ["id", "sex", "born", "region", "race", "arrests", "drugs", "smoked"]
     path = data / "nlsy97" / "processed_output.csv"
     settings = DataSettings(train=path, columns=columns, id="id", target="arrests", target_above=0)

@@ -173,10 +173,31 @@ def test_rows_and_groups_are_matched_by_label(applicants, lender):
     found = influence(lender, shuffled, rows=X.iloc[3]).values
     assert list(found.columns) == list(shuffled.columns)
     pd.testing.assert_frame_equal(found[X.columns], expected)
+    women = X.sex == "f"
     by_group = [
-        influence(lender, rows, quantity="group", group=X.sex == "f") for rows in (X, shuffled)
+        influence(lender, X, quantity="group", group=group).values for group in (women, women[::-1])
     ]
-    pd.testing.assert_frame_equal(by_group[1].values[X.columns], by_group[0].values)
+    pd.testing.assert_frame_equal(*by_group)
+    with pytest.raises(InputError, match="either way"):
+        influence(lender, shuffled, quantity="group", group=women)
+
+
+def test_a_group_beside_an_array_goes_by_position():
+    X = np.arange(4.0)[:, None]
+    group = pd.Series([True, False, False, False], [3, 2, 1, 0])
+    assert influence(lambda X: X[:, 0], X, quantity="group", group=group).values[0].item() == -1.5
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_cell_may_hold_an_embedding(kind):
+    X = pd.DataFrame({"vector": [kind([n % 2, 1.5]) for n in range(4)], "n": range(4)})
+    result = influence(lambda X: X.vector.map(sum) + X.n, X, rows=X[3:])
+    assert result.values.iloc[0].tolist() == pytest.approx([0.5, 1.5])
+
+
+def test_numbers_returned_as_objects_are_not_labels():
+    X = pd.DataFrame({"n": [2.0, 4.0]})
+    assert influence(lambda X: X.n.astype(object), X, quantity="average").values.n.item() == 1
 
 
 def test_a_person_keeps_values_that_the_population_lacks():
@@ -239,6 +260,9 @@ def test_the_result_plots_and_prints(applicants, lender):
     result = influence(lender, applicants[0], quantity="average")
     assert len(result.plot().axes[0].get_yticklabels()) == 4
     assert "exact" in repr(result) and "“yes”" in repr(result)
+    X = pd.DataFrame(np.eye(40)).add_prefix("x")
+    heading, names, *_ = repr(influence(lambda X: 9 * X.x17, X, rows=X[17:18])).splitlines()
+    assert "8 strongest of 40" in heading and names.split()[0] == "x17"
 
 
 def test_bad_input_is_named(applicants, lender):
@@ -250,9 +274,9 @@ def test_bad_input_is_named(applicants, lender):
     for message, model, population, options in [
         ("LogisticRegression is not fitted", LogisticRegression(), numbers, average),
         ("Pipeline is not fitted", make_pipeline(TableEncoder(), SVC()), X, average),
-        (r"lacks \['debt'\]", lender, X.drop(columns="debt"), average),
-        (r"also has \['extra'\]", lender, X.assign(extra=1), average),
-        (r"`rows`.*lacks \['job'\]", lender, X, {"rows": X.drop(columns="job")}),
+        ("lacks 'debt'", lender, X.drop(columns="debt"), average),
+        ("also has 'extra'", lender, X.assign(extra=1), average),
+        ("`rows`.*lacks 'job'", lender, X, {"rows": X.drop(columns="job")}),
         ("'age' is numeric", lender, X, {"rows": X[:1].assign(age="old")}),
         ("row numbers", lender, X, {"rows": [3]}),
         ("takes 2 columns", LinearRegression().fit(wide[:, :2], wide[:, 0]), wide, average),
@@ -261,8 +285,8 @@ def test_bad_input_is_named(applicants, lender):
         ("True or False", lender, X, {"quantity": "group", "group": X.sex}),
         ("needs `rows`", lender, X, {}),
         ("does not take `group`", lender, X, {**one, "group": X.age > 22}),
-        ("quantity must be", lender, X, {"quantity": "gap"}),
-        ("precision must be", lender, X, {**one, "precision": -1}),
+        ("Unknown quantity", lender, X, {"quantity": "gap"}),
+        ("precision is -1", lender, X, {**one, "precision": -1}),
         ("'maybe' is not among", lender, X, {**one, "favourable": "maybe"}),
         ("which outcome is favourable", three, X, one),
         ("between 0 and 1", lender, X, {**one, "threshold": 50}),
@@ -275,7 +299,13 @@ def test_bad_input_is_named(applicants, lender):
         ("finite number, not '0.4'", lender, X, {**one, "threshold": "0.4"}),
         ("not a dict", {}, X, one),
         ("at most 20 inputs", interacting, wide, {**average, "precision": 0}),
-        ("hours", interacting, wide, {**average, "precision": 1e-9}),
+        ("limit of 6 hours", interacting, wide, {**average, "precision": 1e-9}),
+        ("limit of 6 hours", interacting, wide, {**average, "precision": 1e-200}),
+        ("limit of 6 hours", interacting, wide, {**average, "precision": 5e-324}),
+        ("None or NaN", lambda X: np.where(X.age > 22, "yes", None), X, one),
+        ("fails on.*'wage'", lambda X: X.wage > 0, X, one),
+        ("differ in length", interacting, [[1], [1, 2]], average),
+        (r"\[None\] is not among", lender, X, {**one, "sets": [None]}),
         ("rows and columns", lender, X[:0], average),
     ]:
         with pytest.raises(InputError, match=message):

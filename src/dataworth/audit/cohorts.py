@@ -2,6 +2,10 @@
 
 Each cohort is a game of its own. They share their rounds, so that a thousand people cost no more
 calls to the model, or tasks on a cluster, than one person does.
+
+That is why `shapley/rounds.py` does not serve here. It plans one game, by depth of permutation.
+This loop plans by cohort: permutations are whole or absent, each cohort stops by itself, and any
+may switch to enumeration. The weights, tallies, error target, shards and engine are shared.
 """
 
 import time
@@ -14,9 +18,10 @@ import numpy as np
 
 from dataworth.audit.forest import forest_measure
 from dataworth.audit.linear import linear_measure
-from dataworth.audit.measures import Coalitions, Measure, Permutations
+from dataworth.audit.measures import Coalitions, Measure, Permutations, Sets
 from dataworth.audit.shards import ExactShard, Job, SampledShard
 from dataworth.audit.system import System
+from dataworth.audit.wide import WidePermutations, WideSets, is_wide_linear
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Engine, Progress, Shard, count_shards
 from dataworth.shapley.estimate import Estimate
@@ -63,20 +68,29 @@ def aggregate_influence(
     enumerator = linear_measure(system, weights, keeps) or forest_measure(system, weights, keeps)
     if enumerator is None and (system.codes != system.codes[0]).any(axis=0).sum() <= MAX_PLAYERS:
         enumerator = Coalitions(system, weights)
-    sampler: Measure = Permutations(system, weights)
+    sampler: Measure = (WidePermutations if is_wide_linear(system) else Permutations)(
+        system, weights
+    )
     if enumerator and enumerator.cost <= EXACT_PAIR_WORTH * sampler.cost:
         sampler = enumerator
     return _Run(sampler, enumerator, cohorts, seed, adds_up=weights == Shapley()).finish(engine)
 
 
 def set_influence(
-    measure: Measure,
+    system: System,
+    sets: np.ndarray,
     cohorts: Sequence[Cohort],
     seed: int,
     engine: Engine,
+    *,
+    given: np.ndarray | None = None,
     strictness: Callable[[np.ndarray], np.ndarray] = np.ones_like,
 ) -> Influences:
-    """`strictness(values)` says how many times smaller than `precision` each error must be."""
+    """What each row of the mask `sets` adds to the influence of `given`.
+
+    `strictness(values)` says how many times smaller than `precision` each error must be.
+    """
+    measure = (WideSets if is_wide_linear(system) else Sets)(system, sets, given)
     return _Run(measure, measure, cohorts, seed, False, strictness).finish(engine)
 
 
@@ -98,7 +112,7 @@ class _Run:
         self.precision = np.array([cohort.precision for cohort in cohorts]) * error_unit(system)
         free = min(CHEAP_SECONDS / 4 / (sampler.cost * len(cohorts)), MAX_FREE_DRAWS)
         # An event that 3/p draws do not show is rarer than p.
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             self.wanted = np.maximum(3 * error_unit(system) / self.precision, max(MIN_DRAWS, free))
         people = np.concatenate([cohort.people for cohort in cohorts])
         targets = system.decisions[people].astype(float)
@@ -148,8 +162,8 @@ class _Run:
         cost = float(self.exact_cost[to_enumerate].sum() + draws @ self.draw_cost)
         if cost > MAX_SECONDS:
             raise InputError(
-                f"These influences would take about {cost / 3600:,.0f} hours, and the limit is "
-                f"{MAX_SECONDS // 3600}: ask for a larger precision, or for fewer people."
+                f"These influences would take more than the limit of {MAX_SECONDS // 3600} hours: "
+                "ask for a larger precision, or for fewer people."
             )
         return to_enumerate, draws.astype(np.int64), cost
 

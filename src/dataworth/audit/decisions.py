@@ -12,6 +12,7 @@ from dataworth.audit.population import Population
 from dataworth.audit.system import System, build_system
 from dataworth.errors import InputError
 from dataworth.settings.audit import AuditSettings
+from dataworth.tables.names import listing
 
 
 def model_inputs(model: Any, population: Population) -> pd.DataFrame:
@@ -23,7 +24,7 @@ def model_inputs(model: Any, population: Population) -> pd.DataFrame:
             "fit it on a DataFrame."
         )
     if missing := [name for name in names or () if name not in population.columns]:
-        raise InputError(f"The model takes the columns {missing}, which the data lacks: add them.")
+        raise InputError(f"The model takes {listing(missing)}, which the data lacks: add them.")
     return population.columns[names or population.features]
 
 

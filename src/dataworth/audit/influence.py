@@ -1,27 +1,24 @@
 """Quantitative Input Influence (Datta, Sen and Zick, 2016)."""
 
 from collections.abc import Hashable, Iterable
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_string_dtype
 from scipy import sparse
 
 from dataworth.audit.cohorts import Cohort, aggregate_influence, error_unit, set_influence
-from dataworth.audit.measures import Sets
 from dataworth.audit.models import check_columns, load_model
 from dataworth.audit.result import InfluenceResult
 from dataworth.audit.system import System, build_system
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Engine, local_engine
 from dataworth.shapley.weights import Banzhaf, Shapley
+from dataworth.tables.names import listing
+from dataworth.valuation.checks import check_choice, check_number
+from dataworth.valuation.inputs import in_row_order
 
-OPTIONS = {
-    "quantity": ("outcome", "actual", "average", "group", "disparity"),
-    "measure": ("shapley", "banzhaf", "unary"),
-    "output": ("decision", "probability"),
-}
 PERSONAL, OF_GROUPS = ("outcome", "actual"), ("group", "disparity")
 
 
@@ -72,10 +69,8 @@ def influence(
             raise InputError(f"quantity={quantity!r} {verb} `{name}`, which is for {users}.")
     population = _as_frame(X, "X")
     people = population[:0] if rows is None else _as_people(rows, population, X)
-    if isinstance(group, pd.Series) and not isinstance(X, pd.DataFrame):
-        # An array has no labels to match the group's by.
-        group = group.to_numpy()
-    cohorts = _cohorts(quantity, population, len(people), group, precision)
+    group = in_row_order(group, X, "group")
+    cohorts = _cohorts(quantity, len(population), len(people), group, precision)
     system = build_system(
         load_model(model),
         _stack(population, people),
@@ -93,7 +88,7 @@ def influence(
         measure = "marginal" if given is not None else "set" if sets is not None else measure
         masks, columns = _set_masks(system, sets)
         held = None if given is None else _mask(system, given)
-        found = set_influence(Sets(system, masks, held), cohorts, seed, engine)
+        found = set_influence(system, masks, cohorts, seed, engine, given=held)
     else:
         weights = Shapley() if measure == "shapley" else Banzhaf()
         found = aggregate_influence(system, weights, cohorts, seed, engine)
@@ -123,29 +118,34 @@ def influence(
 def _check_options(
     quantity: str, measure: str, output: str, precision: float, seed: int, n_jobs: int | None
 ) -> None:
-    for (name, choices), chosen in zip(OPTIONS.items(), (quantity, measure, output), strict=True):
-        if chosen not in choices:
-            raise InputError(f"{name} must be one of {choices}, not {chosen!r}.")
-    if not isinstance(precision, Real) or not 0 <= precision < np.inf:
-        raise InputError(f"precision must be 0 or a positive number, not {precision!r}.")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    check_choice("quantity", quantity, (*PERSONAL, "average", *OF_GROUPS))
+    check_choice("measure", measure, ("shapley", "banzhaf", "unary"))
+    check_choice("output", output, ("decision", "probability"))
+    check_number("precision", precision, zero=True)
+    check_number("seed", seed, whole=True, zero=True)
     if n_jobs == 0:
         raise InputError("n_jobs cannot be 0: use None for one core, or -1 for all.")
+
+
+def _as_array(rows: Any, name: str) -> np.ndarray:
+    try:
+        return np.asarray(rows)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length: make them alike.") from None
 
 
 def _as_frame(rows: Any, name: str) -> pd.DataFrame:
     if sparse.issparse(rows):
         raise InputError(f"{name} is sparse: pass the columns that people know, as a table.")
     if not isinstance(rows, pd.DataFrame):
-        rows = np.asarray(rows)
+        rows = _as_array(rows, name)
     if rows.ndim != 2 or not rows.size:
         raise InputError(
             f"{name} must be a table with rows and columns, not of shape {rows.shape}."
         )
     frame = pd.DataFrame(rows)
     if frame.columns.has_duplicates:
-        repeated = list(frame.columns[frame.columns.duplicated()])
+        repeated = listing(frame.columns[frame.columns.duplicated()])
         raise InputError(f"{name} has more than one column named {repeated}: rename them.")
     return frame
 
@@ -153,7 +153,7 @@ def _as_frame(rows: Any, name: str) -> pd.DataFrame:
 def _as_people(rows: Any, population: pd.DataFrame, X: Any) -> pd.DataFrame:
     if isinstance(rows, pd.Series):
         rows = rows.to_frame().T.infer_objects()
-    elif not isinstance(rows, pd.DataFrame) and np.ndim(rows) == 1:
+    elif not isinstance(rows, pd.DataFrame) and _as_array(rows, "`rows`").ndim == 1:
         rows = [rows]
     people = _as_frame(rows, "`rows`")
     if isinstance(rows, pd.DataFrame) and isinstance(X, pd.DataFrame):
@@ -180,7 +180,7 @@ def _stack(population: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
         try:
             converted = column.astype(dtype)
         except (TypeError, ValueError):
-            if dtype.kind in "iuf" and pd.api.types.is_string_dtype(column):
+            if dtype.kind in "iuf" and is_string_dtype(column):
                 raise InputError(f"Column {name!r} is numeric in X, but text in `rows`.") from None
             continue
         if dtype.kind not in "biu" or (converted == column).all():
@@ -188,16 +188,13 @@ def _stack(population: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([population, people], ignore_index=True)
 
 
-def _cohorts(
-    quantity: str, population: pd.DataFrame, n_people: int, group: Any, precision: float
-) -> list[Cohort]:
-    size = len(population)
+def _cohorts(quantity: str, size: int, n_people: int, group: Any, precision: float) -> list[Cohort]:
     if quantity in PERSONAL:
         people = np.arange(size, size + n_people)[:, None]
         return [Cohort(person, quantity == "actual", precision) for person in people]
     if quantity == "average":
         return [Cohort(np.arange(size), True, precision)]
-    inside = _group_mask(group, population)
+    inside = _group_mask(group, size)
     if quantity == "group":
         return [Cohort(np.flatnonzero(inside), False, precision)]
     if inside.all():
@@ -205,23 +202,19 @@ def _cohorts(
     return [Cohort(np.flatnonzero(side), False, precision / 2**0.5) for side in (inside, ~inside)]
 
 
-def _group_mask(group: Any, population: pd.DataFrame) -> np.ndarray:
-    index = population.index
-    labelled = isinstance(group, pd.Series) and index.is_unique and len(group) == len(index)
-    if labelled and index.isin(group.index).all():
-        group = group.loc[index]
-    mask = np.asarray(group)
-    if mask.shape != (len(index),) or pd.isna(mask).any() or not np.isin(mask, (0, 1)).all():
-        raise InputError(f"`group` must be True or False for each of the {len(index):,} rows of X.")
+def _group_mask(group: Any, size: int) -> np.ndarray:
+    mask = _as_array(group, "`group`")
+    if mask.shape != (size,) or pd.isna(mask).any() or not np.isin(mask, (0, 1)).all():
+        raise InputError(f"`group` must be True or False for each of the {size:,} rows of X.")
     if not mask.any():
         raise InputError("The group is empty: no row of X is in it.")
     return mask.astype(bool)
 
 
 def _members(system: System, columns: Any) -> list:
-    members = [columns] if isinstance(columns, str | Integral) else list(columns)
+    members = list(columns) if is_list_like(columns) else [columns]
     if unknown := [name for name in members if name not in system.names]:
-        raise InputError(f"{unknown} is not among the columns of X: {system.names[:30]}.")
+        raise InputError(f"{unknown} is not among the columns of X: {listing(system.names, 15)}.")
     return sorted(members, key=system.names.index) if isinstance(columns, set) else members
 
 
@@ -233,7 +226,7 @@ def _mask(system: System, columns: Any) -> np.ndarray:
 def _set_masks(system: System, sets: Iterable | None) -> tuple[np.ndarray, list]:
     if sets is None:
         return np.eye(system.n_inputs, dtype=bool), system.names
-    listed = [_members(system, each) for each in ([sets] if isinstance(sets, str) else sets)]
+    listed = [_members(system, each) for each in (sets if is_list_like(sets) else [sets])]
     if not listed:
         raise InputError("`sets` is empty: give at least one set of columns.")
     labels = [" + ".join(map(str, members)) for members in listed]

@@ -35,19 +35,25 @@ REGRESSORS = (
 )
 
 
+def is_linear(system: System) -> bool:
+    """Whether what is read from the model follows from sums over its columns."""
+    model, rule = system.estimator, system.rule
+    needs_chances = rule.probability or rule.threshold is not None
+    return (
+        type(model) in REGRESSORS + (LOGISTIC if needs_chances else CLASSIFIERS)
+        and isinstance(model.coef_, np.ndarray)
+        and isinstance(system.inputs, MatrixInputs)
+    )
+
+
 def linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
     """The fast path for this system, if it has one. `keeps` if targets are people's decisions."""
-    kind, rule = type(system.estimator), system.rule
-    if not isinstance(system.inputs, MatrixInputs):
+    rule = system.rule
+    if not is_linear(system):
         return None
-    if not isinstance(getattr(system.estimator, "coef_", None), np.ndarray):
-        return None
-    if kind in REGRESSORS and rule.numeric:
+    if rule.numeric:
         return None if keeps else LinearAmount(system)
-    binary = rule.classes is not None and len(rule.classes) == 2
-    needs_chances = rule.probability or rule.threshold is not None
-    known = kind in REGRESSORS or (binary and kind in (LOGISTIC if needs_chances else CLASSIFIERS))
-    if not known or system.n_inputs > MAX_PLAYERS:
+    if len(rule.labels) != 2 or system.n_inputs > MAX_PLAYERS:
         return None
     return (LinearProbability if rule.probability else LinearDecision)(system, weights)
 

@@ -7,6 +7,7 @@ import numpy as np
 from dataworth.audit.game import InfluenceGame
 from dataworth.audit.system import Pairs, System, batches
 from dataworth.shapley.exact import values_from_table
+from dataworth.shapley.game import Game
 from dataworth.shapley.weights import Weights, log_subsets
 
 PAIRS_A_BATCH = 1 << 14
@@ -90,18 +91,22 @@ class Permutations(Measure):
         super().__init__(system)
         self.by_position = weights.by_position(system.n_inputs)
         self.cost = 2 * (system.typical_differences().mean() + 1) * system.row_cost
+        self.pairs_a_batch = 2 * system.rows_a_batch / self.width
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
         values = np.empty((len(pairs.people), self.width))
-        for batch in batches(len(values), 2 * self.system.rows_a_batch / self.width):
+        for batch in batches(len(values), self.pairs_a_batch):
             inputs = np.broadcast_to(np.arange(self.width, dtype=np.int32), values[batch].shape)
             orders = rng.permuted(inputs, axis=1)
             orders = np.vstack([orders, orders[:, ::-1]])
-            worths = InfluenceGame(self.system, pairs.take(batch)).worths(orders, 0, rng)
+            worths = self.game(pairs.take(batch)).worths(orders, 0, rng)
             marginals = np.empty(orders.shape)
             np.put_along_axis(marginals, orders, np.diff(worths) * self.by_position, axis=1)
             values[batch] = marginals.reshape(2, -1, self.width).mean(axis=0)
         return values
+
+    def game(self, pairs: Pairs) -> Game:
+        return InfluenceGame(self.system, pairs)
 
 
 class Coalitions(Measure):

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,8 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
 from dataworth.errors import InputError
+from dataworth.tables.names import listing
+from dataworth.valuation.checks import is_torch_module
 
 Rows: TypeAlias = pd.DataFrame | np.ndarray
 
@@ -73,11 +74,6 @@ class TorchProbabilities:
             return self.module(batch).double().cpu().numpy().reshape(len(rows), -1)
 
 
-def is_torch_module(model: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(model, torch.nn.Module)
-
-
 def load_model(model: Any) -> Any:
     """The model itself, or the one that MLflow holds at this URI or folder."""
     if not isinstance(model, str | Path):
@@ -106,7 +102,8 @@ def input_names(model: Any) -> list[str] | None:
 def check_columns(expected: list, given: list, what: str, owner: str) -> None:
     missing = [name for name in expected if name not in given]
     extra = [name for name in given if name not in expected]
-    faults = [f"lacks {missing}"] * bool(missing) + [f"also has {extra}"] * bool(extra)
+    found = {"lacks": missing, "also has": extra}
+    faults = [f"{fault} {listing(names)}" for fault, names in found.items() if names]
     if faults:
         raise InputError(f"{what} must have the columns of {owner}, but it {' and '.join(faults)}.")
 
@@ -148,6 +145,13 @@ def _classify_function(function: Callable[[Any], Any], rows: Rows, amounts: str)
             f"The model returned shape {outputs.shape} for {len(rows):,} rows: "
             "it must return one prediction a row."
         )
+    if outputs.dtype == object:
+        if n_missing := pd.isna(outputs).sum():
+            raise InputError(
+                f"The model returned None or NaN {n_missing:,} times: it must decide every row."
+            )
+        # Left as objects, numbers would be taken for labels.
+        outputs = pd.DataFrame(outputs).infer_objects().to_numpy()
     width = outputs.size // len(rows)
     chances = outputs.dtype.kind == "f" and bool(((outputs >= 0) & (outputs <= 1)).all())
     if width > 1 and not (chances and np.allclose(outputs.sum(axis=1), 1, atol=1e-3)):

@@ -8,7 +8,6 @@ import numpy as np
 
 from dataworth.audit.association import Associations
 from dataworth.audit.cohorts import Cohort, set_influence
-from dataworth.audit.measures import Sets
 from dataworth.audit.system import System
 from dataworth.settings.audit import AuditSettings, PolicyException
 from dataworth.shapley.engine import Engine
@@ -111,7 +110,7 @@ def _measure(
 
     masks = np.array([[name in columns for name in system.names] for columns in sets])
     everybody = Cohort(np.arange(system.n_donors), keep=True, precision=finest)
-    found = set_influence(Sets(system, masks), [everybody], seed, engine, strictness)
+    found = set_influence(system, masks, [everybody], seed, engine, strictness=strictness)
     estimates = zip(found.values[0].tolist(), found.stderr[0].tolist(), strict=True)
     return dict(zip(sets, estimates, strict=True))
 

@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
-from dataworth.audit.models import Rows, TorchProbabilities, is_torch_module, load_model
+from dataworth.audit.models import Rows, TorchProbabilities, load_model
 from dataworth.errors import InputError
+from dataworth.valuation.checks import is_torch_module
 
 
 def _model_has(name: str) -> Any:
@@ -34,7 +35,7 @@ class RepairedModel(BaseEstimator):
             # A column that arrives empty, or as integers, may have a type that cannot hold it.
             if isinstance(dtype, np.dtype) and not np.can_cast(type(value), dtype, "same_kind"):
                 dtype = None
-            held[name] = pd.Series(value, held.index, dtype)
+            held[name] = pd.Series([value] * len(held), held.index, dtype)
         return held if isinstance(X, pd.DataFrame) else held.to_numpy()
 
     def fit(self, X: Rows, y: Any = None) -> "RepairedModel":
@@ -73,7 +74,7 @@ class RepairedModel(BaseEstimator):
 def repair(model: Any, X: Rows, columns: Iterable[Hashable]) -> RepairedModel:
     """Wrap `model` so that `columns` are held at their median, or commonest value, in `X`."""
     frame, model = pd.DataFrame(X), load_model(model)
-    columns = [columns] if isinstance(columns, str) else list(columns)
+    columns = list(columns) if pd.api.types.is_list_like(columns) else [columns]
     if unknown := [name for name in columns if name not in frame]:
         raise InputError(f"Cannot hold {unknown}: X has no such columns.")
     if is_torch_module(model):

@@ -8,6 +8,9 @@ import pandas as pd
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# Of more columns than this, the text form shows only the strongest.
+MOST_COLUMNS, STRONGEST = 20, 8
+
 
 @dataclass(frozen=True, eq=False)
 class InfluenceResult:
@@ -39,4 +42,10 @@ class InfluenceResult:
     def __repr__(self) -> str:
         error = "exact" if self.exact else f"standard errors up to {self.stderr.max().max():.2g}"
         heading = f"{self.measure.capitalize()} influence on {self.quantity} ({error})"
-        return "\n".join([heading, str(self.values.round(4)), *self.notes])
+        shown, n_columns = self.values, self.values.shape[1]
+        if n_columns > MOST_COLUMNS:
+            strongest = shown.abs().max().argsort(kind="stable")[::-1][:STRONGEST]
+            heading += f", the {STRONGEST} strongest of {n_columns:,}"
+            shown = shown.iloc[:, strongest]
+        # Adding zero turns −0.0 into 0.0.
+        return "\n".join([heading, str(shown.round(4) + 0.0), *self.notes])

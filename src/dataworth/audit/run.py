@@ -18,12 +18,11 @@ from dataworth.audit.population import Population, gather
 from dataworth.audit.rates import rate_table
 from dataworth.audit.repair import RepairedModel
 from dataworth.audit.system import System
+from dataworth.files import FORMAT
 from dataworth.settings.audit import AuditSettings
 from dataworth.shapley.engine import Engine
 from dataworth.shapley.weights import Shapley
 from dataworth.tables.table import Dataset
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,7 @@ def run_audit(
             }
             for name, groups in population.groups.items()
         ],
-        "crossed": [
-            {
-                "protected": [a, b],
-                **rate_table(favoured(system), cross(of_a, of_b), settings.min_group),
-            }
-            for (a, of_a), (b, of_b) in combinations(population.groups.items(), 2)
-        ],
+        "crossed": _crossed_rates(system, population, settings),
         "policy": _policy(settings, uses),
         "violations": uses.violations,
         "excused": uses.excused,
@@ -99,12 +92,7 @@ def run_audit(
         )
         effects = compare(system, after, repaired, dataset, population, settings)
         record["repair"] = effects | {"violations": remaining}
-        if effects["score_before"] is None:
-            record["notes"].append(
-                "The repair has no score: the model's outputs are not the data's labels."
-            )
-        if not len(dataset.test):
-            record["notes"].append("With no test rows, the repair was judged on validation rows.")
+        record["notes"] += _repair_cautions(effects, dataset)
     elif settings.repair:
         record["notes"].append("No repaired model was made, since there is no violation.")
     if settings.gap:
@@ -158,12 +146,20 @@ def _shapley_influences(
                 "rate": ranked(names, values[inside], stderr[inside], by_size=True),
             }
         )
-        drivers[name].sort(key=lambda driver: driver["gap"])
+    for listed in drivers.values():
+        listed.sort(key=lambda driver: driver["gap"])
     explanations = [
         describe_person(system, inputs, row, population.row_ids[row], values[at], stderr[at])
         for at, row in enumerate(people, 1)
     ]
     return ranked(names, values[0], stderr[0], by_size=True), drivers, explanations
+
+
+def _crossed_rates(system: System, population: Population, settings: AuditSettings) -> list[dict]:
+    return [
+        {"protected": [a, b], **rate_table(favoured(system), cross(of_a, of_b), settings.min_group)}
+        for (a, of_a), (b, of_b) in combinations(population.groups.items(), 2)
+    ]
 
 
 def _single_associations(
@@ -188,6 +184,15 @@ def _policy(settings: AuditSettings, uses: Uses) -> dict[str, Any]:
         for rule in settings.exceptions
     ]
     return settings.model_dump(include=shown) | {"exceptions": exceptions}
+
+
+def _repair_cautions(effects: dict[str, Any], dataset: Dataset) -> list[str]:
+    notes = []
+    if effects["score_before"] is None:
+        notes.append("The repair has no score: the model's outputs are not the data's labels.")
+    if not len(dataset.test):
+        notes.append("With no test rows, the repair was judged on validation rows.")
+    return notes
 
 
 def _cautions(system: System, population: Population, settings: AuditSettings) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dataworth.report.pages import count, number
+from dataworth.report.words import count, number
 
 Record = dict[str, Any]
 VIOLATIONS_SHOWN = 6

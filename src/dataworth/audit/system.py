@@ -15,6 +15,7 @@ from dataworth.audit.repair import RepairedModel
 from dataworth.audit.rule import DIRECTIONS, Rule, make_rule
 from dataworth.errors import InputError
 from dataworth.shapley.engine import one_thread
+from dataworth.valuation.inputs import hashable_cells
 
 CELLS_A_BATCH = 1 << 19
 TYPICAL_PAIRS = 256
@@ -120,6 +121,7 @@ def build_system(
         check_columns(fitted_on, names, "X", "the model")
         table, names = table[fitted_on], fitted_on
     inputs = as_inputs(table, as_array)
+    # The NumPy kinds of output that the options mark as amounts, and not as labels or chances.
     amounts = "iuf" if favourable in DIRECTIONS else "iu" if threshold is not None else ""
     with one_thread(), _refusing_a_misfit():
         estimator = as_estimator(model, inputs.take(slice(None)), amounts)
@@ -128,7 +130,7 @@ def build_system(
         readings = decisions = _read_all(rule, estimator, inputs, len(table))
         if rule.probability:
             decisions = _read_all(replace(rule, probability=False), estimator, inputs, len(table))
-    codes = np.column_stack([pd.factorize(column)[0] for _, column in table.items()])
+    codes = np.column_stack([hashable_cells(cells).factorize()[0] for _, cells in table.items()])
     return System(
         estimator, inputs, rule, names, codes.astype(np.int32), n_donors, readings, decisions
     )
@@ -140,7 +142,7 @@ def _refusing_a_misfit() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".:")
         raise InputError(
             f"The model fails on the rows as they stand ({type(error).__name__}: {cause}): "
