@@ -116,6 +116,7 @@ def test_a_withheld_payout_leaves_no_earlier_one(market, honest, tmp_path, cause
         ({"providers": ["a"] * 7 + [None] + ["a"] * 292}, "Row '7' has no provider"),
         ({"providers": "provider"}, "one entry for each of the 300 rows"),
         ({"groups": ["a"] * 300}, "sets `groups` itself"),
+        ({"metric": dataworth.GroupGap(np.arange(200) < 100, 1)}, "gap between groups"),
         ({"method": None}, "Unknown method"),
         ({"method": "loo"}, "add up"),
         ({"truncation": "tolerance"}, "cannot be paid by"),

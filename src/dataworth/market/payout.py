@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from dataworth.errors import InputError
+from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.problem import as_labels, as_table, check_shapes
 from dataworth.hashing import json_hash
 from dataworth.market.checks import check_providers
@@ -75,11 +76,7 @@ def payout(
         first = error.errors()[0]
         raise InputError(f"{first['loc'][0]} is {first['input']!r}: {first['msg']}.") from None
     minor_units(budget, settings.decimals)
-    check_choice("players", players, ("rows", "providers"))
-    check_choice("method", method, METHODS)
-    paying_method([method], options.get("truncation", "random"))
-    if taken := sorted({"groups", "accounts", "until"} & set(options)):
-        raise InputError(f"A payout sets `{taken[0]}` itself: use `providers` and `players`.")
+    _check_options(players, method, options)
 
     y, y_valid = as_labels(y, "y"), as_labels(y_valid, "y_valid")
     X, X_valid = check_shapes(as_table(X), y, as_table(X_valid), y_valid)
@@ -106,6 +103,16 @@ def payout(
     job = repr([model, method, players, settings, sorted(deciding.items())])
     basis = json_hash(ledger.dataset.sha256, re.sub(r" at 0x\w+", "", job))
     return settle(ledger, result, settings.model_copy(update={"budget": budget}), basis)
+
+
+def _check_options(players: str, method: str, options: dict[str, Any]) -> None:
+    check_choice("players", players, ("rows", "providers"))
+    check_choice("method", method, METHODS)
+    paying_method([method], options.get("truncation", "random"))
+    if taken := sorted({"groups", "accounts", "until"} & set(options)):
+        raise InputError(f"A payout sets `{taken[0]}` itself: use `providers` and `players`.")
+    if isinstance(options.get("metric"), GroupGap):
+        raise InputError("A gap between groups is no worth to pay for: use a score as the metric.")
 
 
 def _table(X: Any, y: np.ndarray) -> Table:
