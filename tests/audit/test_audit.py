@@ -215,6 +215,14 @@ def test_an_explanation_is_in_the_persons_own_words(table, dataset):
     assert "club = &lt;b&gt;rugby" in page and "<b>rugby" not in page
 
 
+def test_an_explanation_says_how_many_inputs_it_leaves_out():
+    factors = [{"input": f"x{n}", "held": "1", "value": n / 500, "stderr": 0} for n in range(20)]
+    person = {"row_id": "p", "decision": "1", "favourable": True, "rule": {"text": ""}}
+    lines = explanation_lines(person | {"factors": factors, "reasons": []})
+    assert "4 weaker inputs not shown." in lines
+    assert "  +0.008  x4 = 1" in lines and "  +0.006  x3 = 1" not in lines
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dataworth.report.pages import render
+from dataworth.report.words import count
 from dataworth.valuation.result import Z_95
 
 # More bars than this would not fit on one printed page.
@@ -22,13 +23,16 @@ def explanation_lines(explanation: dict[str, Any]) -> list[str]:
         f"Decision for {explanation['row_id']}: {explanation['decision']} ({verdict})",
         explanation["rule"]["text"],
     ]
+    bars = _bars(explanation)
     for heading, sign in (("Positive factors", 1), ("Negative factors", -1)):
         lines += ["", heading]
         lines += [
             f"  {value:+.3f}{f' ± {margin:.3f}' if margin else ''}  {label}"
-            for label, value, margin in _bars(explanation)[::sign]
+            for label, value, margin in bars[::sign]
             if sign * value >= NEGLIGIBLE
         ] or ["  none"]
+    if n_hidden := len(explanation["factors"]) - len(bars):
+        lines += ["", f"{count(n_hidden, 'weaker input')} not shown."]
     reasons = [f"  {at}. {reason}" for at, reason in enumerate(explanation["reasons"], 1)]
     return [*lines, "", "Principal reasons", *(reasons or ["  none"]), ""]
 

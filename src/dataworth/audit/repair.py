@@ -1,6 +1,6 @@
 """A model that cannot use some of its columns."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -71,8 +71,8 @@ class RepairedModel(BaseEstimator):
         return self.model.__sklearn_tags__() if is_estimator else super().__sklearn_tags__()
 
 
-def repair(model: Any, X: Rows, columns: Iterable[Hashable]) -> RepairedModel:
-    """Wrap `model` so that `columns` are held at their median, or commonest value, in `X`."""
+def repair(model: Any, X: Rows, columns: Any) -> RepairedModel:
+    """Wrap `model` so that `columns`, one or many, stay at their median or mode in `X`."""
     frame, model = pd.DataFrame(X), load_model(model)
     columns = list(columns) if pd.api.types.is_list_like(columns) else [columns]
     if unknown := [name for name in columns if name not in frame]:
