@@ -12,7 +12,7 @@ from dataworth.games.kernels.linear import Kernel, LinearLearner, kernel_feature
 from dataworth.games.kernels.logistic.kernel import LogisticKernel, logistic_kernel
 from dataworth.games.kernels.logistic.span import MIN_CELLS_A_ROW, SpanLearner
 from dataworth.games.kernels.multinomial_bayes import multinomial_bayes_kernel
-from dataworth.games.kernels.ridge import ridge_kernel
+from dataworth.games.kernels.ridge.kernel import ridge_kernel
 from dataworth.games.learner import Learner
 from dataworth.games.metrics.linear import LinearScorer
 from dataworth.games.problem import Problem

@@ -1,16 +1,9 @@
 """Ridge regression, updated exactly as each row arrives."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
-from dataworth.games.kernels.linear import kernel_features
-from dataworth.games.problem import Problem, Rows, as_rows
+from dataworth.games.problem import Rows
 from dataworth.games.simd.compiling import kernel
-
-# The smaller of rows and columns: the kernel keeps a square matrix of that size.
-MAX_RANK = 8192
 
 
 def _primal(
@@ -128,37 +121,4 @@ def _dual(
 
 
 # Sums may be reordered, so that they vectorise.
-_fit_primal, _fit_dual = (kernel(fit, fastmath={"reassoc", "contract"}) for fit in (_primal, _dual))
-
-
-@dataclass(frozen=True)
-class RidgeKernel:
-    matrix: Rows
-    y: np.ndarray
-    alpha: float
-    centre: bool
-    shape: tuple[int, int]
-
-    def _is_wide(self, depth: int) -> bool:
-        # The Gram matrix loses digits to large cells, so narrow tables always take the primal form.
-        return depth < self.shape[1] and self.shape[1] > 100
-
-    def cost(self, depth: int, cells: float) -> float:
-        a_row = depth * (depth / 3 + 5 * cells) if self._is_wide(depth) else self.shape[1] ** 2
-        return 3e-10 * depth * a_row
-
-    def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
-        fit = _fit_dual if self._is_wide(rows.shape[1]) else _fit_primal
-        fit(self.matrix, self.y, self.alpha, self.centre, rows, sizes, weights)
-
-
-def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any] | None:
-    """The kernel and its validation features, unless a setting asks for a different model."""
-    plain = np.ndim(estimator.alpha) == 0 and estimator.alpha >= 1e-6 and not estimator.positive
-    to_optimum = estimator.max_iter is None and estimator.tol <= 1e-4
-    if not (plain and to_optimum and min(problem.n_rows, problem.n_columns) <= MAX_RANK):
-        return None
-    shape = (1, problem.n_columns + 1)
-    settings = float(estimator.alpha), bool(estimator.fit_intercept)
-    X, X_valid = kernel_features(problem, estimator.fit_intercept)
-    return RidgeKernel(as_rows(X), problem.y, *settings, shape), X_valid
+fit_primal, fit_dual = (kernel(fit, fastmath={"reassoc", "contract"}) for fit in (_primal, _dual))
