@@ -6,12 +6,13 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine, make_classification, make_regression
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, brier_score_loss, log_loss, r2_score, roc_auc_score
+from sklearn.metrics import brier_score_loss, get_scorer, log_loss, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from dataworth.games.choose import fastest_learner
 from dataworth.games.generic import GenericLearner
 from dataworth.games.kernels import linear
+from dataworth.games.kernels.ridge.direct import solve
 from dataworth.games.learner import RowGame
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.problem import make_problem
@@ -69,6 +70,8 @@ DATA = {
     "four classes": lambda: classes(4),
     "unscaled classes": lambda: shuffled(*load_wine(return_X_y=True)),
     "sparse classes": lambda: counts(3, 80),
+    "sparse regression": lambda: (lambda X, y: (X, y + X @ np.arange(300) / 300))(*counts(2)),
+    "narrow sparse regression": lambda: (lambda X, y: (X, X @ np.arange(20) + y))(*counts(2, 20)),
     "regression": lambda: regression(6),
     "unscaled regression": lambda: regression(6, 1e4),
     "wide regression": lambda: (lambda X, y: (np.hstack([X] * 25), y))(*regression(6)),
@@ -92,11 +95,12 @@ def scikit_learn_worth(estimator, metric, rows):
         model.set_params(
             solver="newton-cholesky" if X.shape[1] < 50 else "newton-cg", tol=1e-12, max_iter=1000
         )
+    if isinstance(model, Ridge):
+        model.set_params(tol=1e-14)
     model.fit(X, y)
-    if metric.name == "r2":
-        return max(0, r2_score(y_valid, model.predict(X_valid)))
-    if metric.name == "accuracy":
-        return accuracy_score(y_valid, model.predict(X_valid))
+    if metric.name not in ("neg_log_loss", "neg_brier_score", "roc_auc"):
+        score = get_scorer(metric.name)(model, X_valid, y_valid)
+        return score if problem.n_classes else max(score, metric.baseline)
     chances = np.zeros((len(y_valid), problem.n_classes))
     chances[:, model.classes_] = model.predict_proba(X_valid)
     if metric.name == "neg_log_loss":
@@ -144,6 +148,12 @@ CASES = [
     *[(Ridge(), data, "r2") for data in ["regression", "unscaled regression", "wide regression"]],
     (Ridge(alpha=9, fit_intercept=False), "unscaled regression", "r2"),
     (Ridge(alpha=9, fit_intercept=False), "wide regression", "r2"),
+    (Ridge(), "sparse regression", "r2"),
+    (Ridge(), "narrow sparse regression", "neg_mean_absolute_error"),
+    (Ridge(), "regression", "neg_root_mean_squared_error"),
+    (Ridge(), "regression", "explained_variance"),
+    (LogisticRegression(), "rare class", "average_precision"),
+    (LogisticRegression(), "four classes", "matthews_corrcoef"),
     (GaussianNB(), "constant columns", "accuracy"),
     (GaussianNB(), "unscaled classes", "accuracy"),
     (GaussianNB(var_smoothing=0.1), "plain", "roc_auc"),
@@ -153,17 +163,43 @@ CASES = [
 ]
 
 
+def kernel_game(estimator, data, metric):
+    plain = plain_learner(estimator, data, metric)
+    return RowGame(fastest_learner(NeverCalled(estimator, plain.metric, True)), plain.metric)
+
+
 @pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
 def test_every_prefix_scores_as_in_scikit_learn(estimator, data, metric):
-    plain = plain_learner(estimator, data, metric)
-    game = RowGame(fastest_learner(NeverCalled(estimator, plain.metric, True)), plain.metric)
+    game = kernel_game(estimator, data, metric)
     orders = np.array([np.arange(N_ROWS), np.arange(N_ROWS)[::-1]], np.int32)
     truth = [
-        scikit_learn_worth(estimator, plain.metric, orders[1, :size]) for size in range(N_ROWS + 1)
+        scikit_learn_worth(estimator, game.metric, orders[1, :size]) for size in range(N_ROWS + 1)
     ]
-    # One pair of validation rows is worth 1e-4 of an AUC.
-    np.testing.assert_allclose(game.worths(orders, 0, None)[1], truth, atol=2e-5, rtol=0)
+    errors = np.sort(np.abs(game.worths(orders, 0, None)[1] - truth))
+    # Two validation rows that nearly tie may swap in one fit, which moves an AUC by up to 1e-4.
+    assert errors[-2] < 2e-5 and errors[-1] < (1.1e-4 if metric == "roc_auc" else 2e-5)
     assert game.worths(orders, N_ROWS, None)[1, 0] == pytest.approx(truth[-1], abs=1e-7)
+
+
+@pytest.mark.parametrize("size", [6, 40, N_ROWS - 1])
+@pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
+def test_lone_subsets_score_as_in_scikit_learn(estimator, data, metric, size):
+    """As for exact and leave-one-out values, where kernels share work among unrelated subsets."""
+    game, rng = kernel_game(estimator, data, metric), np.random.default_rng(size)
+    pool = min(N_ROWS, 2 * size)
+    orders = np.array([rng.permutation(pool)[:size] for _ in range(11)], np.int32)
+    truth = [scikit_learn_worth(estimator, game.metric, order) for order in orders]
+    np.testing.assert_allclose(game.worths(orders, size, None)[:, 0], truth, atol=1e-7, rtol=1e-9)
+
+
+@pytest.mark.parametrize("centre", [True, False])
+@pytest.mark.parametrize("data", [name for name in DATA if "regression" in name])
+def test_ridge_from_the_normal_equations_is_scikit_learns(data, centre):
+    X, y = (part[:N_ROWS] for part in DATA[data]())
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    truth = Ridge(3, fit_intercept=centre, solver="svd").fit(sparse.csr_array(X).toarray(), y)
+    expected = np.append(truth.coef_, truth.intercept_)
+    np.testing.assert_allclose(solve(X, y[:, None], 3, centre)[0], expected, rtol=1e-7, atol=1e-9)
 
 
 def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):
@@ -202,7 +238,7 @@ def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
     rng = np.random.default_rng(0)
     X_valid = rng.integers(0, 2, (90, 2)).astype(float)
     y_valid = (X_valid.sum(axis=1) + rng.normal(size=90) > 1).astype(int)
-    X = np.column_stack([rng.integers(0, 2, 24), np.r_[np.full(20, level), 0, 1, 0, 1]])
+    X = np.column_stack([rng.integers(0, 2, 24), np.r_[np.full(20, level), 1 - level, 1, 0, 1]])
     y = np.r_[0, 1, rng.integers(0, 2, 22)]
     metric = make_metric("roc_auc", make_problem(X, y, X_valid, y_valid, "classification"))
     game = RowGame(fastest_learner(GenericLearner(LogisticRegression(), metric, True)), metric)
@@ -211,3 +247,6 @@ def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
     clear = np.flatnonzero(np.abs(slopes) > 1e-9)
     expected = [roc_auc_score(y_valid, slope * X_valid[:, 0]) for slope in slopes[clear]]
     np.testing.assert_allclose(found[clear], expected)
+    lone = np.array([np.delete(np.arange(21), row) for row in range(21)], np.int32)
+    without_row_20 = game.worths(lone, 20, rng)[20, 0]
+    assert without_row_20 == pytest.approx(expected[-1])

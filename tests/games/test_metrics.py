@@ -28,6 +28,11 @@ TRUTHS = {
     "accuracy": lambda y, p: metrics.accuracy_score(y, p.argmax(1)),
     "balanced_accuracy": lambda y, p: metrics.balanced_accuracy_score(y, p.argmax(1)),
     "f1_macro": lambda y, p: metrics.f1_score(y, p.argmax(1), average="macro"),
+    "precision_macro": lambda y, p: metrics.precision_score(
+        y, p.argmax(1), average="macro", zero_division=0
+    ),
+    "recall_macro": lambda y, p: metrics.recall_score(y, p.argmax(1), average="macro"),
+    "jaccard_macro": lambda y, p: metrics.jaccard_score(y, p.argmax(1), average="macro"),
     "neg_log_loss": lambda y, p: -metrics.log_loss(y, p),
     "neg_brier_score": lambda y, p: -metrics.brier_score_loss(y, p),
     "matthews_corrcoef": lambda y, p: metrics.matthews_corrcoef(y, p.argmax(1)),
@@ -50,12 +55,15 @@ def test_linear_models_score_as_in_scikit_learn(name, n_classes, width):
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 8, 9, 31, 64, 65, 129, 300, 1000, 2049, 5000])
-def test_auc_with_ties_and_zeros_of_either_sign(n_rows):
+def test_areas_with_ties_and_zeros_of_either_sign(n_rows):
     problem = problem_of(n_rows, 2)
     scores = np.random.default_rng(n_rows).normal(size=(3, n_rows, 1))
     scores[1], scores[2] = scores[1].round(), scores[2].round(1)
     truth = [metrics.roc_auc_score(problem.y_valid, one[:, 0]) for one in scores]
     np.testing.assert_allclose(make_metric(None, problem).score_logits(scores), truth, atol=1e-14)
+    truth = [metrics.average_precision_score(problem.y_valid, one[:, 0]) for one in scores]
+    found = make_metric("average_precision", problem).score_logits(scores)
+    np.testing.assert_allclose(found, truth, atol=1e-13)
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ def test_divergence_names_the_rate(problem_of, model, metric):
 
 
 def test_a_scorer_that_gives_nan_is_not_taken_for_divergence(problem_of):
-    with pytest.raises(InputError, match="metric gave NaN"):
+    with pytest.raises(InputError, match="metric cannot score"):
         whole_passes(game_of(LogisticRegression(), problem_of(2), metric=lambda *_: np.nan))
 
 

@@ -314,8 +314,32 @@ def test_an_svm_that_scores_pairs_of_classes_gets_the_same_values(n_classes):
 def test_text_labels_take_the_second_class_as_positive(metric):
     X, y, X_valid, y_valid = data = classes(10)
     names = np.array(["no", "yes"])
-    as_text = loo(GaussianNB(), X, names[y], X_valid, names[y_valid], metric=metric)
-    np.testing.assert_allclose(as_text, loo(GaussianNB(), *data, metric=get_scorer(metric)))
+    model = GaussianNB(var_smoothing=0.5)  # or chances round to 1, and rounding decides their rank
+    as_text = loo(model, X, names[y], X_valid, names[y_valid], metric=metric)
+    np.testing.assert_allclose(as_text, loo(model, *data, metric=get_scorer(metric)), atol=1e-12)
+
+
+@pytest.mark.parametrize("model", [GaussianNB(var_smoothing=0.5), TIGHT], ids=str)
+@pytest.mark.parametrize("metric", ["average_precision", "precision"])
+def test_the_label_1_is_positive_even_where_it_is_the_first_class(model, metric):
+    X, y, X_valid, y_valid = classes(10)
+    data = X, y + 1, X_valid, y_valid + 1
+    np.testing.assert_allclose(
+        loo(model, *data, metric=metric), loo(model, *data, metric=get_scorer(metric)), atol=1e-12
+    )
+
+
+def test_a_shuffled_series_of_groups_goes_by_position_with_an_array():
+    data, groups = classes(12), np.arange(12) // 4
+    shuffled = pd.Series(groups, np.random.default_rng(0).permutation(12))
+    pd.testing.assert_series_equal(
+        loo(TIGHT, *data, groups=shuffled), loo(TIGHT, *data, groups=groups)
+    )
+
+
+def test_an_unreachable_precision_runs_to_the_limit():
+    result = dataworth.value(TIGHT, *classes(30), precision=1e-200, max_seconds=0.2)
+    assert not result.converged and result.n_fits > 0
 
 
 def test_a_scorer_may_ask_the_model_for_its_own_score():

@@ -24,9 +24,8 @@ from dataworth.audit.system import System
 from dataworth.audit.wide import WidePermutations, WideSets, is_wide_linear
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Engine, Progress, Shard, count_shards
-from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import MAX_PLAYERS
-from dataworth.shapley.stopping import MAX_GROWTH, Stopping
+from dataworth.shapley.stopping import MAX_GROWTH
 from dataworth.shapley.tally import Tally
 from dataworth.shapley.weights import Shapley, Weights
 
@@ -233,10 +232,9 @@ class _Run:
         floor = may_miss_flips[:, None] * UNSEEN_FLIPS / draws
         self.stderr[cohorts] = np.maximum(self.stderr[cohorts], floor)
         for cohort, missing in zip(cohorts, unexplained, strict=True):
-            stopping = Stopping(self.precision[cohort], absolute=True)
-            estimate = Estimate(self.values[cohort], judged[cohort], 0.0, 0.0, n_fits=0)
-            growth = stopping.growth_to(stopping.precision, estimate)
-            if missing > stopping.precision / 100:
+            precision = self.precision[cohort]
+            growth = (judged[cohort].max() / precision) ** 2
+            if missing > precision / 100:
                 # The values cannot add up until a donor with a rare decision has been drawn.
                 growth = max(growth, 2)
             if growth > 1:

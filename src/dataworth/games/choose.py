@@ -30,7 +30,7 @@ KERNELS: dict[type, Callable[[Any, Problem], tuple[Kernel, Any] | None]] = {
 def fastest_learner(plain: GenericLearner) -> Learner:
     """A kernel where one implements the estimator and the metric, and `plain` otherwise."""
     make_kernel = KERNELS.get(type(plain.estimator))
-    if plain.metric.formula is None or not plain.finite:
+    if plain.metric.needs_model or not plain.finite:
         return plain
     if make_kernel is None:
         return unchecked_if_tree(plain)

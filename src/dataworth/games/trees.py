@@ -28,7 +28,9 @@ def unchecked_if_tree(plain: GenericLearner) -> GenericLearner:
     """For finite tables, converted once to the float32 that a tree would make of them each time."""
     problem = plain.metric.problem
     is_tree = type(plain.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
-    if not is_tree or sparse.issparse(problem.X) or sparse.issparse(problem.X_valid):
+    if not is_tree or plain.metric.formula is None:
+        return plain
+    if sparse.issparse(problem.X) or sparse.issparse(problem.X_valid):
         return plain
     X, X_valid = (np.ascontiguousarray(table, np.float32) for table in (problem.X, problem.X_valid))
     metric = replace(plain.metric, problem=replace(problem, X=X, X_valid=X_valid))

@@ -4,7 +4,6 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import lru_cache, partial
 from typing import Any, Protocol
 
@@ -38,7 +37,10 @@ class Progress:
 
 
 def describe_duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 90 else f"{timedelta(seconds=round(seconds))} (h:mm:ss)"
+    for unit, length in (("days", 86_400), ("hours", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 def log_progress(progress: Progress) -> None:

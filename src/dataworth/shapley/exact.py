@@ -21,15 +21,22 @@ def check_enumerable(n_players: int) -> None:
         )
 
 
+def _by_size(n_players: int) -> np.ndarray:
+    """All coalitions, each numbered by the bits of its members."""
+    return np.argsort(np.bitwise_count(np.arange(1 << n_players)), kind="stable")
+
+
 @dataclass(frozen=True)
 class CoalitionShard:
-    """A range of coalitions, each numbered by the bits of its members."""
+    """A range of the coalitions in order of size, since a game scores one size at a time."""
 
     start: int
     stop: int
 
     def run(self, game: Game) -> Arrays:
-        members = (np.arange(self.start, self.stop)[:, None] >> np.arange(game.n_players)) & 1
+        members = (
+            _by_size(game.n_players)[self.start : self.stop, None] >> np.arange(game.n_players)
+        ) & 1
         sizes = members.sum(axis=1)
         worths = np.empty(len(members))
         for size in np.unique(sizes):
@@ -62,7 +69,8 @@ def enumerate_values(game: Game, weights: Weights, engine: Engine) -> Estimate:
     shards = [
         CoalitionShard(at, min(at + size, n_coalitions)) for at in range(0, n_coalitions, size)
     ]
-    worths = np.concatenate([result["worths"] for result in engine.run_shards(game, shards)])
+    results, worths = engine.run_shards(game, shards), np.empty(n_coalitions)
+    worths[_by_size(n_players)] = np.concatenate([result["worths"] for result in results])
     worths, n_failures = replace_failures(worths, worths[0])
     return Estimate(
         values=values_from_table(worths, weights),

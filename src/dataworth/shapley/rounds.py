@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 
 from dataworth.shapley.allocation import (
+    MIN_WHOLE,
+    TOLERANCE_ROUND,
     afford,
     cut_into_shards,
     first_round,
@@ -20,7 +22,13 @@ from dataworth.shapley.engine import Arrays, Engine, Progress
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game
 from dataworth.shapley.permutations import Job, PermutationShard, Sampling, Sums
-from dataworth.shapley.stopping import Stopping, relative_movement
+from dataworth.shapley.stopping import (
+    Stopping,
+    growth_to,
+    is_negligible,
+    next_growth,
+    relative_movement,
+)
 from dataworth.shapley.summary import summarise
 
 AFTER_PILOT = 3
@@ -69,7 +77,7 @@ class _Run:
         done = sums.players.reached
         if done[-1] < 2:
             return self._affordable(first_round(sampling, sums.edges), done)
-        growth = self.stopping.next_growth(self.estimate)
+        growth = next_growth(self.estimate)
         if not self._is_pilot():
             return self._affordable(grown(sums, sampling, self.shape, growth), done)
         # Samples that decide how far their own bands are sampled would bias the values, so the
@@ -103,23 +111,26 @@ class _Run:
         progress = Progress(
             round=len(previous.history) + 1,
             n_fits=self.sums.n_fits,
-            precision=self.stopping.error(self.estimate),
+            precision=self.estimate.precision,
             seconds_left=self._seconds_left(),
         )
         self.estimate = replace(self.estimate, history=(*previous.history, progress))
 
     def _judge(self, estimate: Estimate, previous: Estimate) -> Estimate:
         stopping = self.stopping
-        if not stopping.precision or not stopping.has_enough_samples(self.sums):
+        # Early samples may show no variance.
+        if not stopping.precision or self.sums.players.reached[-1] < MIN_WHOLE:
             return estimate
-        if stopping.is_negligible(estimate, self.sums):
+        if is_negligible(estimate, self.sums):
             return replace(estimate, converged=True, negligible=True)
         if self.job.sampling.truncation == "tolerance":
-            full_round = estimate.n_fits + 100 * self.sums.edges[-1] <= self._fit_limit()
+            full_round = (
+                estimate.n_fits + TOLERANCE_ROUND * self.sums.edges[-1] <= self._fit_limit()
+            )
             moved = relative_movement(previous.values, estimate.values)
             settled = bool(previous.history) and full_round and moved < stopping.precision
         else:
-            settled = stopping.error(estimate) <= stopping.precision
+            settled = estimate.precision <= stopping.precision
         return replace(
             estimate,
             converged=bool(settled and (stopping.until is None or stopping.until(estimate))),
@@ -141,7 +152,7 @@ class _Run:
         stopping, sums = self.stopping, self.sums
         growth = self._fit_limit() / sums.n_fits
         if stopping.precision:
-            growth = min(growth, stopping.growth_to(stopping.precision, self.estimate))
+            growth = min(growth, growth_to(stopping.precision, self.estimate))
         if self.job.sampling.truncation == "tolerance":
             return min(
                 (time.monotonic() - self.started) * max(growth - 1, 0), self._seconds_allowed()

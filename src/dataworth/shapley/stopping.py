@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.shapley.allocation import MIN_WHOLE
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.permutations import Sums
 
@@ -22,14 +21,13 @@ MOSTLY_NOISE, NOISE_FLOOR = 0.7, 0.1
 
 @dataclass(frozen=True)
 class Stopping:
-    """`precision` bounds ‖stderr‖ / ‖values‖, or the largest standard error if `absolute`.
+    """`precision` bounds ‖stderr‖ / ‖values‖.
 
     `until` is a further condition. `pace` is a first guess at real seconds a nominal second,
     which only `max_seconds` uses.
     """
 
     precision: float = 0.1
-    absolute: bool = False
     max_fits: int | None = None
     max_seconds: float | None = None
     until: Callable[[Estimate], bool] | None = None
@@ -38,40 +36,30 @@ class Stopping:
     def fit_limit(self, n_players: int) -> float:
         if self.max_fits is not None:
             return self.max_fits
-        tighter = max(1.0, (0.1 / self.precision) ** 2) if self.precision else 1.0
+        tighter = max(1.0, 0.1 / max(self.precision, LADDER[-1])) ** 2 if self.precision else 1.0
         # What a further condition takes does not fall with the number of players.
         fewest = 20 if self.until is None else 2000
         return DEFAULT_FITS_A_PLAYER * max(n_players, fewest) * tighter
 
-    def error(self, estimate: Estimate) -> float:
-        return float(estimate.stderr.max()) if self.absolute else estimate.precision
 
-    def growth_to(self, target: float, estimate: Estimate) -> float:
-        """By what factor the variance must fall for the error to reach `target`."""
-        error = self.error(estimate)
-        if self.absolute:
-            return (error / target) ** 2
-        # Noise inflates the values' norm, which hides part of a large relative error.
-        return _unmasked(error) / _unmasked(target)
+def growth_to(target: float, estimate: Estimate) -> float:
+    """By what factor the variance must fall for the precision to reach `target`."""
+    # Noise inflates the values' norm, which hides part of a large relative error.
+    return _unmasked(estimate.precision) / _unmasked(max(target, LADDER[-1]))
 
-    def next_growth(self, estimate: Estimate) -> float:
-        rungs = LADDER[self.error(estimate) > LADDER]
-        if not len(rungs):
-            return 2.0
-        return float(np.clip(MARGIN * self.growth_to(rungs[0], estimate), MIN_GROWTH, MAX_GROWTH))
 
-    def has_enough_samples(self, sums: Sums) -> bool:
-        """Early samples may show no variance. An event unseen in 3/p draws is rarer than p."""
-        needed = max(MIN_WHOLE, 3 / self.precision) if self.absolute else MIN_WHOLE
-        return bool(sums.players.reached[-1] >= needed)
+def next_growth(estimate: Estimate) -> float:
+    rungs = LADDER[estimate.precision > LADDER]
+    if not len(rungs):
+        return 2.0
+    return float(np.clip(MARGIN * growth_to(rungs[0], estimate), MIN_GROWTH, MAX_GROWTH))
 
-    def is_negligible(self, estimate: Estimate, sums: Sums) -> bool:
-        if self.absolute:
-            return False
-        one_permutation = np.sqrt(sums.players.band_variances(centred=False).sum())
-        floor = NOISE_FLOOR * one_permutation / np.sqrt(max(len(estimate.values), 100))
-        lost_in_noise = estimate.precision > MOSTLY_NOISE or not estimate.values.any()
-        return bool(lost_in_noise and np.linalg.norm(estimate.stderr) <= floor)
+
+def is_negligible(estimate: Estimate, sums: Sums) -> bool:
+    one_permutation = np.sqrt(sums.players.band_variances(centred=False).sum())
+    floor = NOISE_FLOOR * one_permutation / np.sqrt(max(len(estimate.values), 100))
+    lost_in_noise = estimate.precision > MOSTLY_NOISE or not estimate.values.any()
+    return bool(lost_in_noise and np.linalg.norm(estimate.stderr) <= floor)
 
 
 def _unmasked(relative_error: float) -> float:

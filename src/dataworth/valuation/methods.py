@@ -59,7 +59,7 @@ def by_refitting(
     if members is not None and _enumerating_is_cheaper(len(members), plan):
         plan = replace(plan, method="exact")
     _warn_of_a_long_run(game, pace, has_kernel, plan)
-    engine = plan.engine_for(releases_gil=has_kernel)
+    engine = plan.engine_for(releases_gil=has_kernel and metric.formula is not None)
     if plan.method == "exact":
         return enumerate_values(game, plan.sampling.weights, engine)
     if plan.method == "loo":
@@ -140,7 +140,7 @@ def _warn_of_a_long_run(game: Game, pace: float, has_kernel: bool, plan: Plan) -
     elif plan.method == "loo":
         nominal = n_players * (whole - game.cost(n_players - 1))
     else:
-        n_fits = FITS_A_PLAYER * n_players * (0.1 / (stopping.precision or 1e-9)) ** 2
+        n_fits = FITS_A_PLAYER * n_players * (0.1 / max(stopping.precision, 1e-9)) ** 2
         n_fits = min(n_fits, stopping.fit_limit(n_players))
         nominal = min(MIN_WHOLE, n_fits / n_players) * whole + n_fits * game.cost(depth) / depth
     seconds = min(nominal * pace, stopping.max_seconds or np.inf)

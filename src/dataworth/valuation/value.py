@@ -82,8 +82,8 @@ def value(
     _check_limits(learning_rate, max_fits, max_seconds, n_jobs)
     estimator, problem = prepare(model, X, y, X_valid, y_valid, task, seed)
     index = row_index(X, problem.n_rows)
-    grouping = None if groups is None else label_rows(groups, index, "groups")
-    ledger = None if accounts is None else _accounts_of_players(accounts, index, grouping)
+    grouping = None if groups is None else label_rows(groups, X, "groups")
+    ledger = None if accounts is None else _accounts_of_players(accounts, X, grouping)
     players = index if grouping is None else grouping.names
     check_method(method, estimator, len(players), grouped=grouping is not None)
     if until is not None and ledger is None:
@@ -152,8 +152,8 @@ def _check_limits(
         raise InputError("n_jobs is 0: give a number of workers, or -1 for one a core.")
 
 
-def _accounts_of_players(accounts: Any, index: pd.Index, grouping: Labelling | None) -> Labelling:
-    codes, names = label_rows(accounts, index, "accounts")
+def _accounts_of_players(accounts: Any, X: Any, grouping: Labelling | None) -> Labelling:
+    codes, names = label_rows(accounts, X, "accounts")
     if len(names) > MAX_ACCOUNTS:
         raise InputError(
             f"There are {len(names):,} accounts: merge them into at most {MAX_ACCOUNTS:,}."

@@ -42,7 +42,7 @@ class TorchLearner:
     def seconds(self, depth: int) -> float:
         per_row = self.n_parameters * 3e-11 + self.floats_per_row * 1e-9
         speed = 1 if self.device == "cpu" else 50
-        overhead = self.objective.extra_seconds + (0 if self.batches else 3e-4)
+        overhead = self.objective.metric.extra_seconds + (0 if self.batches else 3e-4)
         start = 0 if self.network else 1e-4
         return start + (depth + 1) * (len(self.objective.y_valid) * per_row / speed + overhead)
 

@@ -34,7 +34,7 @@ class CompiledLearner:
         units = self.network.sizes[1]
         start = units * (self.valid_columns.size * 2e-11 + n_columns * 1e-9)
         step = 1e-7 + n_valid * self.objective.n_outputs * (1.5e-9 + units * 6e-11)
-        return start + (depth + 1) * (step + self.objective.extra_seconds)
+        return start + (depth + 1) * (step + self.objective.metric.extra_seconds)
 
     def scores(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
@@ -68,7 +68,7 @@ class CompiledLearner:
                     products = self._products(np.unique(taken), slots)
                 diverged = advance(data, models, state, products, slots, first, start, stop, blocks)
                 filled = blocks[: -(-len(diverged) // LANES)].reshape(-1, n_valid, width, LANES)
-                found = self.objective.score_lanes(filled, len(diverged))
+                found = self.objective.metric.score_lanes(filled, len(diverged))
                 found[diverged] = -np.inf
                 scores[some, start - first : stop - first] = found.reshape(-1, stop - start)
         return scores

@@ -39,7 +39,9 @@ class GradientGame:
 
     @property
     def releases_gil(self) -> bool:
-        return isinstance(self.learner, CompiledLearner)
+        return isinstance(self.learner, CompiledLearner) and bool(
+            self.learner.objective.metric.formula
+        )
 
     def cost(self, depth: int) -> float:
         return self.learner.seconds(depth)
@@ -116,7 +118,7 @@ def _scores(
         scores = learner.scores(orders, first, seeds, rates)
     if np.isnan(scores).any():
         raise InputError(
-            "The metric gave NaN for a partly trained model; give one that can score any model."
+            "The metric cannot score a partly trained model; give one that can score any model."
         )
     return scores
 
@@ -161,7 +163,7 @@ def _make_learner(model: Any, problem: Problem, objective: Objective) -> tuple[L
         )
     if network and can_compile(network):
         compiled = compiled_learner(network, problem, objective)
-        is_light = compiled.seconds(100) / 101 - objective.extra_seconds < GPU_STEP_SECONDS
+        is_light = compiled.seconds(100) / 101 - objective.metric.extra_seconds < GPU_STEP_SECONDS
         if is_light or default_device() == "cpu":
             return compiled, notes
 

@@ -43,18 +43,6 @@ class Objective:
     def n_outputs(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1
 
-    @property
-    def extra_seconds(self) -> float:
-        """What a score nominally costs beyond a kernel's time."""
-        return 0 if self.metric.formula else 1e-3
-
-    def score_lanes(self, blocks: np.ndarray, n_models: int) -> np.ndarray:
-        """From outputs shaped (blocks, validation rows, k, lanes)."""
-        if self.metric.formula:
-            return self.metric.score_lanes(blocks)[:n_models]
-        by_model = np.moveaxis(blocks, -1, 1).reshape(-1, *blocks.shape[1:3])
-        return self.metric.score_logits(by_model[:n_models])
-
 
 def make_objective(problem: Problem, metric: Metric) -> Objective:
     X_valid, y_valid = problem.X_valid, problem.y_valid

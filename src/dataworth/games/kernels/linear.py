@@ -42,9 +42,12 @@ class LinearLearner:
     cells_a_row: float
 
     def cost(self, depth: int) -> float:
-        outputs = self.kernel.shape[0] * len(self.scorer.metric.problem.y_valid)
+        metric = self.scorer.metric
+        outputs = self.kernel.shape[0] * len(metric.problem.y_valid)
         scoring = outputs * (1.5e-9 + 4e-11 * self.cells_a_row) + 2e-9 * np.prod(self.kernel.shape)
-        return self.kernel.cost(depth, self.cells_a_row) + depth * float(scoring)
+        return self.kernel.cost(depth, self.cells_a_row) + depth * (
+            float(scoring) + metric.extra_seconds
+        )
 
     def scores(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         n_weights = self.kernel.shape[0] * self.kernel.shape[1]

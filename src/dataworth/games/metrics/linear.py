@@ -50,12 +50,5 @@ class LinearScorer:
             piece = weights[at : at + n_blocks * LANES]
             outputs = room[: -(-len(piece) // LANES)]
             _predict(self.matrix, piece, outputs)
-            scores[at : at + len(piece)] = self._score(outputs)[: len(piece)]
+            scores[at : at + len(piece)] = self.metric.score_lanes(outputs, len(piece))
         return scores
-
-    def _score(self, outputs: np.ndarray) -> np.ndarray:
-        if self.metric.formula is not None:
-            return self.metric.score_lanes(outputs)
-        return self.metric.score_logits(
-            np.moveaxis(outputs, -1, 1).reshape(-1, *outputs.shape[1:3])
-        )

@@ -7,46 +7,39 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import BaseEstimator
-from sklearn.metrics import (
-    average_precision_score,
-    get_scorer,
-    get_scorer_names,
-    jaccard_score,
-    make_scorer,
-    precision_score,
-    recall_score,
-)
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from dataworth.errors import InputError
-from dataworth.games.metrics.fast import Formula, fast_formula, gap_formula
+from dataworth.games.metrics.fast import OVERLAPS, Formula, fast_formula, gap_formula
 from dataworth.games.metrics.gap import GroupGap
-from dataworth.games.metrics.predictions import Constant, Widened
+from dataworth.games.metrics.predictions import Constant, Logits, Widened
 from dataworth.games.metrics.sums import to_probabilities
 from dataworth.games.problem import Problem
 from dataworth.games.simd.lanes import LANES
 
-REGRESSION_SCORERS = ("r2", "explained_variance", "error", "deviance")
-# By name, these take the label 1 as positive, and fail where there is none.
-OF_POSITIVE_CLASS = {
-    "average_precision": (average_precision_score, ("decision_function", "predict_proba")),
-    "jaccard": (jaccard_score, "predict"),
-    "precision": (precision_score, "predict"),
-    "recall": (recall_score, "predict"),
-}
+REGRESSION_SCORERS = ("r2", "explained_variance", "error", "deviance", "pinball")
+OF_DECISION_FUNCTION = ("average_precision", "top_k_accuracy")
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`baseline` is the score of the best constant prediction, and the floor if `floored`."""
+    """`baseline` is the score of the best constant prediction, and the floor if `floored`.
+
+    `needs_model` says that the scorer may read more of a model than its predictions.
+    """
 
     name: str
     problem: Problem
     formula: Formula | None
     scorer: Callable[..., float] | None
+    needs_model: bool = False
     baseline: float = np.nan
     floored: bool = False
+
+    @property
+    def extra_seconds(self) -> float:
+        """What a score nominally costs beyond a formula's time."""
+        return 0 if self.formula else 1e-3
 
     def observe(self, fitted: Any, known: np.ndarray | None) -> np.ndarray:
         """What `score_observed` needs of a fitted estimator, which has met the classes `known`."""
@@ -71,19 +64,26 @@ class Metric:
 
     def score_logits(self, logits: np.ndarray) -> np.ndarray:
         """Score models from their logits or regression outputs, of shape (models, rows, width)."""
-        if self.formula is None:
-            every_class = np.arange(self.problem.n_classes)
-            models = (_Logits(one, self.problem.classes) for one in np.asarray(logits, np.float64))
-            return np.array([self.observe(model, every_class) for model in models])
-        return self.score_lanes(_in_lanes(logits))[: len(logits)]
+        return self.score_lanes(_in_lanes(logits), len(logits))
 
-    def score_lanes(self, logits: np.ndarray) -> np.ndarray:
+    def score_lanes(self, logits: np.ndarray, n_models: int) -> np.ndarray:
         """The same from logits of shape (blocks, rows, width, lanes), which it may overwrite."""
-        assert self.formula is not None
+        if self.formula is None:
+            by_model = np.moveaxis(logits, -1, 1).reshape(-1, *logits.shape[1:3])[:n_models]
+            with warnings.catch_warnings(action="ignore"):
+                return np.array([self._ask_scorer(one) for one in by_model])
         response = self.formula.response
         if response == "probability" or (response == "ranking" and logits.shape[2] > 1):
             to_probabilities(logits)
-        return self.formula.compute(logits)
+        return self.formula.compute(logits)[:n_models]
+
+    def _ask_scorer(self, logits: np.ndarray) -> float:
+        """NaN for predictions that it refuses, such as negative ones for a logarithm."""
+        model = Logits(logits, self.problem.classes)
+        try:
+            return float(self.observe(model, np.arange(self.problem.n_classes)))
+        except ValueError:
+            return np.nan
 
 
 def _in_lanes(outputs: np.ndarray) -> np.ndarray:
@@ -95,21 +95,6 @@ def _in_lanes(outputs: np.ndarray) -> np.ndarray:
     return lanes
 
 
-class _Logits(BaseEstimator):
-    """Outputs already computed for the validation rows, dressed as an estimator for a scorer."""
-
-    def __init__(self, logits: np.ndarray, classes: np.ndarray | None) -> None:
-        self.logits, self.classes = logits, classes
-
-    def predict(self, X: Any) -> np.ndarray:
-        if self.classes is None:
-            return self.logits[:, 0]
-        return self.classes[self.predict_proba(X).argmax(axis=1)]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(np.pad(self.logits, ((0, 0), (int(self.logits.shape[1] == 1), 0))), axis=1)
-
-
 def make_metric(metric: Any, problem: Problem) -> Metric:
     """From a scikit-learn scorer's name, a scorer, a `GroupGap`, or None for the default."""
     if metric is None:
@@ -117,23 +102,25 @@ def make_metric(metric: Any, problem: Problem) -> Metric:
     if isinstance(metric, GroupGap):
         bound = Metric("group_gap", problem, gap_formula(metric, problem), None)
     elif callable(metric):
-        bound = Metric(getattr(metric, "__name__", None) or repr(metric), problem, None, metric)
+        bound = Metric(
+            getattr(metric, "__name__", None) or repr(metric),
+            problem,
+            None,
+            metric,
+            needs_model=True,
+        )
     else:
         check_metric_name(metric, problem.n_classes)
-        formula = fast_formula(metric, problem)
-        bound = Metric(metric, problem, formula, None if formula else _scorer(metric, problem))
+        if formula := fast_formula(metric, problem):
+            bound = Metric(metric, problem, formula, None)
+        else:
+            bound = Metric(
+                metric, problem, None, get_scorer(metric), metric in OF_DECISION_FUNCTION
+            )
     baseline = _best_constant(bound)
     # A loss, which is negated, has no lower bound. Brier's score is the exception.
     is_loss = (baseline < 0 and "brier" not in bound.name) or "log_loss" in bound.name
     return replace(bound, baseline=baseline, floored=is_loss or not problem.n_classes)
-
-
-def _scorer(name: str, problem: Problem) -> Callable[..., float]:
-    if name not in OF_POSITIVE_CLASS or problem.n_classes != 2:
-        return get_scorer(name)
-    function, response = OF_POSITIVE_CLASS[name]
-    positive = problem.labels(np.arange(2)).tolist()[problem.positive]
-    return make_scorer(function, response_method=response, pos_label=positive)
 
 
 def check_metric_name(name: Any, n_classes: int) -> None:
@@ -143,7 +130,7 @@ def check_metric_name(name: Any, n_classes: int) -> None:
         raise InputError(
             f"Unknown metric {name!r}: use a scikit-learn scorer, such as {nearest[0]!r}."
         )
-    for_regression = any(word in name for word in REGRESSION_SCORERS) or "pinball" in name
+    for_regression = any(word in name for word in REGRESSION_SCORERS)
     if for_regression and n_classes:
         raise InputError(f"The metric {name!r} is for regression: use 'roc_auc' or 'accuracy'.")
     if not for_regression and not n_classes:
@@ -151,7 +138,7 @@ def check_metric_name(name: Any, n_classes: int) -> None:
             f"The metric {name!r} is for classes, and this is a regression: "
             "use 'r2' or 'neg_mean_squared_error'."
         )
-    if name in ("f1", "precision", "recall", "jaccard") and n_classes > 2:
+    if name in OVERLAPS and n_classes > 2:
         raise InputError(f"The metric {name!r} is for two classes: use '{name}_macro'.")
 
 

@@ -69,6 +69,24 @@ class Widened(BaseEstimator):
         return np.where(chosen.any(axis=1, keepdims=True), chosen, np.nan)
 
 
+class Logits(BaseEstimator):
+    """Outputs already computed for the validation rows, dressed as an estimator for a scorer."""
+
+    def __init__(self, logits: np.ndarray, classes: np.ndarray | None) -> None:
+        self.logits, self.classes = logits, classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.classes is None:
+            return self.logits[:, 0]
+        return self.classes[self._of_each_class().argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._of_each_class(), axis=1)
+
+    def _of_each_class(self) -> np.ndarray:
+        return np.pad(self.logits, ((0, 0), (int(self.logits.shape[1] == 1), 0)))
+
+
 class Constant(BaseEstimator):
     """The same prediction, and the same probabilities, for every row."""
 

@@ -8,7 +8,17 @@ import numpy as np
 
 from dataworth.games.simd.compiling import inline, kernel
 from dataworth.games.simd.elementary import exp, log
-from dataworth.games.simd.lanes import LANES, Lanes, load, maximum, minimum, spread, store, where
+from dataworth.games.simd.lanes import (
+    LANES,
+    Lanes,
+    absolute,
+    load,
+    maximum,
+    minimum,
+    spread,
+    store,
+    where,
+)
 
 # scikit-learn clips probabilities here before it takes their logarithm.
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -89,7 +99,7 @@ def count_decisions(
 
 
 @kernel
-def squared_error(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def mean_error(outputs: np.ndarray, targets: np.ndarray, squared: bool) -> np.ndarray:
     """The mean over rows, with `targets` of shape (rows, columns) for the last columns."""
     n_blocks, n_rows, width, _ = outputs.shape
     means = np.empty(n_blocks * LANES)
@@ -99,7 +109,7 @@ def squared_error(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
             first = block * n_rows * width + width - targets.shape[1] + column
             for row in range(n_rows):
                 error = load(outputs, first + row * width) - targets[row, column]
-                total += error * error
+                total += error * error if squared else absolute(error)
         store(means, block, total / n_rows)
     return means
 

@@ -23,7 +23,7 @@ from dataworth.games.simd.lanes import (
 
 MEMORY = 6
 MOVES_A_SCALE = 3
-SUFFICIENT_DECREASE = 1e-4
+SUFFICIENT_DECREASE, SLIGHT_OVERSHOOT = 1e-4, 0.1
 
 
 class Search(NamedTuple):
@@ -135,24 +135,24 @@ def descend(
         while True:
             _add_scaled(trial, weights, 0 - length, direction, n_weights)
             trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, NO_LANE)
-            used += 1
-            accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + 1e-13 * (
-                loss + n_rows
-            )
-            if _all(accepted):
+            used, rounding = used + 1, 1e-13 * (loss + n_rows)
+            accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + rounding
+            # How far along the move the parabola through both losses is lowest.
+            lowest = 0.5 * slope * length / (trial_loss - loss + slope * length)
+            # A lane that overshot a little stays where it was and learns from the move, so that
+            # seven others need not wait for its line search.
+            if _all(where(accepted, 1.0, lowest > SLIGHT_OVERSHOOT)):
                 break
             if used > 2 * patience:
                 return False, used
-            # The lowest point of the parabola through both losses, within safe bounds.
-            lowest = 0.5 * slope * length / (trial_loss - loss + slope * length)
             length = where(accepted, length, length * minimum(maximum(lowest, 0.05), 0.5))
-        slot, loss = n_moves % MEMORY, trial_loss
+        slot, loss = n_moves % MEMORY, where(accepted, trial_loss, loss)
         step, change = steps[slot], changes[slot]
         for at in range(n_weights):
             store(step, at, load(trial, at) - load(weights, at))
             store(change, at, load(trial_gradient, at) - load(gradient, at))
-            store(weights, at, load(trial, at))
-            store(gradient, at, load(trial_gradient, at))
+            store(weights, at, where(accepted, load(trial, at), load(weights, at)))
+            store(gradient, at, where(accepted, load(trial_gradient, at), load(gradient, at)))
         curvature = _dot(step, change, 0, n_weights)
         usable = curvature > 1e-24 * loss
         store(coefficients, slot, where(usable, 1 / curvature, 0.0))

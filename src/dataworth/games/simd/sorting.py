@@ -1,24 +1,9 @@
-"""Area under the ROC curve, by a sorting network: it has no branches, so lanes sort together."""
+"""A sorting network. It has no branches, so all lanes sort together."""
 
 import numpy as np
 
-from dataworth.games.simd.compiling import helper, inline, kernel
-from dataworth.games.simd.lanes import (
-    LANES,
-    Lanes,
-    bits_and,
-    bits_or,
-    empty_lanes,
-    load,
-    maximum,
-    minimum,
-    shift_left,
-    spread,
-    store,
-    where,
-)
-
-_LARGEST = float(np.finfo(np.float64).max)
+from dataworth.games.simd.compiling import helper, inline
+from dataworth.games.simd.lanes import LANES, Lanes, load, maximum, minimum, store
 
 
 @inline
@@ -54,7 +39,7 @@ def _merge_eight(keys: np.ndarray, low: int, high: int, step: int, mirrored: boo
 
 
 @helper
-def _sort(keys: np.ndarray, count: int) -> None:
+def sort(keys: np.ndarray, count: int) -> None:
     """Bitonic sort. Keys past `count`, up to a power of two, must be the largest."""
     for at in range(0, count, 4):
         a, b = _order(load(keys, at), load(keys, at + 1))
@@ -84,42 +69,3 @@ def _merge(keys: np.ndarray, start: int, size: int, count: int) -> None:
         for at in range(start, stop, 4):
             a, b, c, d = load(keys, at), load(keys, at + 1), load(keys, at + 2), load(keys, at + 3)
             _store_four(keys, at, 1, _merge_four(a, b, c, d))
-
-
-@helper
-def _area(keys: np.ndarray, count: int) -> Lanes:
-    """From sorted keys whose last bit marks the positives. A tied pair counts half."""
-    positives = lead = previous = spread(0.0)
-    positives_below = negatives_below = spread(0.0)
-    for at in range(count):
-        key = load(keys, at)
-        # Moved to the lowest bit of the exponent, the mark is a positive number.
-        positive = shift_left(bits_and(key, 1), 52) > 0
-        score = bits_and(key, ~1)
-        tied = score == previous
-        positives_below = where(tied, positives_below, positives)
-        negatives_below = where(tied, negatives_below, at - positives)
-        lead += where(positive, negatives_below, 0 - positives_below)
-        positives, previous = positives + positive, score
-    return 0.5 + lead / (2 * positives * (count - positives))
-
-
-@kernel
-def mean_auc(outputs: np.ndarray, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The mean over `classes` of each one's area against the rest."""
-    n_blocks, n_rows, width, _ = outputs.shape
-    room = 8
-    while room < n_rows:
-        room *= 2
-    keys, areas = empty_lanes(room), np.zeros(n_blocks * LANES)
-    for at in range(n_rows, room):
-        store(keys, at, _LARGEST)
-    for block in range(n_blocks):
-        for positive in classes:
-            first = block * n_rows * width + min(positive, width - 1)
-            for row in range(n_rows):
-                score = maximum(minimum(load(outputs, first + row * width), 1e300), -1e300)
-                store(keys, row, bits_or(bits_and(score, ~1), y[row] == positive))
-            _sort(keys, n_rows)
-            store(areas, block, load(areas, block) + _area(keys, n_rows) / len(classes))
-    return areas
