@@ -180,6 +180,14 @@ bits_and, bits_or, shift_left, shift_right = map(_on_bits, ["and_", "or_", "shl"
 
 
 @inline
+def largest(vector: Lanes) -> float:
+    found = lane(vector, 0)
+    for at in range(1, LANES):
+        found = max(found, lane(vector, at))
+    return found
+
+
+@inline
 def padded(count: int) -> int:
     """The next multiple of the number of lanes."""
     return (count + LANES - 1) // LANES * LANES

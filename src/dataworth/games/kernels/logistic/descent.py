@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.games.kernels.logistic.objective import NO_LANE, evaluate
+from dataworth.games.kernels.logistic.objective import evaluate
 from dataworth.games.kernels.logistic.preconditioner import Preconditioner, precondition
 from dataworth.games.kernels.logistic.subsets import Subsets
 from dataworth.games.simd.compiling import helper, inline
 from dataworth.games.simd.lanes import (
-    LANES,
     Lanes,
     absolute,
-    lane,
+    largest,
     load,
     maximum,
     minimum,
@@ -23,7 +22,8 @@ from dataworth.games.simd.lanes import (
 
 MEMORY = 6
 MOVES_A_SCALE = 3
-SUFFICIENT_DECREASE, SLIGHT_OVERSHOOT = 1e-4, 0.1
+SKIP = np.bool_(False)
+SUFFICIENT_DECREASE = 1e-4
 
 
 class Search(NamedTuple):
@@ -59,10 +59,7 @@ def _add_scaled(result: np.ndarray, a: np.ndarray, scale: Lanes, b: np.ndarray, 
 
 @inline
 def _all(condition: Lanes) -> bool:
-    total = 0.0
-    for at in range(LANES):
-        total += lane(condition, at)
-    return total == LANES
+    return largest(1 - condition) == 0
 
 
 @inline
@@ -134,25 +131,23 @@ def descend(
         length = spread(1.0)
         while True:
             _add_scaled(trial, weights, 0 - length, direction, n_weights)
-            trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, NO_LANE)
+            trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, SKIP)
             used, rounding = used + 1, 1e-13 * (loss + n_rows)
             accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + rounding
-            # How far along the move the parabola through both losses is lowest.
-            lowest = 0.5 * slope * length / (trial_loss - loss + slope * length)
-            # A lane that overshot a little stays where it was and learns from the move, so that
-            # seven others need not wait for its line search.
-            if _all(where(accepted, 1.0, lowest > SLIGHT_OVERSHOOT)):
+            if _all(accepted):
                 break
             if used > 2 * patience:
                 return False, used
+            # The lowest point of the parabola through both losses, within safe bounds.
+            lowest = 0.5 * slope * length / (trial_loss - loss + slope * length)
             length = where(accepted, length, length * minimum(maximum(lowest, 0.05), 0.5))
-        slot, loss = n_moves % MEMORY, where(accepted, trial_loss, loss)
+        slot, loss = n_moves % MEMORY, trial_loss
         step, change = steps[slot], changes[slot]
         for at in range(n_weights):
             store(step, at, load(trial, at) - load(weights, at))
             store(change, at, load(trial_gradient, at) - load(gradient, at))
-            store(weights, at, where(accepted, load(trial, at), load(weights, at)))
-            store(gradient, at, where(accepted, load(trial_gradient, at), load(gradient, at)))
+            store(weights, at, load(trial, at))
+            store(gradient, at, load(trial_gradient, at))
         curvature = _dot(step, change, 0, n_weights)
         usable = curvature > 1e-24 * loss
         store(coefficients, slot, where(usable, 1 / curvature, 0.0))

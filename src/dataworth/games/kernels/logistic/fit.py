@@ -7,7 +7,7 @@ from numba import njit
 
 from dataworth.games.kernels.linear import IMPOSSIBLE
 from dataworth.games.kernels.logistic.descent import MEMORY, Search, descend
-from dataworth.games.kernels.logistic.objective import FIRST, NO_LANE, ROWS_A_PASS, evaluate
+from dataworth.games.kernels.logistic.objective import FIRST, ROWS_A_PASS, evaluate
 from dataworth.games.kernels.logistic.preconditioner import (
     Preconditioner,
     centre,
@@ -158,11 +158,10 @@ def _solve(
     affordable = room_to_factor(n_columns, width) <= len(search.inverse.roots.values)
     price = RENT_BEFORE_BUYING * cost_to_factor(n_cells, n_columns, dense)
     for attempt in range(RESTARTS):
-        # Restarts watch each lane in turn, in case one of them is unlike the others.
-        watched = (LANES - 1 - attempt) % LANES if affordable and spent >= price else NO_LANE
-        loss = evaluate(subsets, n_rows, width, n_columns, search.weights, search.gradient, watched)
-        if watched >= 0:
-            factor(subsets, n_rows, n_columns, width, watched, search.inverse)
+        buying = affordable and spent >= price
+        loss = evaluate(subsets, n_rows, width, n_columns, search.weights, search.gradient, buying)
+        if buying:
+            factor(subsets, n_rows, n_columns, width, search.inverse)
             n_factored, spent = n_columns, 0.0
         a_step = 2 * n_cells + 20 * n_rows + 2 * n_factored**2 + 30 * n_columns
         # A search from far away stops early, to buy a factor as soon as it is due.

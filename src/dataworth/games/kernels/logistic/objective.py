@@ -13,7 +13,7 @@ from dataworth.games.simd.lanes import (
     Lanes,
     absolute,
     from_bits,
-    lane,
+    largest,
     load,
     maximum,
     spread,
@@ -25,7 +25,7 @@ from dataworth.games.simd.products import add_transposed, multiply
 # These rows stay in the cache between passes, and a product of their odds cannot overflow.
 ROWS_A_PASS = 64
 # Numba would compile a function once more for a literal.
-FIRST, NO_LANE = np.int64(0), np.int64(-1)
+FIRST = np.int64(0)
 
 
 @helper
@@ -36,9 +36,9 @@ def evaluate(
     n_columns: int,
     weights: np.ndarray,
     gradient: np.ndarray,
-    watched: int,
+    keep_curvatures: bool,
 ) -> Lanes:
-    """Return the loss and fill the gradient. Curvatures are kept for the lane `watched`, if any."""
+    """Return the loss and fill the gradient. A row's curvature is kept from its stiffest lane."""
     matrix, scratch = subsets.matrix, subsets.scratch
     penalty, loss = load(subsets.penalty, 0), spread(0.0)
     for at in range(width):
@@ -52,15 +52,15 @@ def evaluate(
         stop = min(n_rows, start + ROWS_A_PASS)
         multiply(matrix, start, stop, FIRST, n_columns, width, weights, scratch)
         if width == 1:
-            loss += _binary_loss(subsets, start, stop, watched)
+            loss += _binary_loss(subsets, start, stop, keep_curvatures)
         else:
-            loss += _multinomial_loss(subsets, start, stop, width, watched)
+            loss += _multinomial_loss(subsets, start, stop, width, keep_curvatures)
         add_transposed(matrix, start, stop, n_columns, width, scratch, gradient)
     return loss
 
 
 @inline
-def _binary_loss(subsets: Subsets, start: int, stop: int, watched: int) -> Lanes:
+def _binary_loss(subsets: Subsets, start: int, stop: int, keep_curvatures: bool) -> Lanes:
     """Turns the logits in `scratch` into the loss's slopes."""
     _, labels, members, _, class_weights, curvatures, scratch = subsets
     loss = spread(0.0)
@@ -76,13 +76,15 @@ def _binary_loss(subsets: Subsets, start: int, stop: int, watched: int) -> Lanes
         odds = where(inside, odds, 0.0)
         negatives += negatives * odds * (1 - label)
         positives += positives * odds * label
-        if watched >= 0:
-            curvatures[row] = lane(weight * wrong * (1 - wrong), watched)
+        if keep_curvatures:
+            curvatures[row] = largest(weight * wrong * (1 - wrong))
     return loss + load(class_weights, 0) * log(negatives) + load(class_weights, 1) * log(positives)
 
 
 @inline
-def _multinomial_loss(subsets: Subsets, start: int, stop: int, width: int, watched: int) -> Lanes:
+def _multinomial_loss(
+    subsets: Subsets, start: int, stop: int, width: int, keep_curvatures: bool
+) -> Lanes:
     """Turns the logits in `scratch` into the loss's slopes."""
     _, labels, members, _, class_weights, curvatures, scratch = subsets
     loss = spread(0.0)
@@ -103,7 +105,7 @@ def _multinomial_loss(subsets: Subsets, start: int, stop: int, width: int, watch
         share = 1 / total
         for label in range(width):
             chance = where(load(class_weights, label), load(scratch, at + label) * share, 0.0)
-            if watched >= 0:
-                curvatures[row * width + label] = lane(weight * chance * (1 - chance), watched)
+            if keep_curvatures:
+                curvatures[row * width + label] = largest(weight * chance * (1 - chance))
             store(scratch, at + label, weight * (chance - np.float64(label == labels[row])))
     return loss

@@ -12,7 +12,7 @@ import numpy as np
 from dataworth.games.kernels.logistic.objective import FIRST, ROWS_A_PASS
 from dataworth.games.kernels.logistic.subsets import Subsets
 from dataworth.games.simd.compiling import helper, inline
-from dataworth.games.simd.lanes import LANES, lane, load, padded, spread, store, where
+from dataworth.games.simd.lanes import LANES, lane, largest, load, padded, spread, store, where
 from dataworth.games.simd.products import Matrix, add_transposed, multiply
 
 ONE_OUTPUT = np.int64(1)
@@ -40,11 +40,11 @@ def cost_to_factor(n_cells: int, n_columns: int, dense: bool) -> float:
 
 @helper
 def factor(
-    subsets: Subsets, n_rows: int, n_columns: int, width: int, watched: int, inverse: Preconditioner
+    subsets: Subsets, n_rows: int, n_columns: int, width: int, inverse: Preconditioner
 ) -> None:
-    """Extend M by a tile at a time, from the next eight columns of the lane `watched`'s Hessian."""
+    """Extend M by a tile at a time, from the next eight columns of the Hessian."""
     roots, given, halfway, solved = inverse
-    size, penalty = padded(n_columns), subsets.penalty[watched]
+    size, penalty = padded(n_columns), largest(load(subsets.penalty, 0))
     for label in range(width):
         for low in range(0, size, LANES):
             _hessian_columns(subsets, n_rows, low, size, width, label, solved, given)
