@@ -4,8 +4,8 @@ from pathlib import Path
 
 from dataworth.runtime.context import Run
 from dataworth.runtime.stage import Outcome
-from dataworth.tables.dataset import write_dataset
 from dataworth.tables.export import write_csv
+from dataworth.tables.table import write_dataset
 from dataworth.tasks.stage import stage
 
 

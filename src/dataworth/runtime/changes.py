@@ -11,8 +11,8 @@ from dataworth.files import FORMAT, write_json
 from dataworth.report.words import count
 from dataworth.runtime.outputs import RECORD_FILE, read_published
 from dataworth.settings.root import RESULT_SECTIONS, flatten
-from dataworth.tables.dataset import Dataset, Table, read_dataset
 from dataworth.tables.identity import row_hashes
+from dataworth.tables.table import Dataset, Table, read_dataset
 from dataworth.valuation.result import Z_95
 
 CHANGES_FILE = "changes.json"

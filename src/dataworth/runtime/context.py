@@ -14,7 +14,7 @@ from dataworth.runtime.plan import payer
 from dataworth.settings.loading import anchor_paths
 from dataworth.settings.root import Settings
 from dataworth.shapley.engine import Engine, local_engine, one_thread
-from dataworth.tables.dataset import Dataset, Table, read_dataset
+from dataworth.tables.table import Dataset, Table, read_dataset
 
 if TYPE_CHECKING:
     from dataworth.games.metrics.metric import Metric

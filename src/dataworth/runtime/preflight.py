@@ -9,7 +9,8 @@ from dataworth.runtime.errors import RunError
 from dataworth.runtime.plan import Plan, make_plan
 from dataworth.runtime.settling import SETTLED_INPUTS
 from dataworth.settings.root import Settings
-from dataworth.tables.dataset import Dataset, load_dataset
+from dataworth.tables.dataset import load_dataset
+from dataworth.tables.table import Dataset
 
 # The command line reads the tables before the flow starts; the flow need not read them again.
 _last_read: dict[str, Dataset] = {}
