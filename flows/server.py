@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from dataworth.files import opening_database
+from dataworth.runtime.imports import loading_libraries
 
 
 def exit_with_parent() -> None:
@@ -24,11 +25,12 @@ def serve(listener: socket.socket) -> None:
     url = f"sqlite+aiosqlite:///{quote(str(database))}"
     os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
 
-    import uvicorn
-    from prefect.server.api.server import create_app
-    from prefect.settings import get_current_settings
+    with loading_libraries():
+        import uvicorn
+        from prefect.server.api.server import create_app
+        from prefect.settings import get_current_settings
 
-    app = create_app(ephemeral=not get_current_settings().server.ui.enabled, final=True)
+        app = create_app(ephemeral=not get_current_settings().server.ui.enabled, final=True)
     prefects_lifespan = app.router.lifespan_context
 
     @asynccontextmanager

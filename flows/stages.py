@@ -1,6 +1,7 @@
 """The order of the stages."""
 
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,18 @@ from dataworth.tasks.train import train
 from dataworth.tasks.value import value
 
 
+def warm_up(plan: Plan) -> None:
+    """Load what the stages will need. It takes no Prefect server, so can overlap one's start."""
+    if plan.owes_log():
+        from dataworth.tasks.track import create_own_database
+
+        # Trouble with MLflow must not cost the results. Logging meets it again, and reports it.
+        with suppress(Exception):
+            create_own_database(plan.settings.output.store_folder)
+        if stored_outcome(plan.folder("train")) is None:
+            import skops.io  # noqa: F401
+
+
 def run_stages(settings: Settings) -> dict[str, int]:
     plan, store, started = make_plan(settings), settings.output.store_folder, time.time()
     dataset = checked_dataset(plan)
@@ -40,7 +53,7 @@ def run_stages(settings: Settings) -> dict[str, int]:
                 run = Run(settings, dataset, shards.engine)
                 _compute(plan, run, cluster)
             publish_outputs(plan, run)
-            if settings.tracking.enabled and not plan.is_logged():
+            if plan.owes_log():
                 from dataworth.tasks.track import track
 
                 track(plan)

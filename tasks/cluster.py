@@ -107,7 +107,7 @@ class Cluster:
             dashboard_address=f"{LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
-            preload=["dataworth.tasks.shard", "dataworth.valuation.value"],
+            preload=["dataworth.tasks.preload"],
         )
         self._resources.enter_context(cluster)
         return self._resources.enter_context(PrefectDaskClient(cluster, set_as_default=False))

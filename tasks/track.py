@@ -40,14 +40,18 @@ def track(plan: Plan) -> None:
     plan.mark_logged()
 
 
+def create_own_database(store: Path) -> None:
+    """Does nothing if the database is there, or if the user names another."""
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        with opening_database(tracking_database(store)):
+            MlflowClient(tracking_uri(store))
+
+
 def _open_experiment(plan: Plan) -> tuple[MlflowClient, str]:
     store, name = plan.settings.output.store_folder, plan.settings.tracking.experiment
     uri, database = tracking_uri(store), tracking_database(store)
-    if os.environ.get("MLFLOW_TRACKING_URI"):
-        client = MlflowClient(uri)
-    else:
-        with opening_database(database):
-            client = MlflowClient(uri)
+    create_own_database(store)
+    client = MlflowClient(uri)
     if experiment := client.get_experiment_by_name(name):
         return client, experiment.experiment_id
     # A server chooses its own place; a bare SQLite file would use the current folder.

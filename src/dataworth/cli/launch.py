@@ -7,8 +7,9 @@ from dataworth.cli.terminal import complain, say
 from dataworth.files import read_record
 from dataworth.runtime.changes import CHANGES_FILE
 from dataworth.runtime.errors import DISK_FULL, RunError, TrackingError
+from dataworth.runtime.imports import loading_libraries
 from dataworth.runtime.outputs import RECORD_FILE, exclusive
-from dataworth.runtime.plan import make_plan
+from dataworth.runtime.plan import Plan, make_plan
 from dataworth.runtime.prefect_server import prefect_server
 from dataworth.runtime.preflight import checked_dataset
 from dataworth.settings.root import Settings
@@ -25,7 +26,7 @@ def launch(settings: Settings) -> None:
     checked_dataset(plan)
     try:
         with exclusive(output):
-            _run_flow(settings)
+            _run_flow(plan)
     except Exception as error:
         if isinstance(error, TrackingError):
             _show(output.folder)
@@ -37,15 +38,18 @@ def launch(settings: Settings) -> None:
     _show(output.folder)
 
 
-def _run_flow(settings: Settings) -> None:
+def _run_flow(plan: Plan) -> None:
+    settings = plan.settings
     complain(f"Starting Prefect and Dask for {settings.data.train}.")
     with prefect_server(settings.output.store_folder) as wait_for_server:
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
+        with loading_libraries():
+            from prefect.events.worker import EventsWorker
+            from prefect.logging.handlers import APILogWorker
 
-        import dataworth.flows.stages  # noqa: F401 (slow, so done while the server starts)
-        from dataworth.flows.pipeline import pipeline
+            from dataworth.flows.pipeline import pipeline
+            from dataworth.flows.stages import warm_up
 
+            warm_up(plan)
         wait_for_server()
         try:
             shards = pipeline(settings.model_dump(mode="json"))

@@ -29,13 +29,15 @@ class Plan:
 
     def is_done(self) -> bool:
         """Whether the outputs and MLflow already hold this very run."""
-        published = read_published(self.settings.output.folder)
-        if published is None or published["fingerprint"] != self.fingerprint:
-            return False
-        return not self.settings.tracking.enabled or self.is_logged()
+        return self.is_published() and not self.owes_log()
 
-    def is_logged(self) -> bool:
-        return read_record(self._log_receipt) == self._log_entry()
+    def is_published(self) -> bool:
+        published = read_published(self.settings.output.folder)
+        return published is not None and published["fingerprint"] == self.fingerprint
+
+    def owes_log(self) -> bool:
+        is_logged = read_record(self._log_receipt) == self._log_entry()
+        return self.settings.tracking.enabled and not is_logged
 
     def mark_logged(self) -> None:
         write_json(self._log_receipt, self._log_entry())
