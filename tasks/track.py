@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param
-from mlflow.exceptions import MlflowException
+from mlflow.store.db import utils as mlflow_databases
 from prefect.runtime import flow_run
 
 from dataworth.files import opening_database
@@ -25,17 +25,24 @@ from dataworth.tasks.stage import uncached_task
 # The rows themselves are DVC's to keep, and values.csv repeats values.parquet.
 _NOT_LOGGED = ("cleaned.csv", "cleaned.parquet", "dataset", "statements", "values.csv")
 
+# MLflow would try an unreachable database for 100 s, and has no setting for that.
+mlflow_databases.MAX_RETRY_COUNT = 3
+
 
 @uncached_task
 def track(plan: Plan) -> None:
     try:
         _log_run(*_open_experiment(plan), plan)
-    except MlflowException as error:
-        cause = "it does not answer" if "failed with" in str(error) else str(error).splitlines()[0]
+    except Exception as error:
+        # Each database and artifact store behind MLflow has errors of its own.
+        cause = str(error).partition("\n")[0]
+        if "failed with" in cause:
+            cause = "it does not answer"
+        own = tracking_database(plan.settings.output.store_folder)
+        place = "MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else own
         raise TrackingError(
             f"The results are in {plan.settings.output.folder}, but MLflow is unreachable or "
-            f"refused them ({cause}); check MLFLOW_TRACKING_URI and run again, which logs them "
-            "without a fit."
+            f"refused them ({cause}); check {place} and run again, which logs them without a fit."
         ) from error
     plan.mark_logged()
 

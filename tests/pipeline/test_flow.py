@@ -18,6 +18,7 @@ from dataworth.runtime.errors import TrackingError
 from dataworth.runtime.models import save_model, tracking_uri
 from dataworth.runtime.outputs import failed_gates
 from dataworth.runtime.plan import make_plan
+from dataworth.tasks.track import track
 
 EVERYTHING = {
     "valuation.methods": ["tmc", "gradient"],
@@ -212,6 +213,10 @@ def test_results_outlive_an_unreachable_mlflow_and_are_logged_later(job, silent_
         job.run()
     assert job.found() == job.expected()
     assert not make_plan(job.settings()).is_done()
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{job.data}")
+    with pytest.raises(TrackingError, match="unable to open database"):
+        track.fn(make_plan(job.settings()))
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{job.data.parent / 'theirs.db'}")
     monkeypatch.setattr(LogisticRegression, "fit", lambda *_, **__: pytest.fail("fitted"))
