@@ -3,9 +3,11 @@ from pathlib import Path
 import pytest
 
 from dataworth.errors import InputError
+from dataworth.runtime.context import Run
 from dataworth.settings.loading import load_settings, parse_assignment
-from dataworth.settings.root import flatten
+from dataworth.settings.root import Settings, flatten
 from dataworth.settings.template import commented_params
+from dataworth.tables.dataset import load_dataset
 
 ROOT = Path(__file__).parents[2]
 LEAST = {"data.train": "rows.csv", "data.target": "y"}
@@ -41,6 +43,10 @@ def test_paths_start_from_the_file_but_overrides_from_the_current_folder(tmp_pat
         ({"data.target": None}, "data.target is missing"),
         ({"model.uri": "models:/a/1"}, r"set valuation.methods=\[\]"),
         ({"payout.budget": "-5"}, "budget"),
+        ({"model": "forest"}, "model cannot be 'forest': it should hold keys"),
+        ({"model": {1: 2}}, "There is no setting 1"),
+        ({"output.folder": 2024}, "a path, in quotes"),
+        ({"audit.exceptions": [{"purpose": "a", "inputs": ["b"]}]}, "reason is missing"),
     ],
 )
 def test_a_bad_setting_is_named_in_one_line(override, words):
@@ -64,6 +70,14 @@ def test_the_commented_file_reads_back_as_the_defaults(tmp_path, monkeypatch):
     chosen = LEAST | {"data.target": "née: #1 [x]"}
     Path("params.yaml").write_text(commented_params(chosen), encoding="utf-8")
     assert load_settings(Path("params.yaml")) == load_settings(None, chosen)
+
+
+def test_classes_that_are_numbers_can_be_weighted(local_job):
+    keys = {"data.target": "skill", "data.target_above": 0}
+    settings = local_job.settings(keys | {"model.params.class_weight": {0: 1, 1: 1000}})
+    as_the_flow_gets_them = Settings.model_validate_json(settings.model_dump_json())
+    run = Run(as_the_flow_gets_them, load_dataset(settings.data, 0))
+    assert run.model.predict(run.dataset.valid.features).mean() > 0.9
 
 
 def test_every_key_is_documented():

@@ -55,7 +55,8 @@ class Run:
 
         model, task = self.settings.model, self.dataset.task
         features, seed = self.dataset.valid.features, self.settings.valuation.seed
-        return make_model(model.name_for(task), task, model.params, features, seed)
+        params = model.params_for(self.dataset.train.labels)
+        return make_model(model.name_for(task), task, params, features, seed)
 
     @cached_property
     def model(self) -> Any:

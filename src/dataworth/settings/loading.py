@@ -92,11 +92,17 @@ def _describe(detail: ErrorDetails) -> str:
         if len(parts) == 1 and isinstance(detail["input"], dict) and detail["input"]:
             key = f"{key}.{next(iter(detail['input']))}"
         return f"There is no setting {key}; did you mean {_nearest_key(key)}?"
-    is_absent = detail["type"] == "missing" and len(parts) == len(detail["loc"])
+    is_absent = detail["type"] == "missing" and isinstance(detail["loc"][-1], str)
     if is_absent or (detail["input"] is None and key in ("data.train", "data.target")):
         key = "data.train" if key == "data" else key
         return f"The setting {key} is missing; give it in params.yaml or on the command line."
     key = ".".join(parts[:2])
+    if detail["type"] == "invalid_key":
+        return f"There is no setting {detail['input']!r}; remove it."
+    if detail["type"] == "model_type":
+        return f"{key} cannot be {detail['input']!r}: it should hold keys, each with a value."
+    if detail["type"] == "path_type":
+        return f"{key} cannot be {detail['input']!r}: it should be a path, in quotes if a number."
     if detail["type"] == "value_error":
         problem = str(detail["ctx"]["error"]).rstrip(".")
         return f"{problem}." if key in problem else f"{key}: {problem}."
