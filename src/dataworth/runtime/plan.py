@@ -29,11 +29,8 @@ class Plan:
 
     def is_done(self) -> bool:
         """Whether the outputs and MLflow already hold this very run."""
-        return self.is_published() and not self.owes_log()
-
-    def is_published(self) -> bool:
-        published = read_published(self.settings.output.folder)
-        return published is not None and published["fingerprint"] == self.fingerprint
+        published = read_published(self.settings.output.folder) or {}
+        return published.get("fingerprint") == self.fingerprint and not self.owes_log()
 
     def owes_log(self) -> bool:
         is_logged = read_record(self._log_receipt) == self._log_entry()
@@ -74,7 +71,7 @@ def make_plan(settings: Settings) -> Plan:
         keys[f"value-{name}"] = json_hash(model, sampling, screening, name, pays)
     keys["collect"] = values = json_hash(list(keys.items()))
     if settings.audit.enabled:
-        keys["audit"] = json_hash(model, sampling, sections["audit"], keeps_models)
+        keys["audit"] = json_hash(model, sections["audit"], keeps_models)
     if settings.payout.budget is not None:
         keys["pay"] = json_hash(values, sections["payout"])
     if settings.cleaning.enabled:
