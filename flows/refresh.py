@@ -59,6 +59,7 @@ def _reproduce(plan: Plan) -> None:
     if record is None or record["fingerprint"] != plan.fingerprint:
         raise RunError(last_line)
     if repro.returncode:
+        # The outputs are whole but a gate or the log failed, and DVC records no stage that fails.
         call(Path(), *DVC, "commit", "--force")
     commit(Path(), f"Value data {record['data_sha256'][:12]}")
     write_json(_receipt(plan), {"format": FORMAT, "fingerprint": plan.fingerprint})

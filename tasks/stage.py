@@ -28,24 +28,16 @@ def stage(function: Callable[..., Outcome]) -> Task:
         remove(folder)
         folder.mkdir(parents=True)
         outcome = function(run, folder, *arguments, **options)
-        record = outcome_record(outcome)
+        notes = list(outcome.notes)
         if run.settings.tracking.enabled:
-            record["notes"] += _save_models(outcome.models, folder / MODELS_FOLDER)
-        seal_stage(folder, record)
+            notes += _save_models(outcome.models, folder / MODELS_FOLDER)
+        shown = {"summary": outcome.summary, "notes": notes}
+        seal_stage(folder, {**shown, "gate": outcome.gate, "metrics": outcome.metrics})
         return None
 
     as_task: Any = uncached_task(run_unless_stored)
     as_task.__wrapped__ = function  # The bare function, for callers that need no store.
     return as_task
-
-
-def outcome_record(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "summary": list(outcome.summary),
-        "notes": list(outcome.notes),
-        "gate": outcome.gate,
-        "metrics": dict(outcome.metrics),
-    }
 
 
 def _save_models(models: dict[str, Any], folder: Path) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dataworth.cli.run import Assignments, Text
+from dataworth.cli.options import Assignments, Id, Provider, Target
 from dataworth.cli.terminal import say
 from dataworth.errors import InputError
 from dataworth.runtime.project import DVC, call, commit
@@ -19,11 +19,11 @@ def init(
     train: Annotated[
         Path | None, typer.Option(help="A table or a folder of them, to copy into data/.")
     ] = None,
-    target: Annotated[Text, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    target: Target = None,
     valid: Annotated[Path | None, typer.Option(help="Validation rows, to copy too.")] = None,
     test: Annotated[Path | None, typer.Option(help="Test rows, to copy too.")] = None,
-    id: Annotated[Text, typer.Option(metavar="COL", help="The column of row ids.")] = None,
-    provider: Annotated[Text, typer.Option(metavar="COL", help="Who gave each row.")] = None,
+    id: Id = None,
+    provider: Provider = None,
     assignments: Assignments = None,
 ) -> None:
     """Make a project of your own, with params.yaml, dvc.yaml, git and DVC. Overwrites nothing."""

@@ -6,15 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from dataworth.cli.gate import gate
+from dataworth.cli.options import PARAMS, Assignments, Id, Params, Provider, Target
 from dataworth.errors import InputError
-
-Text = str | None
-PARAMS = Path("params.yaml")
-Params = Annotated[Path | None, typer.Option(help="The settings file.", show_default=str(PARAMS))]
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Any setting; the value is read as YAML."),
-]
 
 
 def run(
@@ -22,12 +15,14 @@ def run(
     train: Annotated[
         Path | None, typer.Option(help="A table, or a folder with one file a provider.")
     ] = None,
-    target: Annotated[Text, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    target: Target = None,
     valid: Annotated[Path | None, typer.Option(help="Validation rows, or split them off.")] = None,
     test: Annotated[Path | None, typer.Option(help="Test rows.")] = None,
-    id: Annotated[Text, typer.Option(metavar="COL", help="The column of row ids.")] = None,
-    provider: Annotated[Text, typer.Option(metavar="COL", help="Who gave each row.")] = None,
-    budget: Annotated[Text, typer.Option(metavar="AMOUNT", help="Pay this to providers.")] = None,
+    id: Id = None,
+    provider: Provider = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="Pay this to providers.")
+    ] = None,
     protected: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Audit the use of this column.")
     ] = None,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dataworth.cli.run import PARAMS, Params
+from dataworth.cli.options import PARAMS, Params
 from dataworth.cli.terminal import say
 from dataworth.errors import InputError
 

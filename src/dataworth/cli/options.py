@@ -1,0 +1,17 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+PARAMS = Path("params.yaml")
+
+Params = Annotated[Path | None, typer.Option(help="The settings file.", show_default=str(PARAMS))]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any setting; the value is read as YAML."),
+]
+Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
+Id = Annotated[str | None, typer.Option(metavar="COL", help="The column of row ids.")]
+Provider = Annotated[str | None, typer.Option(metavar="COL", help="Who gave each row.")]
