@@ -17,7 +17,14 @@ def _compute(job_name: str, shard: bytes, flows_version: str) -> Arrays:
     # Checked here too, because workers may join after the run has started.
     if problem := version_problem(flows_version):
         raise RunError(f"The Dask worker {worker.address} {problem}.")
-    return run_shard(cast(HeldJob, worker.plugins[job_name]).job, pickle.loads(shard))
+    try:
+        job = cast(HeldJob, worker.plugins[job_name]).job
+    except ImportError as error:
+        raise RunError(
+            f"The Dask worker {worker.address} cannot load the model ({error}); install it there."
+        ) from error
+    return run_shard(job, pickle.loads(shard))
 
 
-compute_shard = uncached_task(_compute).with_options(name="shard")
+# Under another name than the function's, so that pickle finds the function by reference.
+compute_shard = uncached_task(_compute)

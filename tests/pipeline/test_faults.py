@@ -166,6 +166,14 @@ def test_a_worker_of_another_version_is_refused(job, cluster, processes, tmp_pat
         processes.until(lambda: len(cluster.client.nthreads()) == 2)
 
 
+def test_a_worker_that_lacks_the_models_module_is_named(job, tmp_path, monkeypatch):
+    source = "from sklearn.naive_bayes import GaussianNB\nclass Model(GaussianNB): pass"
+    (tmp_path / "only_here.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(RunError, match=r"Dask worker .* cannot load the model .*only_here"):
+        job.run({"model.name": "only_here.Model"})
+
+
 def test_a_scheduler_that_never_answers_is_a_clear_error(local_job, api):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
