@@ -17,9 +17,11 @@ import pandas as pd
 import pytest
 from distributed import SchedulerPlugin
 from prefect import get_client
+from prefect.settings import temporary_settings
 
 from dataworth.runtime.errors import RunError
 from dataworth.runtime.models import tracking_uri
+from dataworth.runtime.prefect_server import prefect_server
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))
 # Enough rounds that there is time to interfere.
@@ -185,6 +187,16 @@ def test_an_unreachable_prefect_api_is_a_clear_error(local_job, processes, silen
     environment = {"PREFECT_API_URL": f"http://127.0.0.1:{silent_port}/api"}
     output = processes.run(*local_job.command(), env=environment, status=1)
     assert "The Prefect API is unreachable" in output and "Traceback" not in output
+
+
+def test_a_prefect_api_that_refuses_the_password_is_a_clear_error(api, tmp_path, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", api["PREFECT_API_URL"])
+    with (
+        temporary_settings({"PREFECT_API_AUTH_STRING": "not:it"}),
+        prefect_server(tmp_path) as wait_for_server,
+        pytest.raises(RunError, match=r"401 Unauthorized.*PREFECT_API_AUTH_STRING"),
+    ):
+        wait_for_server()
 
 
 # Runs in a mount namespace of its own, where the output folder is a small disk.

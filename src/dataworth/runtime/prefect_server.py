@@ -1,6 +1,7 @@
 """The user's Prefect server, or one of our own that lives no longer than we do."""
 
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -13,11 +14,12 @@ from pathlib import Path
 from dataworth.runtime.errors import RunError
 
 LOOPBACK = "127.0.0.1"
+_ANSWER_SECONDS = 10
 _START_SECONDS = 180
 _STOP_SECONDS = 10
 
 
-def api_problem(api_url: str, seconds: float = 10) -> str | None:
+def api_problem(api_url: str, seconds: float = _ANSWER_SECONDS) -> str | None:
     """Why a Prefect API does not answer from this machine, or None if it does."""
     import httpx
 
@@ -39,8 +41,7 @@ def prefect_server(
     server also has the scheduler and the UI.
     """
     if api_url := os.environ.get("PREFECT_API_URL"):
-        advice = f"start it, or unset PREFECT_API_URL ({api_url}) to let dataworth start its own"
-        yield partial(_wait, api_url, 10, advice)
+        yield partial(_check_users_server, api_url)
         return
     home = store.resolve() / "prefect"
     home.mkdir(parents=True, exist_ok=True)
@@ -66,6 +67,23 @@ def prefect_server(
             with suppress(subprocess.TimeoutExpired):
                 server.wait(_STOP_SECONDS)
             server.kill()
+
+
+def _check_users_server(api_url: str) -> None:
+    import httpx
+    from prefect import get_client
+
+    advice = f"start it, or unset PREFECT_API_URL ({api_url}) to let dataworth start its own"
+    _wait(api_url, _ANSWER_SECONDS, advice)
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except (httpx.HTTPError, RuntimeError) as error:
+        cause = re.split(r" for url|\n", str(error))[0]
+        raise RunError(
+            f"The Prefect API at {api_url} cannot be used ({cause}); check PREFECT_API_URL, "
+            "and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+        ) from error
 
 
 def _wait(api_url: str, seconds: float, advice: str) -> None:
