@@ -143,3 +143,8 @@ def test_help_loads_no_heavy_library(processes):
 def test_users_text_cannot_steer_the_terminal(capsys):
     say("née\x1b[2J\n[bold]")
     assert capsys.readouterr().out == "née\\x1b[2J\\n[bold]\n"
+
+
+def test_a_terminal_that_lacks_a_character_gets_an_escape(processes):
+    code = "from dataworth.cli.terminal import *; prepare_terminal(); say(chr(0x2212))"
+    assert processes.run("python", "-c", code, env={"PYTHONIOENCODING": "latin-1"}) == "\\u2212\n"

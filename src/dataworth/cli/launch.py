@@ -40,7 +40,7 @@ def launch(settings: Settings) -> None:
 
 def _run_flow(plan: Plan) -> None:
     settings = plan.settings
-    complain(f"Starting Prefect and Dask for {settings.data.train}.")
+    complain(f"Starting the flow on {settings.data.train}.")
     with prefect_server(settings.output.store_folder) as wait_for_server:
         with loading_libraries():
             from prefect.events.worker import EventsWorker

@@ -13,7 +13,7 @@ from dataworth.cli.gate import gate
 from dataworth.cli.init import init
 from dataworth.cli.run import run
 from dataworth.cli.serve import serve
-from dataworth.cli.terminal import complain, show_progress
+from dataworth.cli.terminal import complain, prepare_terminal
 from dataworth.cli.ui import ui
 from dataworth.cli.verify import verify
 from dataworth.errors import FitError, InputError
@@ -44,7 +44,7 @@ def dataworth(
 
 def main() -> None:
     prepare_command_line()
-    show_progress()
+    prepare_terminal()
     # Last, so that model.name can be a module of the project but none can shadow a library.
     sys.path.append(str(Path.cwd()))
     try:

@@ -20,7 +20,9 @@ class _Progress(logging.Handler):
         complain(record.getMessage())
 
 
-def show_progress() -> None:
+def prepare_terminal() -> None:
+    """Show the library's progress, and escape what the terminal's encoding lacks."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logger = logging.getLogger("dataworth")
     logger.addHandler(_Progress())
     logger.setLevel(logging.INFO)
