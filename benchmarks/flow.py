@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 
 from benchmarks.common import ROOT
@@ -46,6 +48,26 @@ def time_reruns(project: Path) -> None:
     ]:
         refused = watch(["dataworth", "run", "--set", key], project, status=2)
         show(f"refusing {name}", f"{refused.seconds:.1f} s", "3 s")
+
+
+def time_starts(project: Path) -> None:
+    """What a newcomer waits for: a small table's whole run, and a large one's forecast."""
+    run = ["dataworth", "run", "--target", "income", "--train"]
+    small = watch([*run, "data/train/alder.csv", "--out", "small"], project)
+    show("a first run on 200 rows", f"{small.seconds:.1f} s")
+
+    def stop_at_forecast(line: str, process: psutil.Popen) -> None:
+        if "will take roughly" in line:
+            process.terminate()
+
+    rows = pd.read_csv(ROOT / "data" / "adult" / "train.csv.gz")
+    rows = rows.sample(100_000, replace=True, random_state=0).drop(columns="id")
+    # Or copies of the validation rows would be left out.
+    rows["hours_per_week"] += np.linspace(0, 1, len(rows))
+    rows.to_csv(project / "large.csv", index=False)
+    large = watch([*run, "large.csv", "--out", "large"], project, None, stop_at_forecast, status=1)
+    said = next(line for line in large.lines if "will take roughly" in line.text)
+    show("the forecast on 100,000 rows", f"{said.seconds:.1f} s")
 
 
 def time_faults(project: Path) -> None:
@@ -100,6 +122,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         copy_sample(Path(folder))
         time_reruns(Path(folder))
+        time_starts(Path(folder))
         time_faults(Path(folder))
         time_idle_tick(Path(folder))
 

@@ -29,7 +29,6 @@ class Watched:
 
     seconds: float = 0
     megabytes: float = 0
-    status: int = 0
     lines: list[Line] = field(default_factory=list)
 
 
@@ -56,8 +55,8 @@ def watch(
         cpu, size = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6
         watched.lines.append(Line(text, time.perf_counter() - started, cpu, size))
         on_line(text, process)
-    watched.status, watched.seconds = process.wait(), time.perf_counter() - started
-    if watched.status != status:
+    found, watched.seconds = process.wait(), time.perf_counter() - started
+    if found != status:
         raise SystemExit("".join(line.text for line in watched.lines))
     return watched
 
