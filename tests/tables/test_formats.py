@@ -172,3 +172,8 @@ def test_utf16_without_a_mark_needs_the_setting(people, load):
     with pytest.raises(InputError, match=r"data\.encoding"):
         load(content)
     assert load(content, encoding="utf-16-le").sha256 == load(people.drop(columns="city")).sha256
+
+
+def test_utf8_with_a_mark_can_be_named_as_pandas_names_it(people, load):
+    content = text(people).encode("utf-8-sig")
+    assert load(content, encoding="utf-8-sig").sha256 == load(people).sha256

@@ -73,7 +73,8 @@ class DataSettings(Section):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            return name and codecs.lookup(name).name
+            # A byte-order mark is dropped in any case.
+            return name and codecs.lookup(name).name.removesuffix("-sig")
         except LookupError:
             raise ValueError(f"{name!r} is no known encoding; use a name such as cp1251") from None
 

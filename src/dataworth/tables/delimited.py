@@ -5,22 +5,27 @@ reports a short row with its line and takes spaces before a quoted field.
 """
 
 import csv
-import gzip
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
 from dataworth.errors import InputError
 from dataworth.settings.data import DataSettings
-from dataworth.tables.grid import HEAD_ROWS, RawFile, Row, find_header, no_header_error, read_grid
+from dataworth.tables.grid import (
+    HEAD_ROWS,
+    Header,
+    RawFile,
+    Row,
+    find_header,
+    no_header_error,
+    read_grid,
+)
 from dataworth.tables.limits import MAX_TEXT_BYTES, check_size
 from dataworth.tables.regular import read_regular_start
+from dataworth.tables.text import read_text
 
 SEPARATORS = ",\t;|"
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -28,53 +33,11 @@ class QuoteError(InputError):
     """The double quotes of a file do not pair up as CSV has them."""
 
 
-def read_text(path: Path, settings: DataSettings) -> tuple[str, list[str]]:
-    """The file's text, and a note if its encoding was not certain."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-        too_large = path.stat().st_size > MAX_TEXT_BYTES
-        content = b"" if too_large else stream.read(MAX_TEXT_BYTES)
-    if too_large or len(content) == MAX_TEXT_BYTES:
-        raise InputError(f"{path} holds over 2 GB of text, the limit; use Parquet or fewer rows.")
-    readings = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=[settings.encoding] if settings.encoding else ENCODINGS,
-        threshold=float("inf"),  # tables are not prose, so never reject one as too messy
-        preemptive_behaviour=False,
-    )
-    # Windows-1252 decodes nearly any bytes, and the library's ranking may prefer it to true UTF-8.
-    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if decoded is None or "\0" in str(decoded)[:2]:
-        raise InputError(f"{path} is not text in a known encoding; set data.encoding.")
-    notes = []
-    if decoded.encoding == "cp1252" and not settings.encoding and not content.isascii():
-        notes.append(f"Read {path.name} as Windows-1252; set data.encoding if that is wrong.")
-    return str(decoded).removeprefix("\ufeff").removesuffix("\x1a"), notes
-
-
 def read_delimited(path: Path, settings: DataSettings) -> RawFile:
     text, notes = read_text(path, settings)
     csv.field_size_limit(MAX_TEXT_BYTES)
-    head_lines = list(islice(_lines(text), HEAD_ROWS))
     quotes = settings.quotes is not False
-    heads = {
-        separator: list(csv.reader(head_lines, **_dialect(separator, quotes)))
-        for separator in settings.separator or SEPARATORS + " "
-    }
-    headers = {sep: found for sep, head in heads.items() if (found := find_header(head, settings))}
-    # Titles and free text hold spaces, so a space separates fields only where nothing else does.
-    if any(
-        sum(len(row) > 1 for row in heads.get(sep, [])) > len(heads[" "]) / 2
-        for sep in SEPARATORS
-        if " " in heads
-    ):
-        headers.pop(" ", None)
-    if not headers:
-        likeliest = max(heads, key=lambda sep: sum(len(row) > 1 for row in heads[sep]))
-        raise no_header_error(path, heads[likeliest], settings)
-    separator = max(
-        headers, key=lambda sep: sum(len(row) == len(headers[sep].names) for row in heads[sep])
-    )
-    header = headers[separator]
+    separator, header = _find_layout(path, text, quotes, settings)
     check_size(path, text.count("\n") - HEAD_ROWS, len(header.names))
 
     def read(text: str, quotes: bool) -> RawFile:
@@ -94,6 +57,26 @@ def read_delimited(path: Path, settings: DataSettings) -> RawFile:
             raw = read(re.sub(padded_quote, '"', text), quotes)
     raw.notes += notes
     return raw
+
+
+def _find_layout(path: Path, text: str, quotes: bool, settings: DataSettings) -> tuple[str, Header]:
+    """Of the separators that show a header, the one under which most rows are as wide as it."""
+    lines = list(islice(_lines(text), HEAD_ROWS))
+    heads = {
+        separator: list(csv.reader(lines, **_dialect(separator, quotes)))
+        for separator in settings.separator or SEPARATORS + " "
+    }
+    headers = {sep: found for sep, head in heads.items() if (found := find_header(head, settings))}
+    rows_split = {sep: sum(len(row) > 1 for row in head) for sep, head in heads.items()}
+    # Titles and free text hold spaces, so a space separates fields only where nothing else does.
+    if not settings.separator and any(rows_split[sep] > len(heads[" "]) / 2 for sep in SEPARATORS):
+        headers.pop(" ", None)
+    if not headers:
+        raise no_header_error(path, heads[max(heads, key=rows_split.__getitem__)], settings)
+    separator = max(
+        headers, key=lambda sep: sum(len(row) == len(headers[sep].names) for row in heads[sep])
+    )
+    return separator, headers[separator]
 
 
 def _lines(text: str) -> Iterator[str]:

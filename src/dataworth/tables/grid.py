@@ -1,10 +1,12 @@
 """Rows of text, from a delimited file or a sheet, become named columns."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -164,3 +166,16 @@ def name_columns(path: Path, names: list[str], columns: list[pa.Array]) -> dict[
             f"{path} has more than one column called {listing(repeated)}; give each its own name."
         )
     return dict(named)
+
+
+def cell_text(value: Any) -> str:
+    """A cell that its format has typed, as a CSV file would hold it."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        # A true 1.234 must never be taken for a thousand with a separator.
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(value, list):
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+    return str(value)
