@@ -92,3 +92,23 @@ def test_embeddings_can_be_learnt_from_parquet(load, tmp_path):
     assert accuracy(load(tmp_path / "t.parquet", id=None)) > 0.95
     with pytest.raises(InputError, match="different lengths"):
         encode(vectors, [np.zeros(3)])
+
+
+def test_an_embedding_with_a_gap_is_still_an_embedding():
+    with_gap = encode(["[nan,1]", "[2,3]", "[4,Infinity]"])
+    np.testing.assert_array_equal(with_gap, encode([[0.0, 1], [2, 3], [4, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        ([["a", "b"], ["c", "d"]], None),
+        ([{"a": 1}, {"a": 2}], None),
+        ([1, 2], ["many"]),
+        (["2024-01-01", "2024-02-01"], ["soon"]),
+        (["[1,2]", "[3,4]"], ["a,b"]),
+    ],
+)
+def test_a_column_that_cannot_be_encoded_is_named(fitted, given):
+    with pytest.raises(InputError, match=r"^Column 'x' [^\n]*; give it one"):
+        encode(fitted, given)

@@ -1,9 +1,12 @@
 """A table in the user's own columns becomes a matrix, column by column."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +17,7 @@ from dataworth.tables.encodings import Dates, Encoding, Levels, Numbers, Project
 MIN_ONE_HOT_COVERAGE = 0.7
 NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?"
-VECTOR = r"\[ ?(-?\d[\d.]*([eE][+-]?\d+)?(, ?| ?\]))+"
+VECTOR = r"(?i)\[ ?(-?(\d[\d.]*(e[+-]?\d+)?|nan|inf|infinity)(, ?| ?\]))+"
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -32,7 +35,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if frame.empty or not frame.columns.is_unique:
             raise InputError("The table is empty or repeats a column name; give distinct columns.")
         self.columns_ = frame.columns.tolist()
-        self.encodings_ = [_choose_encoding(frame[name]) for name in self.columns_]
+        self.encodings_: list[Encoding] = []
+        for name, column in frame.items():
+            with _refusing(name, "cannot be encoded", "give it one plain type, or exclude it"):
+                self.encodings_.append(_choose_encoding(column))
         self.n_features_in_ = len(self.columns_)
         if all(isinstance(name, str) for name in self.columns_):
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
@@ -51,7 +57,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for encoding, (name, outputs) in zip(
             self.encodings_, self.output_slices_.items(), strict=True
         ):
-            encoding.write(frame[name], out[:, outputs])
+            with _refusing(name, "is unlike the rows fitted on", "give it one type everywhere"):
+                encoding.write(frame[name], out[:, outputs])
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -77,6 +84,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"The table has {frame.shape[1]} columns; the model needs {self.n_features_in_}."
             )
         return frame if by_name else frame.set_axis(self.columns_, axis="columns")
+
+
+@contextmanager
+def _refusing(name: Any, fault: str, fix: str) -> Iterator[None]:
+    """A cell may hold any object, and the libraries' errors do not say in which column."""
+    try:
+        yield
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise InputError(f"Column {name!r} {fault} ({cause}); {fix}.") from None
 
 
 def _as_frame(X: Any) -> pd.DataFrame:

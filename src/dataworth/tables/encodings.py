@@ -11,8 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataworth.errors import InputError
-
 CLIPPED_TAIL = 0.01
 MAX_DEVIATIONS = 6.0
 LARGEST = 1e150  # its square is still a float
@@ -217,15 +215,9 @@ class Vectors:
 
 
 def _floats(column: pd.Series) -> np.ndarray:
-    try:
-        if column.dtype.kind == "m":
-            column = column.dt.total_seconds()
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Column {column.name!r} held numbers in the validation rows but not here ({error}); "
-            "give it one type everywhere."
-        ) from None
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def _days(column: pd.Series) -> pd.Series:
@@ -253,9 +245,6 @@ def _stacked(column: pd.Series, length: int | None = None) -> np.ndarray:
         lists = pa.array(column.tolist())
     lengths = pc.list_value_length(lists).to_numpy()
     if (lengths != (length or lengths[0])).any():
-        raise InputError(
-            f"Column {column.name!r} holds lists of different lengths; "
-            "make them equally long or exclude the column."
-        )
+        raise ValueError("its lists have different lengths")
     values = pc.list_flatten(lists).cast(pa.float64()).to_numpy(zero_copy_only=False)
     return np.nan_to_num(values, posinf=0.0, neginf=0.0).reshape(len(column), -1)
