@@ -18,7 +18,7 @@ from dataworth.report.findings import cleaning_findings
 from dataworth.report.words import method_name
 from dataworth.runtime.context import Run
 from dataworth.runtime.stage import Outcome
-from dataworth.tables.dataset import load_candidates
+from dataworth.tables.candidates import load_candidates
 from dataworth.tables.export import write_csv
 from dataworth.tables.table import Table
 from dataworth.tasks.stage import stage
@@ -118,7 +118,7 @@ def _cut(run: Run, suspects: pd.DataFrame, values: dict[str, np.ndarray], folder
     rows = records.whole_rows(
         kept, dataset.target, names.id or "row_id", names.provider or "provider"
     )
-    _write_table(rows, folder / "cleaned")
+    _write_table(dataset.in_file_order(rows), folder / "cleaned")
     return cut
 
 

@@ -163,7 +163,7 @@ def test_the_cleaned_copy_is_the_users_rows_without_the_dropped(out, sections):
     dropped = given["id"].isin(suspects.row_id[suspects.dropped])
     assert given["who"][dropped].mode().item() == MARKUP
     cleaned = pd.read_parquet(out / "cleaned.parquet")
-    pd.testing.assert_frame_equal(cleaned, given[~dropped].reset_index(drop=True), check_like=True)
+    pd.testing.assert_frame_equal(cleaned, given[~dropped].reset_index(drop=True))
 
 
 def test_a_stopped_rerun_is_marked_wherever_its_values_appear(visit, run, out, sections, tmp_path):

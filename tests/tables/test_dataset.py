@@ -8,8 +8,9 @@ import dataworth
 from dataworth.errors import InputError
 from dataworth.games.presets import make_model
 from dataworth.settings.data import DataSettings
-from dataworth.tables.dataset import load_candidates, read_dataset, write_dataset
+from dataworth.tables.candidates import load_candidates
 from dataworth.tables.export import write_csv
+from dataworth.tables.table import read_dataset, write_dataset
 from dataworth.tables.task import infer_task
 
 
@@ -170,6 +171,7 @@ def test_a_stored_dataset_comes_back_the_same(valid_given, people, load, tmp_pat
         np.testing.assert_array_equal(ours.position, theirs.position)
     pd.testing.assert_frame_equal(back.left_out, dataset.left_out)
     assert (back.sha256, back.notes, back.task) == (dataset.sha256, dataset.notes, dataset.task)
+    assert back.header == list(people)
 
 
 @pytest.mark.parametrize("classes", [("yes", "no"), (1, 0), (True, False)])
@@ -217,3 +219,8 @@ def test_commonplace_rows_go_to_every_split(load):
     dataset = load(pd.DataFrame(cells, columns=["a", "b", "label"]), id=None)
     assert len(dataset.valid) == 120
     assert len(dataset.valid.features.drop_duplicates()) == 4
+
+
+def test_a_rule_for_a_label_that_no_row_has_is_noted(people, load):
+    notes = load(people, labels={"YES": "sure", "noo": "never"}).notes
+    assert "No row has the labels 'noo', which data.labels renames." in notes

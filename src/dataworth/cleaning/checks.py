@@ -1,7 +1,8 @@
 """What can be refused before any valuation has been paid for."""
 
 from dataworth.settings.root import Settings
-from dataworth.tables.dataset import Dataset, load_candidates
+from dataworth.tables.candidates import load_candidates
+from dataworth.tables.table import Dataset
 
 
 def check(settings: Settings, dataset: Dataset) -> None:

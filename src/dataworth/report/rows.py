@@ -47,7 +47,7 @@ def row_table(outputs: Outputs) -> Record:
         if "dropped" in suspects:
             dropped = suspects["dropped"].map({True: "dropped", False: "kept"})
             columns.append(_column("Cleaned copy", dropped, str, menu=True))
-    for name in train.features.columns[:MOST_INPUTS]:
+    for name in outputs.dataset.in_file_order(train.features).columns[:MOST_INPUTS]:
         columns.append({**_column(name, train.features[name], cell), "input": True})
     return {"n_rows": len(train), "columns": columns}
 

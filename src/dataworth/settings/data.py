@@ -2,9 +2,9 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from dataworth.settings.base import Section
 
@@ -77,11 +77,3 @@ class DataSettings(Section):
             return name and codecs.lookup(name).name.removesuffix("-sig")
         except LookupError:
             raise ValueError(f"{name!r} is no known encoding; use a name such as cp1251") from None
-
-    @model_validator(mode="after")
-    def _target_has_one_role(self) -> Self:
-        if self.target in (self.id, self.provider, *self.exclude):
-            raise ValueError(
-                f"the target {self.target!r} cannot also be the id, the provider or excluded"
-            )
-        return self

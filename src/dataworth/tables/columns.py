@@ -1,5 +1,6 @@
 """Each column gets one type across all files: number, date, true/false or text."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,11 +14,14 @@ from dataworth.tables.names import counted, listing
 from dataworth.tables.spellings import Readings, is_dotted_date, read_dates, read_numbers
 
 Kind = Literal["number", "date"]
-PARSERS = {"number": read_numbers, "date": read_dates}
+PARSERS: dict[Kind, Callable[[pd.Series], Readings]] = {"number": read_numbers, "date": read_dates}
 # Codes rather than quantities: a leading zero, or more digits than a float holds.
 CODE = r"0\d+|[+-]?\d{16,}"
 # With this share of cells readable, and this many distinct values, the rest are mistakes.
 MOSTLY, MANY_VALUES = 0.8, 10
+# Which of two readings the evidence speaks for. Votes are joined by a bitwise or.
+NEITHER, FIRST, SECOND, BOTH = range(4)
+STATED = {".": FIRST, ",": SECOND, "day-first": FIRST, "month-first": SECOND, None: NEITHER}
 
 
 @dataclass
@@ -27,14 +31,14 @@ class Parsed:
     cells: Cells
     kind: Kind
     readings: Readings
-    votes: np.ndarray  # (files,): 1 where only the first reading works, 2 the second, 3 both occur
+    votes: np.ndarray  # (files,): FIRST, SECOND or BOTH, by the texts that have one reading only
 
 
 @dataclass
 class ColumnTyper:
     stack: Stack
     settings: DataSettings
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
     missing_spellings: set[str] = field(default_factory=set)
     truths: set[str] = field(default_factory=set)  # true/false columns: 0/1 if they have gaps
 
@@ -69,45 +73,49 @@ class ColumnTyper:
         if declared == "text":
             return cells.expand(cells.texts.mask(cells.texts.isin(["", *self.settings.missing])))
         missing = cells.missing(self.settings.missing, in_text=False)
-        known = cells.texts.mask(missing)
-        if (
-            not declared
-            and not missing.all()
-            and known[~missing].str.fullmatch("(?i)true|false").all()
-        ):
-            self.missing_spellings.update(cells.texts[missing])
-            self.truths.add(name)
-            truth = (known.str.lower() == "true").to_numpy()
-            return pd.Series(
-                (np.where(missing, np.nan, truth) if missing.any() else truth)[cells.codes]
-            )
-
-        kinds: list[Kind] = [declared] if declared else ["number", "date"]
-        if not declared and (codes := known.str.fullmatch(CODE)).any():
-            kinds = []
-            if not lenient and known[~missing].str.fullmatch(r"[-+.,\d]+").all():
+        known = cells.texts[~missing]
+        if not declared and len(known) and known.str.fullmatch("(?i)true|false").all():
+            return self._truths(cells, missing)
+        if not declared and len(codes := known[known.str.fullmatch(CODE)]):
+            if not lenient and known.str.fullmatch(r"[-+.,\d]+").all():
                 self.notes.append(
                     f"Column {name!r} is read as text, since it holds codes such as "
-                    f"{known[codes].min()!r}; data.types can make it a number."
+                    f"{codes.min()!r}; data.types can make it a number."
                 )
-        for kind in kinds:
-            readings = PARSERS[kind](known)
+            return self._text(cells)
+
+        for kind in [declared] if declared else PARSERS:
+            readings = PARSERS[kind](cells.texts.mask(missing))
             first, second = pd.notna(readings[0]), pd.notna(readings[1])
             stray = ~(first | second | missing)
             if not stray.any():
                 self.missing_spellings.update(cells.texts[missing])
                 votes = self._votes(cells, first & ~second, second & ~first)
                 return Parsed(cells, kind, readings, votes)
-            share = cells.counts[first | second].sum() / cells.counts[~missing].sum()
-            mistaken = share >= MOSTLY and (first | second).sum() > MANY_VALUES
-            if declared or (mistaken and not lenient):
+            if declared:
                 raise self._stray_error(cells, kind, stray)
-            if share >= 0.5 and not lenient:
-                self.notes.append(
-                    f"Column {name!r} is read as text, since beside {kind}s it holds "
-                    f"{listing(sorted(cells.texts[stray]), 3)}."
-                )
+            if not lenient:
+                self._weigh_strays(cells, kind, first | second, stray)
         return self._text(cells)
+
+    def _weigh_strays(self, cells: Cells, kind: Kind, read: np.ndarray, stray: np.ndarray) -> None:
+        """A few words among many numbers or dates are mistakes. More make the column text."""
+        share = cells.counts[read].sum() / cells.counts[read | stray].sum()
+        if share >= MOSTLY and read.sum() > MANY_VALUES:
+            raise self._stray_error(cells, kind, stray)
+        if share >= 0.5:
+            self.notes.append(
+                f"Column {cells.name!r} is read as text, since beside {kind}s it holds "
+                f"{listing(sorted(cells.texts[stray]), 3)}."
+            )
+
+    def _truths(self, cells: Cells, missing: np.ndarray) -> pd.Series:
+        self.missing_spellings.update(cells.texts[missing])
+        self.truths.add(cells.name)
+        truth = (cells.texts.str.lower() == "true").to_numpy()
+        if missing.any():
+            truth = np.where(missing, np.nan, truth)
+        return pd.Series(truth[cells.codes])
 
     def _text(self, cells: Cells) -> pd.Series:
         missing = cells.missing(self.settings.missing, in_text=True)
@@ -124,7 +132,7 @@ class ColumnTyper:
 
     def _votes(self, cells: Cells, only_first: np.ndarray, only_second: np.ndarray) -> np.ndarray:
         votes = np.zeros(len(self.stack.files), dtype=int)
-        for vote, texts in ((1, only_first), (2, only_second)):
+        for vote, texts in ((FIRST, only_first), (SECOND, only_second)):
             if texts.any():
                 votes[self.stack.file_of_row[texts[cells.codes]]] |= vote
         return votes
@@ -137,16 +145,15 @@ class ColumnTyper:
         rows = np.flatnonzero(in_doubt[cells.codes])
         files, starts = np.unique(self.stack.file_of_row[rows], return_index=True)
         setting = self.settings.decimal if column.kind == "number" else self.settings.date_order
-        stated = {".": 1, ",": 2, "day-first": 1, "month-first": 2, None: 0}[setting]
         for file, doubtful in zip(files, np.split(rows, starts[1:]), strict=False):
             text = cells.texts.iloc[cells.codes[doubtful[0]]]
-            votes = [column.votes[file], stated]
-            if column.votes[file] != 3:
+            votes = [column.votes[file], STATED[setting]]
+            if column.votes[file] != BOTH:
                 votes += [
                     file_votes[file],
                     _custom(column.kind, text, self.stack.files[file].separator),
                 ]
-            choice = next((vote for vote in votes if vote in (1, 2)), None)
+            choice = next((vote for vote in votes if vote in (FIRST, SECOND)), None)
             if choice is None:
                 fix = {
                     "number": "set data.decimal to '.' or ','",
@@ -156,7 +163,7 @@ class ColumnTyper:
                     f"{text!r} in column {cells.name!r} on {self.stack.place(doubtful[0])} "
                     f"can be read in two ways; {fix}."
                 )
-            values[doubtful] = column.readings[choice - 1][cells.codes[doubtful]]
+            values[doubtful] = (first if choice == FIRST else second)[cells.codes[doubtful]]
         return self._numbers(cells.name, values) if column.kind == "number" else pd.Series(values)
 
     def _numbers(self, name: str, values: np.ndarray) -> pd.Series:
@@ -186,7 +193,7 @@ def whole_if_possible(values: np.ndarray) -> pd.Series:
 
 
 def _custom(kind: Kind, text: str, separator: str | None) -> int:
-    """The reading that custom leaves no doubt about, or 0."""
+    """The reading that custom leaves no doubt about, if any."""
     if kind == "date":
-        return int(is_dotted_date(text))
-    return int(separator == "," or ("." in text and separator != ";"))
+        return FIRST if is_dotted_date(text) else NEITHER
+    return FIRST if separator == "," or ("." in text and separator != ";") else NEITHER

@@ -1,28 +1,26 @@
 """From the user's files to training, validation and test tables."""
 
-import hashlib
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dataworth.errors import InputError
+from dataworth.hashing import file_hash
 from dataworth.settings.data import DataSettings
 from dataworth.tables.files import input_files
-from dataworth.tables.giveaways import gives_away, is_like_an_id
+from dataworth.tables.giveaways import unfit_inputs
 from dataworth.tables.identity import content_digest, content_order, row_hashes
 from dataworth.tables.labels import check_variety, compare_classes, settle_task, spelled_alike
-from dataworth.tables.names import counted, find_column, listing
+from dataworth.tables.names import counted, listing
 from dataworth.tables.overlap import find_overlap
 from dataworth.tables.reading import TRAIN, Reading, read_tables
 from dataworth.tables.splits import held_out
 from dataworth.tables.table import Dataset, Table, read_dataset, write_dataset
 from dataworth.tables.task import Task
 
-__all__ = ["Dataset", "Table", "load_candidates", "load_dataset", "read_dataset", "write_dataset"]
+__all__ = ["Dataset", "Table", "load_dataset", "read_dataset", "write_dataset"]
 
-ROWS_TO_JUDGE_COLUMNS = 5_000
 WORDS = {TRAIN: "training", "valid": "validation", "test": "test"}
 
 
@@ -60,18 +58,11 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
     for split in tables:
         check_variety(tables[split], target, WORDS[split])
     tables = {split: _in_content_order(table) for split, table in tables.items()}
-    if unfit := _unfit_inputs(tables, task, settings, log.notes):
+    if unfit := unfit_inputs(tables[TRAIN], tables.get("valid"), task, settings.keep, log.notes):
         tables = {
             split: _in_content_order(_withholding(table, unfit)) for split, table in tables.items()
         }
-    for split in [split for split in tables if split != TRAIN]:
-        train, held = tables[TRAIN], tables[split]
-        copies = find_overlap(
-            train.features, train.labels, train.providers, held.features, held.labels
-        )
-        if copies.all():
-            raise InputError(f"Every training row is a {WORDS[split]} row too; give separate rows.")
-        tables[TRAIN] = log.leave_out(train, copies, TRAIN, f"copy of a {WORDS[split]} row")
+    tables[TRAIN] = _without_held_out_rows(tables, log)
     if not valid_given:
         tables |= _split_off(tables, task, seed, log.notes)
     elif "test" not in tables:
@@ -85,43 +76,19 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
         compare_classes(tables[TRAIN], tables["valid"], log.notes)
 
     # Ids that we numbered follow the order of the rows, which is no part of the content.
-    frames = (tables[split].to_frame() for split in WORDS)
-    sha256 = content_digest(
-        frame.drop(columns="row_id") if settings.id is None else frame for frame in frames
-    )
-    files = {str(path): _sha256(path) for path in input_files(settings)}
+    numbered = ["row_id"] if settings.id is None else []
     return Dataset(
-        tables[TRAIN],
-        tables["valid"],
-        tables["test"],
-        target,
-        task,
-        sha256,
-        valid_given,
-        log.notes,
-        files,
+        train=tables[TRAIN],
+        valid=tables["valid"],
+        test=tables["test"],
+        target=target,
+        task=task,
+        sha256=content_digest(tables[split].to_frame().drop(columns=numbered) for split in WORDS),
+        valid_given=valid_given,
+        notes=log.notes,
+        files={str(path): file_hash(path) for path in input_files(settings)},
         left_out=pd.concat(log.left_out, ignore_index=True),
-    )
-
-
-def load_candidates(path: Path, settings: DataSettings, dataset: Dataset) -> Table:
-    """Rows that could be added, typed like the training rows. They need no labels."""
-    inputs = list(dataset.train.features)
-    excluded = [*settings.exclude, *dataset.train.withheld]
-    reading = read_tables(
-        settings.model_copy(update={"exclude": excluded}),
-        {TRAIN: settings.train, "candidate": path},
-        inputs[0],
-    )
-    if "candidate" not in reading.tables:
-        raise InputError(f"{path} holds no table; give a file of candidate rows.")
-    train, pool = reading.tables[TRAIN], reading.tables["candidate"]
-    labels = spelled_alike(pd.concat([train.labels, pool.labels], ignore_index=True), settings, [])
-    labels = settle_task(
-        labels.dropna(), reading.target, settings.model_copy(update={"task": dataset.task})
-    )[0]
-    return replace(
-        pool, labels=labels.reindex(len(train) + np.arange(len(pool))).reset_index(drop=True)
+        header=reading.header,
     )
 
 
@@ -161,36 +128,23 @@ def _in_content_order(table: Table) -> Table:
     return table.take(content_order(_hashes(table), ties))
 
 
-def _unfit_inputs(
-    tables: dict[str, Table], task: Task, settings: DataSettings, notes: list[str]
-) -> list[str]:
-    features = tables[TRAIN].features
-    kept = {find_column(name, features.columns) for name in settings.keep}
-    # Wrong training labels can hide a leak that the validation rows show.
-    samples = [
-        tables[split].take(slice(ROWS_TO_JUDGE_COLUMNS)) for split in tables if split != "test"
-    ]
-    reasons = {}
-    for name in features.columns.difference(list(kept)):
-        if is_like_an_id(features[name], tables[TRAIN].providers):
-            reasons[name] = "looks like an id"
-        elif any(gives_away(rows.features[name], rows.labels, task) for rows in samples):
-            reasons[name] = "gives the target away"
-    if len(reasons) == features.shape[1]:
-        name, reason = next(iter(reasons.items()))
-        raise InputError(
-            f"No input is left, since {name!r} {reason}; name it in data.keep to use it."
-        )
-    notes += [
-        f"Column {name!r} {reason}, so the model does not see it; data.keep overrides that."
-        for name, reason in reasons.items()
-    ]
-    return list(reasons)
-
-
 def _withholding(table: Table, names: list[str]) -> Table:
     withheld = table.withheld.join(table.features[names]).sort_index(axis="columns")
     return replace(table, features=table.features.drop(columns=names), withheld=withheld)
+
+
+def _without_held_out_rows(tables: dict[str, Table], log: _Log) -> Table:
+    train = tables[TRAIN]
+    for split, held in tables.items():
+        if split == TRAIN:
+            continue
+        copies = find_overlap(
+            train.features, train.labels, train.providers, held.features, held.labels
+        )
+        if copies.all():
+            raise InputError(f"Every training row is a {WORDS[split]} row too; give separate rows.")
+        train = log.leave_out(train, copies, TRAIN, f"copy of a {WORDS[split]} row")
+    return train
 
 
 def _split_off(
@@ -212,8 +166,3 @@ def _split_off(
         "they are not valued."
     )
     return parts
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

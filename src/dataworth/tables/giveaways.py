@@ -5,25 +5,54 @@ import re
 import numpy as np
 import pandas as pd
 
+from dataworth.errors import InputError
+from dataworth.tables.names import find_column
+from dataworth.tables.table import Table
 from dataworth.tables.task import Task
 
 ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|key|row|unnamed)[\W_\d]*$|_key$)|[a-z]I[dD]$"
 )
-FEW_ROWS = 20
-ROWS_TO_JUDGE_A_LEAK = 50
+FEWEST_FOR_AN_ID, MOST_FOR_AN_ID = 20, 20_000
+FEWEST_FOR_A_LEAK, MOST_FOR_A_LEAK = 50, 5_000
 # A column gives the target away if it leaves this share of the mistakes of guessing.
 MISTAKES_LEFT = 0.02
 
 
-def is_like_an_id(column: pd.Series, providers: pd.Series | None) -> bool:
+def unfit_inputs(
+    train: Table, valid: Table | None, task: Task, keep: list[str], notes: list[str]
+) -> list[str]:
+    """The inputs to withhold, other than those in `keep`. Each gets a note."""
+    features = train.features
+    kept = [find_column(name, features.columns, "the inputs") for name in keep]
+    # Wrong training labels can hide a leak that the validation rows show.
+    samples = [table.take(slice(MOST_FOR_A_LEAK)) for table in (train, valid) if table]
+    reasons = {}
+    for name in features.columns.difference(kept):
+        if _is_like_an_id(features[name], train.providers):
+            reasons[name] = "looks like an id"
+        elif any(_gives_away(rows.features[name], rows.labels, task) for rows in samples):
+            reasons[name] = "gives the target away"
+    if len(reasons) == features.shape[1]:
+        name, reason = next(iter(reasons.items()))
+        raise InputError(
+            f"No input is left, since {name!r} {reason}; name it in data.keep to use it."
+        )
+    notes += [
+        f"Column {name!r} {reason}, so the model does not see it; data.keep overrides that."
+        for name, reason in reasons.items()
+    ]
+    return list(reasons)
+
+
+def _is_like_an_id(column: pd.Series, providers: pd.Series | None) -> bool:
     """Nearly every cell differs, and the column is no measurement, date, prose or embedding."""
-    if column.dtype.kind not in "ifO" or len(column) < FEW_ROWS:
+    if column.dtype.kind not in "ifO" or len(column) < FEWEST_FOR_AN_ID:
         return False
     named = ID_NAME.search(str(column.name)) is not None
     # Rows may have been delivered twice, which must not disguise a column that says it is an id.
     needed = 0.45 if named else 0.98
-    head = column.iloc[:20_000]
+    head = column.iloc[:MOST_FOR_AN_ID]
     if head.nunique() < needed * len(head):
         return named and providers is not None and _numbered_by_provider(head, providers)
     if column.dtype.kind == "O":
@@ -37,12 +66,12 @@ def is_like_an_id(column: pd.Series, providers: pd.Series | None) -> bool:
 def _numbered_by_provider(column: pd.Series, providers: pd.Series) -> bool:
     """Providers who each count their rows from 1 repeat one another's ids, but not their own."""
     distinct = column.groupby(providers).nunique()
-    return bool(distinct.mean() >= FEW_ROWS and distinct.sum() >= 0.98 * len(column))
+    return bool(distinct.mean() >= FEWEST_FOR_AN_ID and distinct.sum() >= 0.98 * len(column))
 
 
-def gives_away(column: pd.Series, labels: pd.Series, task: Task) -> bool:
+def _gives_away(column: pd.Series, labels: pd.Series, task: Task) -> bool:
     """Whether this column alone predicts the labels all but perfectly."""
-    if len(labels) < ROWS_TO_JUDGE_A_LEAK:
+    if len(labels) < FEWEST_FOR_A_LEAK:
         return False
     levels = pd.factorize(column, sort=True)[0] + 1
     ordered = column.dtype.kind != "O"

@@ -19,18 +19,10 @@ def spelled_alike(labels: pd.Series, settings: DataSettings, notes: list[str]) -
         return labels
     texts = labels.dropna().unique().tolist()
     if settings.labels:
-        new = {name_key(old): renamed for old, renamed in settings.labels.items()}
-        gaps = set(MISSING) - set(MISSING_UNLESS_TEXT) - set(new)
-        names = {
-            text: new.get(name_key(text), text) for text in texts if name_key(text) not in gaps
-        }
-        # Labels that no rule names still count as one in any letter case.
-        first = {name_key(name): name for name in sorted(names.values(), reverse=True)}
-        labels = labels.map({text: first[name_key(name)] for text, name in names.items()}).astype(
-            "str"
-        )
-        numbers = pd.to_numeric(labels, errors="coerce")
-        return numbers.astype(np.float64) if numbers.count() == labels.count() else labels
+        found = set(map(name_key, texts))
+        if unused := [old for old in settings.labels if name_key(old) not in found]:
+            notes.append(f"No row has the labels {listing(unused)}, which data.labels renames.")
+        return _renamed(labels, texts, settings.labels)
     bare = {name_key(text): text for text in texts}
     dotted = {
         text: bare[name_key(text[:-1])]
@@ -40,6 +32,18 @@ def spelled_alike(labels: pd.Series, settings: DataSettings, notes: list[str]) -
     if dotted:
         notes.append(f"The labels {listing(sorted(dotted))} are read without their final dot.")
     return labels.replace(dotted)
+
+
+def _renamed(labels: pd.Series, texts: list[str], rules: dict[str, str]) -> pd.Series:
+    """The labels were read verbatim for the rules' sake, so gaps and numbers are found here."""
+    new = {name_key(old): renamed for old, renamed in rules.items()}
+    gaps = set(MISSING) - set(MISSING_UNLESS_TEXT) - set(new)
+    names = {text: new.get(name_key(text), text) for text in texts if name_key(text) not in gaps}
+    # Labels that no rule names still count as one in any letter case.
+    first = {name_key(name): name for name in sorted(names.values(), reverse=True)}
+    labels = labels.map({text: first[name_key(name)] for text, name in names.items()}).astype("str")
+    numbers = pd.to_numeric(labels, errors="coerce")
+    return numbers.astype(np.float64) if numbers.count() == labels.count() else labels
 
 
 def settle_task(labels: pd.Series, target: str, settings: DataSettings) -> tuple[pd.Series, Task]:

@@ -1,5 +1,6 @@
 """All of a run's files as one set of typed rows, so that a column has one type everywhere."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from dataworth.errors import InputError
-from dataworth.settings.data import ColumnType, DataSettings
+from dataworth.settings.data import DataSettings
 from dataworth.tables.cells import Stack
 from dataworth.tables.columns import ColumnTyper
 from dataworth.tables.files import file_stem, other_entries, read_file, table_files
 from dataworth.tables.grid import RawFile
 from dataworth.tables.identity import distinct_ids
 from dataworth.tables.limits import check_size
-from dataworth.tables.names import common_spellings, find_column, listing, match_column
+from dataworth.tables.names import common_spellings, listing, match_column
+from dataworth.tables.roles import Roles, assign_roles
 from dataworth.tables.table import NO_PROVIDER, Table
 
 TRAIN = "train"
@@ -26,6 +28,7 @@ class Reading:
 
     tables: dict[str, Table]
     target: str
+    header: list[str]  # the training files' columns, in the order that they first appear
     notes: list[str]
 
 
@@ -46,39 +49,19 @@ def read_tables(
     if TRAIN not in files:
         raise InputError(f"{settings.train} holds no table; put CSV, Parquet or Excel files in it.")
     stack = Stack([file for split in files.values() for file in split])
-    known = sorted({name for file in files[TRAIN] for name in file.columns})
-    check_size("The data", len(stack.file_of_row), len(known))
+    header = list(dict.fromkeys(name for file in files[TRAIN] for name in file.columns))
+    check_size("The data", len(stack.file_of_row), len(header))
+    roles = assign_roles(header, settings)
+    _check_columns(files, roles, header, notes)
 
-    def column(name: str | None) -> str | None:
-        return None if name is None else find_column(name, known, str(settings.train))
-
-    target = find_column(settings.target, known, str(settings.train))
-    id_column, provider_column = column(settings.id), column(settings.provider)
-    roles = {target, id_column, provider_column}
-    excluded = sorted(
-        {find_column(name, known, str(settings.train)) for name in settings.exclude} - roles
-    )
-    inputs = [name for name in known if name not in roles and name not in excluded]
-    if not inputs:
-        raise InputError(
-            f"{settings.train} has no input left beside the target; exclude fewer columns."
-        )
-    _check_columns(files, inputs, [id_column, provider_column], known, notes)
-
-    declared: dict[str, ColumnType | None] = dict.fromkeys([*inputs, *excluded, target])
-    for name, kind in settings.types.items():
-        if (found := column(name)) in declared:
-            declared[str(found)] = kind
-    if settings.labels:
-        declared[target] = "text"
-    typer = ColumnTyper(stack, settings)
-    typed = typer.typed(declared, lenient=set(excluded))
-    notes += typer.notes
-    if target in typer.truths:
-        typed[target] = typed[target].astype("boolean")
+    typer = ColumnTyper(stack, settings, notes)
+    typed = typer.typed(roles.types, lenient=set(roles.excluded))
+    labels = typed[roles.target]
+    if roles.target in typer.truths:
+        labels = labels.astype("boolean")
     given_ids, providers = (
         None if name is None else stack.cells(name).verbatim()
-        for name in (id_column, provider_column)
+        for name in (roles.id, roles.provider)
     )
 
     tables, start = {}, 0
@@ -91,9 +74,15 @@ def read_tables(
             ids = _part(given_ids, rows).fillna(ids)
         ids, id_notes = distinct_ids(ids, owners)
         notes += id_notes
-        parts = _part(typed[inputs], rows), _part(typed[target], rows)
-        tables[name] = Table(*parts, ids, owners, _part(typed[excluded], rows), np.arange(len(ids)))
-    return Reading(tables, target, notes)
+        tables[name] = Table(
+            features=_part(typed[roles.inputs], rows),
+            labels=_part(labels, rows),
+            row_ids=ids,
+            providers=owners,
+            withheld=_part(typed[roles.excluded], rows),
+            position=np.arange(len(ids)),
+        )
+    return Reading(tables, roles.target, header, notes)
 
 
 def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Series:
@@ -129,14 +118,10 @@ def _with_common_names(files: dict[str, list[RawFile]]) -> dict[str, list[RawFil
 
 
 def _check_columns(
-    files: dict[str, list[RawFile]],
-    inputs: list[str],
-    of_training: list[str | None],
-    known: list[str],
-    notes: list[str],
+    files: dict[str, list[RawFile]], roles: Roles, header: list[str], notes: list[str]
 ) -> None:
     for name, split in files.items():
-        needed = inputs + [column for column in of_training if column and name == TRAIN]
+        needed = [*roles.inputs, *filter(None, [roles.id, roles.provider] if name == TRAIN else [])]
         for file in split:
             if absent := [column for column in needed if column not in file.columns]:
                 raise InputError(
@@ -144,7 +129,7 @@ def _check_columns(
                     "add it there, or name it with --id, --provider or data.exclude "
                     "if it is no input."
                 )
-            if extra := sorted(set(file.columns) - set(known)):
+            if extra := sorted(set(file.columns) - set(header)):
                 notes.append(
                     f"Passed over {listing(extra)} in {file.path.name}, "
                     "which the training rows lack."
@@ -154,9 +139,9 @@ def _check_columns(
 def _file_names(split: list[RawFile]) -> pd.Series:
     """A name a row: its file's, with the ending only where two files would otherwise share one."""
     stems = [file_stem(file.path) for file in split]
+    uses = Counter(stems)
     names = [
-        file.path.name if stems.count(stem) > 1 else stem
-        for file, stem in zip(split, stems, strict=True)
+        file.path.name if uses[stem] > 1 else stem for file, stem in zip(split, stems, strict=True)
     ]
     return (
         pd.Series(names, dtype="str").repeat([len(file) for file in split]).reset_index(drop=True)

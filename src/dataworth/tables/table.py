@@ -1,7 +1,7 @@
 """Typed tables, and how they are stored."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from dataworth.tables.task import Task
 FORMAT_VERSION = 1
 NO_PROVIDER = "(no provider)"
 SPLITS = ("train", "valid", "test")
-_DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files")
+_DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files", "header")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +78,12 @@ class Dataset:
     notes: list[str]  # sentences for the user: every decision taken on their data
     files: dict[str, str]  # the SHA-256 of each file read
     left_out: pd.DataFrame  # row_id, provider, split, reason
+    header: list[str] = field(default_factory=list)  # the training files' columns, in their order
+
+    def in_file_order(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns as the user's files have them, after any that those lack."""
+        places = pd.Index(self.header).get_indexer(frame.columns)
+        return frame.iloc[:, np.argsort(places, kind="stable")]
 
 
 def write_dataset(dataset: Dataset, folder: Path) -> None:

@@ -1,0 +1,28 @@
+"""Rows that could be added to the training data."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dataworth.errors import InputError
+from dataworth.settings.data import DataSettings
+from dataworth.tables.labels import settle_task, spelled_alike
+from dataworth.tables.reading import TRAIN, read_tables
+from dataworth.tables.table import Dataset, Table
+
+
+def load_candidates(path: Path, settings: DataSettings, dataset: Dataset) -> Table:
+    """Read beside the training rows, so that both are typed alike. They need no labels."""
+    excluded = [*settings.exclude, *dataset.train.withheld]
+    settings = settings.model_copy(update={"exclude": excluded, "task": dataset.task})
+    paths: dict[str, Path | None] = {TRAIN: settings.train, "candidate": path}
+    reading = read_tables(settings, paths, anchor=dataset.train.features.columns[0])
+    if "candidate" not in reading.tables:
+        raise InputError(f"{path} holds no table; give a file of candidate rows.")
+    train, pool = reading.tables[TRAIN], reading.tables["candidate"]
+    labels = spelled_alike(pd.concat([train.labels, pool.labels], ignore_index=True), settings, [])
+    labels, _ = settle_task(labels.dropna(), reading.target, settings)
+    of_pool = labels.reindex(len(train) + np.arange(len(pool)))
+    return replace(pool, labels=of_pool.reset_index(drop=True))
