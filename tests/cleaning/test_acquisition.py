@@ -68,3 +68,27 @@ def test_segments_of_noise_seldom_stand_out(table):
 def test_candidates_need_every_column(table):
     with pytest.raises(InputError, match="dose"):
         rank_candidates(table, table["age"], table.drop(columns="dose"))
+
+
+def test_segments_agree_with_a_groupby_and_may_be_unbounded(table):
+    values = pd.Series(np.random.default_rng(1).normal(size=400))
+    found = value_segments(table.assign(age=table["age"].replace(399, np.inf)), values)
+    expected = values.groupby(table["site"].fillna("(missing)")).agg(["size", "mean", "sem"])
+    sites = found.query("column == 'site'").set_index("segment")[["rows", "value", "stderr"]]
+    np.testing.assert_allclose(sites, expected.loc[sites.index])
+    assert "300 to inf" in found["segment"].tolist()
+
+
+def test_equal_values_predict_nothing(table):
+    assert rank_candidates(table, np.zeros(400), table).r2 == 0
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, "high"])
+def test_values_must_be_finite_numbers(table, odd):
+    with pytest.raises(InputError, match="values holds text, a gap or an infinity"):
+        value_segments(table, [odd] + [1.0] * 399)
+
+
+def test_a_whole_result_stands_for_its_values(blobs):
+    result = dataworth.value(LogisticRegression(), blobs.X, blobs.y, *blobs.valid, method="loo")
+    assert value_segments(blobs.X, result).equals(value_segments(blobs.X, result.values))

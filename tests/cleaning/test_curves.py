@@ -54,3 +54,8 @@ def test_tied_values_do_not_follow_a_file_sorted_by_label(blobs):
 def test_values_must_be_named(blobs):
     with pytest.raises(InputError, match="name"):
         value_curves(TREE, blobs.X, blobs.y, *blobs.test, np.zeros(200))
+
+
+def test_the_test_rows_are_called_so_in_a_refusal(blobs):
+    with pytest.raises(InputError, match="X_test has 800 rows but 3 labels"):
+        value_curves(TREE, blobs.X, blobs.y, blobs.test[0], [0, 1, 0], {"mine": blobs.wrong})

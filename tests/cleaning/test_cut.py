@@ -97,3 +97,11 @@ def test_regression_outliers_are_cut():
 def test_a_ranking_is_needed(blobs):
     with pytest.raises(InputError, match="chance_wrong or values"):
         choose_cut(TREE, blobs.X, blobs.y, *blobs.valid)
+
+
+def test_bad_test_rows_and_a_model_that_cannot_fit_are_named(blobs):
+    data, (X_test, y_test) = (blobs.X, blobs.y, *blobs.valid), blobs.test
+    with pytest.raises(InputError, match="The test rows hold one class"):
+        choose_cut(TREE, *data, X_test, 0 * y_test, values=blobs.wrong)
+    with pytest.raises(InputError, match="LogisticRegression cannot be fitted"):
+        choose_cut(LogisticRegression(C=-1), *data, values=blobs.wrong)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.optimize import approx_fprime
 from sklearn.datasets import load_digits
 from sklearn.linear_model import Ridge
@@ -152,8 +153,19 @@ def test_more_columns_than_rows():
         (np.eye(30), [0, 1], "2 labels for 30 rows"),
         (np.eye(30), [np.nan] + [0, 1] * 14 + [0], "lacks a label"),
         (pd.DataFrame(np.eye(30), index=[0] * 30), [0, 1] * 15, "index repeats"),
+        (pd.DataFrame(np.eye(30), columns=[0] * 30), [0, 1] * 15, "repeats a column name"),
+        (np.zeros((30, 2, 2)), [0, 1] * 15, "rows and columns"),
+        (sparse.eye_array(30), [0, 1] * 15, "sparse"),
+        (np.eye(30), [np.inf, *range(29)], "finite numbers"),
     ],
 )
 def test_bad_input_is_named(X, y, message):
     with pytest.raises(InputError, match=message):
         find_suspects(X, y)
+
+
+def test_a_misspelt_task_and_labels_of_two_kinds_are_refused(blobs):
+    with pytest.raises(InputError, match="Unknown task"):
+        find_suspects(blobs.X, blobs.y, task="regresion")
+    with pytest.raises(InputError, match="spell them alike"):
+        find_suspects(blobs.X, blobs.y, blobs.X, blobs.y.astype(str))

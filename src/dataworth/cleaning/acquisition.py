@@ -1,5 +1,6 @@
 """Which data to get next: value is learnt from the inputs, as in Ghorbani and Zou (2019)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from dataworth.tables.encoder import TableEncoder
 
 SMALLEST_SEGMENT = 30
 MOST_ROWS_TO_LEARN_FROM = 20_000
-SEGMENT_COLUMNS = ["column", "segment", "rows", "value", "stderr", "stands_out"]
+MOST_NUMBERS_AS_LEVELS = 8
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def rank_candidates(
     unit = known.std() or 1.0
     forest.fit(learnt_from, known[rows] / unit)
     predicted = pd.Series(unit * forest.predict(asked), index=pool.index, name="predicted_value")
-    return CandidateRanking(
-        predicted.sort_values(ascending=False, kind="stable"), forest.oob_score_
-    )
+    # scikit-learn scores a constant as perfectly predicted, though it ranks nothing.
+    r2 = forest.oob_score_ if np.ptp(known) else 0.0
+    return CandidateRanking(predicted.sort_values(ascending=False, kind="stable"), r2)
 
 
 def _encode(known: pd.DataFrame, pool: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -75,42 +76,49 @@ def value_segments(X: Any, values: Any) -> pd.DataFrame:
         A segment stands out if it differs from the other rows at 95%, allowing for the number of
         segments tried. Segments of fewer than 30 rows, or of nearly all, are left out.
     """
-    worth = pd.Series(numbers_of(values, X, "values"))
-    table = as_table(X).reset_index(drop=True)
-    segments = pd.concat(
-        worth.groupby(_segments(column))
-        .agg(rows="size", value="mean", stderr="sem")
-        .assign(column=name)
-        for name, column in table.items()
-    )
-    segments = segments.rename_axis("segment").reset_index()
-    segments = segments[segments["rows"].between(SMALLEST_SEGMENT, len(table) - SMALLEST_SEGMENT)]
+    table = as_table(X)
+    worth = numbers_of(values, table, "values")
+    found = [
+        (name, *segment) for name, column in table.items() for segment in _segments(column, worth)
+    ]
+    segments = pd.DataFrame(found, columns=["column", "segment", "rows", "value", "stderr"])
     # Values have heavy tails, so a segment's own spread is too small where it drew no outlier.
-    rows = segments["rows"]
-    by_chance = worth.std() * np.sqrt(1 / rows - 1 / len(table))
+    by_chance = stats.tstd(worth) * np.sqrt(1 / segments["rows"].to_numpy(int) - 1 / len(table))
     threshold = stats.norm.isf(0.025 / max(len(segments), 1))
     noise = np.maximum(by_chance, segments["stderr"])
     segments["stands_out"] = (segments["value"] - worth.mean()).abs() > threshold * noise + 1e-15
-    ranked = segments.sort_values("value", ascending=False, kind="stable", ignore_index=True)
-    return ranked[SEGMENT_COLUMNS]
+    return segments.sort_values("value", ascending=False, kind="stable", ignore_index=True)
 
 
-def _segments(column: pd.Series) -> pd.Series:
-    """The name of each row's segment."""
-    if column.dtype.kind in "iufM" and column.nunique() > 8:
-        edges = column.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
-        quarter = sum(column > edge for edge in edges)
-        spans = column.groupby(quarter).agg(["min", "max"]).dropna().map(_short)
-        names = spans["min"].where(
-            spans["min"] == spans["max"], spans["min"] + " to " + spans["max"]
-        )
-        column = quarter.map(names).where(column.notna())  # type: ignore[union-attr]
-    elif column.dtype.kind in "iuf":
-        column = column.map(_short, na_action="ignore")
-    return column.astype(str).fillna("(missing)")
+def _segments(column: pd.Series, worth: np.ndarray) -> Iterator[tuple[str, int, float, float]]:
+    """The name, rows, mean value and its standard error, of each segment of a fair size."""
+    ordered = column.dtype.kind in "iufM"
+    codes, levels = pd.factorize(column if ordered else column.astype(str), sort=True)
+    runs = np.arange(len(levels))  # each level's segment: neighbours may share one
+    if ordered and len(levels) > MOST_NUMBERS_AS_LEVELS:
+        quartiles = np.quantile(codes[codes >= 0], [0.25, 0.5, 0.75], method="lower")
+        runs = np.searchsorted(quartiles, runs)
+    segments = np.append(runs, len(runs))[codes]  # a missing cell has the code -1
+    sizes = np.bincount(segments)
+    means = np.bincount(segments, worth) / sizes.clip(1)
+    squares = np.bincount(segments, (worth - means[segments]) ** 2)
+    fair = (sizes >= SMALLEST_SEGMENT) & (sizes <= len(column) - SMALLEST_SEGMENT)
+    for segment in np.flatnonzero(fair):
+        n_rows, (first, end) = sizes[segment], np.searchsorted(runs, [segment, segment + 1])
+        stderr = np.sqrt(squares[segment] / (n_rows - 1) / n_rows)
+        yield _span(levels[first:end]), n_rows, means[segment], stderr
+
+
+def _span(levels: pd.Index) -> str:
+    if levels.empty:
+        return "(missing)"
+    return " to ".join(dict.fromkeys([_short(levels[0]), _short(levels[-1])]))
 
 
 def _short(edge: Any) -> str:
     if isinstance(edge, pd.Timestamp):
         return str(edge).removesuffix(" 00:00:00")
-    return np.format_float_positional(edge, max(6, len(str(int(edge)))), fractional=False, trim="-")
+    if isinstance(edge, str):
+        return edge
+    digits = max(6, len(f"{edge:.0f}"))
+    return np.format_float_positional(edge, digits, fractional=False, trim="-")

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from dataworth.cleaning.inputs import numbers_of
-from dataworth.cleaning.refits import best_first, fit_seconds, make_learner
+from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
 from dataworth.errors import InputError
 from dataworth.games.choose import fastest_learner
 from dataworth.games.learner import RowGame
 from dataworth.shapley.engine import Arrays, Engine, count_shards, local_engine
+from dataworth.valuation.checks import check_number
 
 RANDOM = "Random"
 RANDOM_ORDERS = 3
@@ -57,9 +58,11 @@ def value_curves(
         in use: the rows join a random tenth, the best first. A score is NaN where the rows were
         too few for the model.
     """
-    if not isinstance(values, Mapping) or RANDOM in values or steps < 1:
-        raise InputError('Give values as {"name": values}, none named "Random", and steps above 0.')
-    learner = make_learner(model, X, y, X_test, y_test, metric, task, seed)
+    if not isinstance(values, Mapping) or RANDOM in values:
+        raise InputError('Give values as {"name": values}, with none named "Random".')
+    check_number("steps", steps, whole=True)
+    with naming_test_rows():
+        learner = make_learner(model, X, y, X_test, y_test, metric, task, seed)
     game = RowGame(fastest_learner(learner), learner.metric)
     n_rows, rng = game.n_players, np.random.default_rng(seed)
     rankings = [

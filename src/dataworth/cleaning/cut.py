@@ -11,7 +11,7 @@ from scipy import sparse, stats
 from sklearn.utils import _safe_indexing
 
 from dataworth.cleaning.inputs import numbers_of
-from dataworth.cleaning.refits import best_first, fit_seconds, make_learner
+from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
 from dataworth.errors import InputError
 from dataworth.games.generic import GenericLearner
 from dataworth.games.metrics.fast import fast_formula
@@ -68,10 +68,14 @@ class CutShard:
                 try:
                     model.fit(_safe_indexing(problem.X, rows), labels)
                     scores.append([_jackknifed_scores(model, metric) for metric in metrics])
-                except ValueError:
+                except ValueError as error:
                     # A cut that leaves the model too little is no candidate. All rows must fit.
                     if not len(removed):
-                        raise
+                        cause = str(error).partition("\n")[0]
+                        raise InputError(
+                            f"{type(model).__name__} cannot be fitted and scored on the whole data "
+                            f"({cause}): fix that first."
+                        ) from error
                     scores.append([np.full(1 + N_REPLICATES, np.nan) for _ in metrics])
         return {"scores": np.array(scores)}
 
@@ -106,10 +110,11 @@ def choose_cut(
         # One encoder for both held-out sets, or one fitted model could not serve them.
         task = task or only_task(model) or infer_task(y)
         model = make_model(model, task, None, X_valid, seed)
-    held_out = [(X_valid, y_valid)] + ([] if X_test is None else [(X_test, y_test)])
-    learners = [make_learner(model, X, y, *rows, metric, task, seed) for rows in held_out]
-    learner, metrics = learners[0], [each.metric for each in learners]
-    problem = learner.metric.problem
+    learner = make_learner(model, X, y, X_valid, y_valid, metric, task, seed)
+    problem, metrics = learner.metric.problem, [learner.metric]
+    if X_test is not None:
+        with naming_test_rows():
+            metrics.append(make_learner(model, X, y, X_test, y_test, metric, task, seed).metric)
 
     cuts = [("", np.array([], dtype=np.int32))]
     for order, removed in _candidates(X, chance_wrong, values, max_share, seed):

@@ -8,14 +8,20 @@ from scipy import sparse
 
 from dataworth.errors import InputError
 from dataworth.games.problem import as_labels
+from dataworth.valuation.checks import TASKS, check_choice
 from dataworth.valuation.inputs import label_rows, row_index
+from dataworth.valuation.result import ValueResult
 
 
 def as_table(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
     """X as a frame; with `like`, in that frame's columns."""
     if sparse.issparse(X):
-        raise InputError("X is sparse; give a table, or reduce it first with TruncatedSVD.")
+        raise InputError("The rows are sparse; make them a table first, as TruncatedSVD does.")
+    if np.ndim(X) not in (1, 2):
+        raise InputError(f"The rows have shape {np.shape(X)}; give a table of rows and columns.")
     table = pd.DataFrame(X)
+    if not table.columns.is_unique:
+        raise InputError("The table repeats a column name; give distinct columns.")
     if like is None:
         return table
     if not isinstance(X, pd.DataFrame) and table.shape[1] == like.shape[1]:
@@ -28,6 +34,8 @@ def as_table(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
 
 def labels_of(y: Any, table: pd.DataFrame, name: str) -> pd.Series:
     """Labels go with rows by position, as in scikit-learn."""
+    if y is None:
+        raise InputError(f"{name} is missing: give one label a row.")
     labels = as_labels(y, name)
     if len(labels) != len(table):
         raise InputError(f"{name} has {len(labels)} labels for {len(table)} rows: give one a row.")
@@ -36,5 +44,15 @@ def labels_of(y: Any, table: pd.DataFrame, name: str) -> pd.Series:
 
 def numbers_of(numbers: Any, X: Any, name: str) -> np.ndarray:
     """One number a row of X. A Series in another order, such as a ranking, is matched by index."""
+    if isinstance(numbers, ValueResult):
+        numbers = numbers.values
+    given = np.asarray(numbers)
+    if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
+        raise InputError(f"{name} holds text, a gap or an infinity: give one number a row.")
     codes, distinct = label_rows(numbers, row_index(X, np.shape(X)[0]), name)
     return distinct.to_numpy(dtype=float)[codes]
+
+
+def check_task(task: str | None) -> None:
+    if task is not None:
+        check_choice("task", task, TASKS)

@@ -1,11 +1,15 @@
 """The user's model, ready to be fitted on subsets and scored on held-out rows."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC, SVR
 
+from dataworth.cleaning.inputs import check_task
 from dataworth.errors import InputError
 from dataworth.games.generic import GenericLearner
 from dataworth.games.metrics.gap import GroupGap
@@ -22,10 +26,21 @@ def make_learner(
         raise InputError(
             "Cleaning needs a score where higher is better, and a GroupGap is not one."
         )
+    check_task(task)
     estimator, problem = prepare(model, X, y, X_held, y_held, task, seed)
     return GenericLearner(
         seeded(estimator, seed), make_metric(metric, problem), problem.is_numeric()
     )
+
+
+@contextmanager
+def naming_test_rows() -> Iterator[None]:
+    """The checks of `make_learner` call any held-out rows validation rows."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"(?i)(?<=\b[xy]_)valid\b|validation(?= row)", "test", str(error))
+        raise InputError(message) from None
 
 
 def fit_seconds(learner: GenericLearner) -> float:

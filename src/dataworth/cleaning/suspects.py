@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from scipy.special import expit
 
-from dataworth.cleaning.inputs import as_table, labels_of
+from dataworth.cleaning.inputs import as_table, check_task, labels_of
 from dataworth.cleaning.judges import blind_predictions
 from dataworth.cleaning.noise import judge_classes, judge_numbers, typical_size
 from dataworth.errors import InputError
@@ -34,7 +35,8 @@ def find_suspects(
     """Rank the rows of X by the chance that their label is wrong, the most suspicious first.
 
     Validation rows sharpen the ranking, and may be noisy themselves. With `providers`, one name a
-    row, each provider of 2% or more of the class labels gets an error rate of its own.
+    row, each provider of 2% or more of the class labels gets an error rate of its own. Over 20
+    distinct numbers are taken as amounts, unless `task` is "classification".
 
     Returns:
         A frame indexed like X, with `label`, `suggested_label`, `chance_wrong`, `flagged` (more
@@ -42,27 +44,14 @@ def find_suspects(
         `suggested_probability`, from the row's inputs alone. For numbers, it is `typical_errors`:
         how many usual errors of prediction the label lies from the suggestion.
     """
+    check_task(task)
     table = as_table(X)
     if not table.index.is_unique:
         raise InputError("X's index repeats, so it cannot name the suspects: use reset_index().")
-    labels = labels_of(y, table, "y")
-    n_rows, known = len(table), table
-    if X_valid is not None:
-        valid = as_table(X_valid, like=table)
-        labels = pd.concat([labels, labels_of(y_valid, valid, "y_valid")])
-        known = pd.concat([table, valid], ignore_index=True)
-    if len(known) < FEWEST_ROWS or labels.nunique() < 2:
-        raise InputError(
-            f"Labels cannot be judged on so little: give {FEWEST_ROWS} rows and two labels or more."
-        )
+    known, labels = _stacked(table, y, X_valid, y_valid)
+    n_rows = len(table)
     part = (np.arange(len(known)) >= n_rows).astype(int)
-    source = np.zeros(len(known), dtype=int)
-    source[:n_rows] = 1
-    if providers is not None:
-        codes = label_rows(providers, table.index, "providers").codes
-        # Many small providers share one rate: each with its own could explain away its hard rows.
-        is_large = np.bincount(codes) >= max(FEWEST_ROWS, SMALLEST_PROVIDER * n_rows)
-        source[:n_rows] += (is_large * is_large.cumsum())[codes]
+    source = np.pad(_sources(providers, table.index), (0, len(known) - n_rows))
     judge = _numbers if (task or infer_task(labels)) == "regression" else _classes
 
     order = np.random.default_rng(seed).permutation(len(known))
@@ -81,6 +70,35 @@ def find_suspects(
     return found.iloc[np.argsort(-log_odds, kind="stable")]
 
 
+def _stacked(
+    table: pd.DataFrame, y: Any, X_valid: Any, y_valid: Any
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The training rows and then the validation rows, with their labels."""
+    labels = labels_of(y, table, "y")
+    if X_valid is not None:
+        valid = as_table(X_valid, like=table)
+        valid_labels = labels_of(y_valid, valid, "y_valid")
+        if is_numeric_dtype(labels) != is_numeric_dtype(valid_labels):
+            raise InputError("Of y and y_valid, one holds numbers and one text: spell them alike.")
+        table = pd.concat([table, valid], ignore_index=True)
+        labels = pd.concat([labels, valid_labels])
+    if len(table) < FEWEST_ROWS or labels.nunique() < 2:
+        raise InputError(
+            f"Labels cannot be judged on so little: give {FEWEST_ROWS} rows and two labels or more."
+        )
+    return table, labels
+
+
+def _sources(providers: Any, index: pd.Index) -> np.ndarray:
+    """Which rate of errors each training row has, from 1. The validation rows have rate 0."""
+    if providers is None:
+        return np.ones(len(index), dtype=int)
+    codes = label_rows(providers, index, "providers").codes
+    # Many small providers share one rate: each with its own could explain away its hard rows.
+    is_large = np.bincount(codes) >= max(FEWEST_ROWS, SMALLEST_PROVIDER * len(index))
+    return 1 + (is_large * is_large.cumsum())[codes]
+
+
 def _classes(
     X: np.ndarray, labels: pd.Series, part: np.ndarray, source: np.ndarray, seed: int
 ) -> Arrays:
@@ -97,6 +115,8 @@ def _classes(
 def _numbers(
     X: np.ndarray, labels: pd.Series, part: np.ndarray, source: np.ndarray, seed: int
 ) -> Arrays:
+    if not is_numeric_dtype(labels) or not np.isfinite(labels).all():
+        raise InputError("A regression needs finite numbers as labels: correct them, or the task.")
     y = labels.to_numpy(dtype=float)
     centre = np.median(y)
     # Straight near the centre and logarithmic far out, so that a slipped decimal point or a
