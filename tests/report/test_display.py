@@ -1,12 +1,14 @@
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
 import dataworth
 from dataworth.report.findings import cleaning_findings
+from dataworth.report.plots import plot_curves
 from dataworth.report.style import to_png
-from dataworth.report.words import number, percent
+from dataworth.report.words import METHODS, number, percent
 
 NAMES = ["<b>x</b>", r"$\frac{$", "costs $5 to $6", r"back\$lash $", "北京", "two\nlines"]
 
@@ -64,3 +66,11 @@ def test_numbers_are_written_for_readers():
     written = map(number, [0.000123456, -12345.6, 1e-17, None, float("inf")])
     assert list(written) == ["0.000123", "−12,346", "0", "–", "–"]
     assert percent(-0.0001) == "0%"
+
+
+def test_every_method_gets_a_curve_of_its_own_beside_random():
+    orders = [*METHODS.values(), "Suspects", "Random"]
+    curves = pd.DataFrame({"order": orders, "share": 0.0, "score": 0.5})
+    lines = plot_curves(curves, "Title", "x", "y").axes[0].lines
+    assert [line.get_label() for line in lines] == orders
+    assert len({line.get_marker() for line in lines}) == len(orders)

@@ -1,6 +1,7 @@
 """Charts of values."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -95,7 +96,7 @@ def plot_convergence(histories: Mapping[str, pd.DataFrame], target: float) -> Fi
     figure, axes = new_chart(
         "Precision by round", "Models scored", "Standard error / size of values"
     )
-    for (label, history), look in zip(histories.items(), style.LINES, strict=False):
+    for (label, history), look in zip(histories.items(), cycle(style.LINES)):
         axes.plot(history["n_fits"], history["precision"], label=label, **look)
     if target > 0:
         axes.axhline(target, color=style.INK, linewidth=0.8, label=f"Target, {100 * target:g}%")
@@ -124,7 +125,7 @@ def plot_agreement(first: pd.Series, second: pd.Series, xlabel: str, ylabel: str
 def plot_curves(curves: pd.DataFrame, title: str, xlabel: str, ylabel: str) -> Figure:
     """A line for each `order`, of `score` against `share`."""
     figure, axes = new_chart(title, xlabel, ylabel)
-    for (order, curve), look in zip(curves.groupby("order", sort=False), style.LINES, strict=False):
+    for (order, curve), look in zip(curves.groupby("order", sort=False), cycle(style.LINES)):
         axes.plot(curve["share"], curve["score"], label=order, **look)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(frameon=False, fontsize=9)

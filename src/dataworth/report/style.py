@@ -28,6 +28,8 @@ LINES: list[dict[str, Any]] = [
     {"color": "#2b7a57", "linestyle": "-.", "marker": "D", "markersize": 3},
     {"color": "#74489d", "linestyle": (0, (5, 1)), "marker": "v", "markersize": 3.5},
     {"color": INK, "linestyle": (0, (1, 3)), "marker": "x", "markersize": 4},
+    {"color": "#8a6d00", "linestyle": (0, (5, 1, 1, 1, 1, 1)), "marker": "P", "markersize": 4},
+    {"color": "#a8326b", "linestyle": (0, (2, 2)), "marker": "*", "markersize": 5},
 ]
 POSITIVE_BAR: dict[str, Any] = {"facecolor": BAND, "edgecolor": POSITIVE, "linewidth": 0.7}
 NEGATIVE_BAR: dict[str, Any] = {

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import TypeGuard
 
+from dataworth.tables.names import counted
+
 METHODS = {
     "tmc": "TMC Shapley",
     "gradient": "Gradient Shapley",
@@ -20,8 +22,6 @@ METRICS = {
     "knn_vote_share": "share of right votes",
     "neg_brier_score": "negative Brier score",
 }
-
-
 UNKNOWN = "–"
 
 
@@ -59,10 +59,9 @@ def percent(share: float | None, decimals: int = 0, signed: bool = False) -> str
     return f"{share:{'+' if signed else ''}z.{decimals}%}".replace("-", "−")
 
 
-def count(n: int, noun: str = "", plural: str = "") -> str:
+def count(n: int, noun: str = "") -> str:
     """`count(1200, "row")` is "1,200 rows"."""
-    word = noun if n == 1 or not noun else plural or noun + "s"
-    return f"{n:,} {word}".strip()
+    return counted(n, noun) if noun else f"{n:,}"
 
 
 def method_name(method: str) -> str:
