@@ -1,6 +1,5 @@
 """Puts the stages' files together, adds what changed and the report, and swaps them in."""
 
-import inspect
 import os
 from importlib.metadata import version
 from pathlib import Path
@@ -23,7 +22,7 @@ def publish_outputs(plan: Plan, run: Run) -> None:
     with staging_folder(out, map(plan.folder, plan.keys)) as staging:
         write_json(staging / RECORD_FILE, record)
         write_changes(out, staging)
-        uncached_task(inspect.unwrap(report))(run, staging)
+        report(staging)
         publish(staging, out, record)
 
 

@@ -3,12 +3,9 @@
 from pathlib import Path
 
 from dataworth.report.build import write_report
-from dataworth.runtime.context import Run
-from dataworth.runtime.stage import Outcome
-from dataworth.tasks.stage import stage
+from dataworth.tasks.stage import uncached_task
 
 
-@stage
-def report(run: Run, folder: Path) -> Outcome:
+@uncached_task
+def report(folder: Path) -> None:
     write_report(folder)
-    return Outcome()

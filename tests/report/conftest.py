@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from dataworth.files import write_json
+from dataworth.report.build import write_report
 from dataworth.runtime.changes import write_changes
 from dataworth.runtime.context import Run
 from dataworth.runtime.outputs import publish, staging_folder
@@ -18,7 +19,6 @@ from dataworth.tasks.collect import collect
 from dataworth.tasks.ingest import ingest
 from dataworth.tasks.pay import pay
 from dataworth.tasks.publish import _record
-from dataworth.tasks.report import report
 from dataworth.tasks.train import train
 from dataworth.tasks.value import value
 
@@ -45,7 +45,7 @@ def run_stages(out: Path, **sections) -> Path:
     with staging_folder(out, map(plan.folder, plan.keys)) as staging:
         write_json(staging / "run.json", record)
         write_changes(out, staging)
-        report.__wrapped__(run, staging)
+        write_report(staging)
         publish(staging, out, record)
     return out
 
