@@ -40,6 +40,7 @@ stages:
       - papers/judge.py
       - papers/points.py
       - papers/qii
+      - papers/settings.py
       - papers/shapley
       - reports/papers/points
     params:

@@ -49,6 +49,16 @@ def dots(table: pd.DataFrame, xlabel: str) -> Figure:
     return _with_legend(figure)
 
 
+def with_log_x(figure: Figure, table: pd.DataFrame) -> Figure:
+    """A tick at each `x` that was measured, where matplotlib would write powers of ten."""
+    ticks = table["x"].unique()
+    for axes in figure.axes:
+        axes.set_xscale("log")
+        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        axes.minorticks_off()
+    return figure
+
+
 def _series(
     figure: Figure, table: pd.DataFrame, share_y: bool
 ) -> Iterator[tuple[Axes, pd.DataFrame, dict[str, Any]]]:

@@ -41,7 +41,7 @@ def draw_figures(settings: Settings, out: Path) -> None:
 
 
 def as_markdown(records: list[Record]) -> str:
-    text = ["# Claims", "", "Written by `dvc repro papers/dvc.yaml`. " + count_verdicts(records)]
+    text = ["# Claims", "", "Written by `papers/judge.py`. " + count_verdicts(records)]
     for title, of_experiment in groupby(records, itemgetter("title")):
         text += ["", f"## {title}", ""]
         text += ["| claim | quantity | test | mean (95% interval) | verdict |", "|---" * 5 + "|"]

@@ -1,9 +1,10 @@
 """papers/params.yaml, and where each experiment's files go."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 from ruamel.yaml import YAML
@@ -32,6 +33,10 @@ class Settings(BaseModel, extra="forbid"):
     @property
     def public_folder(self) -> Path | None:
         return self.public_data and ROOT / self.public_data.expanduser()
+
+    def only(self, stages: Iterable[str], **changes: Any) -> Self:
+        chosen = {stage: self.stages[stage] for stage in stages}
+        return self.model_copy(update={"stages": chosen, **changes})
 
 
 def read_settings() -> Settings:

@@ -1,4 +1,4 @@
-"""Personal explanations: Mr X, and the man whose denial the QII slides explain."""
+"""Personal explanations for the paper's Mr X and Mr Y."""
 
 from functools import partial
 

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import dataworth
 from papers.claims import Claim
 from papers.data import Data
-from papers.figures import lines
+from papers.figures import lines, with_log_x
 from papers.points import pick, points
 from papers.qii.common import LOGISTIC, MODELS, draw_people, fit
 
@@ -56,6 +57,6 @@ def claims(data: str) -> list[Claim]:
 
 def draw(table: pd.DataFrame) -> Figure:
     figure = lines(table, "donors drawn", "root mean square error")
-    for axes in figure.axes:
-        axes.set(xscale="log", yscale="log")
-    return figure
+    figure.axes[0].set_yscale("log")
+    figure.axes[0].yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+    return with_log_x(figure, table)

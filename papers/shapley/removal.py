@@ -22,7 +22,7 @@ from papers.shapley.common import (
 
 REMOVE_BEST, REMOVE_WORST = "Removing the best", "Removing the worst"
 ADD_BEST, ADD_WORST = "Acquiring the predicted best", "Acquiring the predicted worst"
-# What each case should do to accuracy, and in which direction that is.
+# What each case should do to accuracy.
 EFFECTS = {REMOVE_BEST: "hurts", REMOVE_WORST: "helps", ADD_BEST: "helps", ADD_WORST: "hurts"}
 BOUNDS = {"hurts": {"below": 0.0}, "helps": {"above": 0.0}}
 

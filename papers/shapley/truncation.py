@@ -11,7 +11,7 @@ from numpy.linalg import norm
 import dataworth
 from papers.claims import Claim, Statistic
 from papers.data import Data
-from papers.figures import lines
+from papers.figures import lines, with_log_x
 from papers.points import pick, points
 from papers.shapley.common import logistic, value
 
@@ -71,6 +71,5 @@ def claims(data: str) -> list[Claim]:
 
 def draw(table: pd.DataFrame) -> Figure:
     figure = lines(table, "fits allowed", "against whole permutations", share_y=False)
-    for axes in figure.axes:
-        axes.set_xscale("log")
-    return figure
+    figure.axes[1].axhline(1, color="black", linewidth=0.6)
+    return with_log_x(figure, table)

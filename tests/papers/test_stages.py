@@ -7,16 +7,12 @@ from ruamel.yaml import YAML
 from papers.data import PUBLIC_FILES, Data, load
 from papers.judge import judge_claims, write_verdicts
 from papers.measure import measure_stage
+from papers.public import DOCUMENTED
 from papers.settings import OUT, ROOT, read_settings
-
-PUBLIC_STAGES = ("spam", "arrests")
 
 
 def settings_for(stages, public_data=None):
-    settings = read_settings()
-    chosen = {stage: settings.stages[stage] for stage in stages}
-    changes = {"stages": chosen, "public_data": public_data, "seeds": 3, "workers": 1}
-    return settings.model_copy(update=changes)
+    return read_settings().only(stages, public_data=public_data, seeds=3, workers=1)
 
 
 def run(settings, out):
@@ -29,7 +25,7 @@ def run(settings, out):
 @pytest.mark.parametrize("folder", [None, "empty", "absent"])
 def test_claims_on_missing_data_are_listed_as_not_run(folder, tmp_path):
     (tmp_path / "empty").mkdir()
-    settings = settings_for(PUBLIC_STAGES, folder and tmp_path / folder)
+    settings = settings_for(PUBLIC_FILES, folder and tmp_path / folder)
     records = run(settings, tmp_path)
     experiments = {name for stage in settings.stages.values() for name in stage}
     assert {record["experiment"] for record in records} == experiments
@@ -82,6 +78,7 @@ def test_dvc_runs_every_stage_and_watches_its_code():
             )
 
 
-def test_the_published_verdicts_follow_from_the_published_points():
-    published = json.loads((OUT / "claims.json").read_text())
-    assert judge_claims(read_settings(), OUT) == published
+@pytest.mark.parametrize("out", [OUT, DOCUMENTED], ids=["reports", "docs"])
+def test_the_published_verdicts_follow_from_the_published_points(out):
+    settings = read_settings() if out == OUT else settings_for(PUBLIC_FILES)
+    assert judge_claims(settings, out) == json.loads((out / "claims.json").read_text())
