@@ -16,10 +16,8 @@ from dataworth.tables.names import counted, listing
 from dataworth.tables.overlap import find_overlap
 from dataworth.tables.reading import TRAIN, Reading, read_tables
 from dataworth.tables.splits import held_out
-from dataworth.tables.table import Dataset, Table, read_dataset, write_dataset
+from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import Task
-
-__all__ = ["Dataset", "Table", "load_dataset", "read_dataset", "write_dataset"]
 
 WORDS = {TRAIN: "training", "valid": "validation", "test": "test"}
 
