@@ -8,6 +8,7 @@ from dataworth.runtime.context import Run
 from dataworth.runtime.errors import RunError
 from dataworth.runtime.plan import Plan, make_plan
 from dataworth.runtime.settling import SETTLED_INPUTS
+from dataworth.runtime.store import stored_outcome
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.table import Dataset
@@ -24,6 +25,11 @@ def checked_dataset(plan: Plan) -> Dataset:
         if read != {os.environ.get(SETTLED_INPUTS, json_hash(plan.inputs))}:
             raise RunError("The data changed while it was being read; run again when it is whole.")
         _check(settings, dataset)
+        methods = settings.valuation.methods
+        if due := [one for one in methods if not stored_outcome(plan.folder(f"value-{one}"))]:
+            from dataworth.runtime.forecast import warn_of_long_runs
+
+            warn_of_long_runs(Run(settings, dataset), due)
         _last_read.clear()
         _last_read[plan.fingerprint] = dataset
     return _last_read[plan.fingerprint]

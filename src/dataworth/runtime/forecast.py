@@ -1,0 +1,21 @@
+"""Says how long the valuations will take, before the flow starts."""
+
+from dataworth.games.metrics.metric import make_metric
+from dataworth.runtime.context import Run
+from dataworth.shapley.permutations import Sampling
+from dataworth.shapley.stopping import Stopping
+from dataworth.valuation.inputs import label_rows, prepare
+from dataworth.valuation.methods import Plan, forecast
+
+
+def warn_of_long_runs(run: Run, methods: list[str]) -> None:
+    valuation, train, valid = run.settings.valuation, run.dataset.train, run.dataset.valid
+    rows = train.features, train.labels, valid.features, valid.labels
+    estimator, problem = prepare(run.new_model(), *rows, run.dataset.task, valuation.seed)
+    metric, members = make_metric(valuation.metric, problem), None
+    if valuation.players == "providers":
+        members = label_rows(train.providers, train.features.index, "groups").members()
+    sampling = Sampling(valuation.seed, valuation.truncation)
+    limits = valuation.model_dump(include={"precision", "max_fits", "max_seconds"})
+    for method in methods:
+        forecast(estimator, metric, members, Plan(method, sampling, Stopping(**limits), None, None))

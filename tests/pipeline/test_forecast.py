@@ -1,0 +1,34 @@
+"""A long run is announced before anything slow starts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+from dataworth.runtime.plan import make_plan
+from dataworth.runtime.preflight import checked_dataset
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_long"),
+    [
+        ({"valuation.precision": 0.01}, True),
+        ({"valuation.precision": 0.01, "valuation.methods": ["gradient"]}, True),
+        ({"model.name": "forest"}, True),
+        ({"model.name": "forest", "valuation.max_seconds": 60}, False),
+        ({"valuation.players": "providers"}, False),
+    ],
+)
+def test_a_long_run_is_announced_with_no_fit_on_all_rows(
+    local_job, changes, is_long, caplog, monkeypatch
+):
+    rows = pd.read_csv(local_job.data / "test.csv").sample(20_000, replace=True, random_state=0)
+    rows = rows.assign(id=range(1000, 21_000), luck=np.linspace(-2, 2, 20_000))
+    rows.to_csv(local_job.data / "train" / "large.csv", index=False)
+    fit, sizes = RandomForestClassifier.fit, [0]
+    monkeypatch.setattr(
+        RandomForestClassifier, "fit", lambda model, X, y: sizes.append(len(y)) or fit(model, X, y)
+    )
+    checked_dataset(make_plan(local_job.settings(changes | {"data.test": None})))
+    assert ("will take roughly" in caplog.text) == is_long
+    assert max(sizes) < len(rows) / 2
