@@ -1,5 +1,7 @@
 """Says how long the valuations will take, before the flow starts."""
 
+from collections.abc import Iterable
+
 from dataworth.games.metrics.metric import make_metric
 from dataworth.runtime.context import Run
 from dataworth.shapley.permutations import Sampling
@@ -8,7 +10,7 @@ from dataworth.valuation.inputs import label_rows, prepare
 from dataworth.valuation.methods import Plan, forecast
 
 
-def warn_of_long_runs(run: Run, methods: list[str]) -> None:
+def warn_of_long_runs(run: Run, methods: Iterable[str]) -> None:
     valuation, train, valid = run.settings.valuation, run.dataset.train, run.dataset.valid
     rows = train.features, train.labels, valid.features, valid.labels
     estimator, problem = prepare(run.new_model(), *rows, run.dataset.task, valuation.seed)
