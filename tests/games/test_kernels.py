@@ -9,11 +9,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import brier_score_loss, get_scorer, log_loss, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from dataworth.games.choose import fastest_learner
+from dataworth.games.choose import row_game
 from dataworth.games.generic import GenericLearner
 from dataworth.games.kernels import linear
 from dataworth.games.kernels.ridge.direct import solve
-from dataworth.games.learner import RowGame
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.problem import make_problem
 
@@ -165,7 +164,7 @@ CASES = [
 
 def kernel_game(estimator, data, metric):
     plain = plain_learner(estimator, data, metric)
-    return RowGame(fastest_learner(NeverCalled(estimator, plain.metric, True)), plain.metric)
+    return row_game(NeverCalled(estimator, plain.metric, True))
 
 
 @pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
@@ -204,7 +203,7 @@ def test_ridge_from_the_normal_equations_is_scikit_learns(data, centre):
 
 def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):
     plain = plain_learner(Ridge(), "regression", "r2")
-    game = RowGame(fastest_learner(plain), plain.metric)
+    game = row_game(plain)
     orders = np.array([np.arange(N_ROWS), np.arange(N_ROWS)[::-1]], np.int32)
     whole = game.worths(orders, 0, None)
     monkeypatch.setattr(linear, "WEIGHTS_A_PIECE", 100)
@@ -229,7 +228,7 @@ def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):
 )
 def test_a_setting_that_no_kernel_implements_takes_the_generic_path(estimator):
     plain = plain_learner(estimator, "plain", "accuracy")
-    assert fastest_learner(plain) is plain
+    assert row_game(plain).learner is plain
 
 
 @pytest.mark.parametrize("level", [0.0, 1.0])
@@ -241,7 +240,7 @@ def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
     X = np.column_stack([rng.integers(0, 2, 24), np.r_[np.full(20, level), 1 - level, 1, 0, 1]])
     y = np.r_[0, 1, rng.integers(0, 2, 22)]
     metric = make_metric("roc_auc", make_problem(X, y, X_valid, y_valid, "classification"))
-    game = RowGame(fastest_learner(GenericLearner(LogisticRegression(), metric, True)), metric)
+    game = row_game(GenericLearner(LogisticRegression(), metric, True))
     found = game.worths(np.arange(24, dtype=np.int32)[None], 2, rng)[0]
     slopes = np.array([np.cov(X[:size, 0], y[:size])[0, 1] for size in range(2, 21)])
     clear = np.flatnonzero(np.abs(slopes) > 1e-9)

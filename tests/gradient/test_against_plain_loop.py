@@ -96,7 +96,7 @@ def orders_of(problem, count=3):
 
 
 def check(model, module, problem, metric):
-    game = gradient_game(model, problem, make_metric(metric, problem), RATE, 0)
+    game = gradient_game(model, make_metric(metric, problem), RATE, 0)
     orders = orders_of(problem)
     worths = game.worths(orders, 0, np.random.default_rng(5))
     seeds = draw_seeds(np.random.default_rng(5), len(orders))
@@ -195,7 +195,7 @@ def test_a_module_that_differs_from_a_built_in_is_not_taken_for_one(problem_of):
 )
 def test_batch_sizes_depth_and_first_change_nothing(problem_of, monkeypatch, model):
     problem = problem_of(2)
-    game = gradient_game(model, problem, make_metric("roc_auc", problem), RATE, 0)
+    game = gradient_game(model, make_metric("roc_auc", problem), RATE, 0)
     orders = orders_of(problem, 7)
 
     def worths(depth, first):
@@ -215,7 +215,7 @@ def test_batch_sizes_depth_and_first_change_nothing(problem_of, monkeypatch, mod
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_path_for_gpus_agrees_with_the_kernels(problem_of, n_classes, metric, device):
     problem = problem_of(n_classes)
-    game = gradient_game(MLPClassifier(6), problem, make_metric(metric, problem), RATE, 0)
+    game = gradient_game(MLPClassifier(6), make_metric(metric, problem), RATE, 0)
     learner, _ = torch_learner(game.learner.network, problem, game.learner.objective, device)
     on_device = replace(game, learner=replace(learner, scores_on_device=True))
     found, expected = (

@@ -28,7 +28,7 @@ from dataworth.shapley.stopping import Stopping
 
 
 def game_of(model, problem, rate=0.05, metric=None):
-    return gradient_game(model, problem, make_metric(metric, problem), rate, 0)
+    return gradient_game(model, make_metric(metric, problem), rate, 0)
 
 
 def whole_passes(game, count=4):

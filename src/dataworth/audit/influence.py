@@ -16,7 +16,7 @@ from dataworth.errors import InputError
 from dataworth.shapley.engine import Engine, local_engine
 from dataworth.shapley.weights import Banzhaf, Shapley
 from dataworth.tables.names import listing
-from dataworth.valuation.checks import check_choice, check_number
+from dataworth.valuation.checks import check_choice, check_n_jobs, check_number
 from dataworth.valuation.inputs import in_row_order
 
 PERSONAL, OF_GROUPS = ("outcome", "actual"), ("group", "disparity")
@@ -123,8 +123,7 @@ def _check_options(
     check_choice("output", output, ("decision", "probability"))
     check_number("precision", precision, zero=True)
     check_number("seed", seed, whole=True, zero=True)
-    if n_jobs == 0:
-        raise InputError("n_jobs cannot be 0: use None for one core, or -1 for all.")
+    check_n_jobs(n_jobs)
 
 
 def _as_array(rows: Any, name: str) -> np.ndarray:

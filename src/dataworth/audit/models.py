@@ -14,8 +14,8 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
 from dataworth.errors import InputError
+from dataworth.games.presets import is_torch_module
 from dataworth.tables.names import listing
-from dataworth.valuation.checks import is_torch_module
 
 Rows: TypeAlias = pd.DataFrame | np.ndarray
 

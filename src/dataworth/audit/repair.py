@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from dataworth.audit.models import Rows, TorchProbabilities, load_model
 from dataworth.errors import InputError
-from dataworth.valuation.checks import is_torch_module
+from dataworth.games.presets import is_torch_module
 
 
 def _model_has(name: str) -> Any:

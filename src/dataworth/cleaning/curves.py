@@ -10,7 +10,7 @@ import pandas as pd
 from dataworth.cleaning.inputs import numbers_of
 from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
 from dataworth.errors import InputError
-from dataworth.games.choose import fastest_learner
+from dataworth.games.choose import row_game
 from dataworth.games.learner import RowGame
 from dataworth.shapley.engine import Arrays, Engine, count_shards, local_engine
 from dataworth.valuation.checks import check_number
@@ -63,7 +63,7 @@ def value_curves(
     check_number("steps", steps, whole=True)
     with naming_test_rows():
         learner = make_learner(model, X, y, X_test, y_test, metric, task, seed)
-    game = RowGame(fastest_learner(learner), learner.metric)
+    game = row_game(learner)
     n_rows, rng = game.n_players, np.random.default_rng(seed)
     rankings = [
         (name, best_first(numbers_of(given, X, name), rng)) for name, given in values.items()

@@ -71,11 +71,7 @@ class CutShard:
                 except ValueError as error:
                     # A cut that leaves the model too little is no candidate. All rows must fit.
                     if not len(removed):
-                        cause = str(error).partition("\n")[0]
-                        raise InputError(
-                            f"{type(model).__name__} cannot be fitted and scored on the whole data "
-                            f"({cause}): fix that first."
-                        ) from error
+                        raise learner.cannot_fit(error) from error
                     scores.append([np.full(1 + N_REPLICATES, np.nan) for _ in metrics])
         return {"scores": np.array(scores)}
 

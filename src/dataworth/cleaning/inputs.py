@@ -8,8 +8,7 @@ from scipy import sparse
 
 from dataworth.errors import InputError
 from dataworth.games.problem import as_labels
-from dataworth.valuation.checks import TASKS, check_choice
-from dataworth.valuation.inputs import label_rows, row_index
+from dataworth.valuation.inputs import label_rows
 from dataworth.valuation.result import ValueResult
 
 
@@ -49,10 +48,5 @@ def numbers_of(numbers: Any, X: Any, name: str) -> np.ndarray:
     given = np.asarray(numbers)
     if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
         raise InputError(f"{name} holds text, a gap or an infinity: give one number a row.")
-    codes, distinct = label_rows(numbers, row_index(X, np.shape(X)[0]), name)
+    codes, distinct = label_rows(numbers, X, name)
     return distinct.to_numpy(dtype=float)[codes]
-
-
-def check_task(task: str | None) -> None:
-    if task is not None:
-        check_choice("task", task, TASKS)

@@ -9,12 +9,11 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC, SVR
 
-from dataworth.cleaning.inputs import check_task
 from dataworth.errors import InputError
-from dataworth.games.generic import GenericLearner
+from dataworth.games.generic import GenericLearner, plain_learner
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.metrics.metric import make_metric
-from dataworth.games.presets import seeded
+from dataworth.valuation.checks import check_task
 from dataworth.valuation.inputs import prepare
 
 
@@ -28,9 +27,7 @@ def make_learner(
         )
     check_task(task)
     estimator, problem = prepare(model, X, y, X_held, y_held, task, seed)
-    return GenericLearner(
-        seeded(estimator, seed), make_metric(metric, problem), problem.is_numeric()
-    )
+    return plain_learner(estimator, make_metric(metric, problem), seed)
 
 
 @contextmanager

@@ -7,13 +7,14 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from scipy.special import expit
 
-from dataworth.cleaning.inputs import as_table, check_task, labels_of
+from dataworth.cleaning.inputs import as_table, labels_of
 from dataworth.cleaning.judges import blind_predictions
 from dataworth.cleaning.noise import judge_classes, judge_numbers, typical_size
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Arrays, one_thread
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.task import infer_task
+from dataworth.valuation.checks import check_task
 from dataworth.valuation.inputs import label_rows
 
 FEWEST_ROWS = 20

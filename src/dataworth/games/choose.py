@@ -13,7 +13,7 @@ from dataworth.games.kernels.logistic.kernel import LogisticKernel, logistic_ker
 from dataworth.games.kernels.logistic.span import MIN_CELLS_A_ROW, SpanLearner
 from dataworth.games.kernels.multinomial_bayes import multinomial_bayes_kernel
 from dataworth.games.kernels.ridge.kernel import ridge_kernel
-from dataworth.games.learner import Learner
+from dataworth.games.learner import Learner, RowGame
 from dataworth.games.metrics.linear import LinearScorer
 from dataworth.games.problem import Problem
 from dataworth.games.trees import unchecked_if_tree
@@ -27,7 +27,15 @@ KERNELS: dict[type, Callable[[Any, Problem], tuple[Kernel, Any] | None]] = {
 }
 
 
-def fastest_learner(plain: GenericLearner) -> Learner:
+def row_game(plain: GenericLearner) -> RowGame:
+    return RowGame(_fastest_learner(plain), plain.metric)
+
+
+def has_kernel(game: RowGame) -> bool:
+    return not isinstance(game.learner, GenericLearner)
+
+
+def _fastest_learner(plain: GenericLearner) -> Learner:
     """A kernel where one implements the estimator and the metric, and `plain` otherwise."""
     make_kernel = KERNELS.get(type(plain.estimator))
     if plain.metric.needs_model or not plain.finite:

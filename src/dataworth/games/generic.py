@@ -13,8 +13,9 @@ import sklearn
 from joblib import parallel_config
 from sklearn.pipeline import Pipeline
 
-from dataworth.errors import FitError
+from dataworth.errors import FitError, InputError
 from dataworth.games.metrics.metric import Metric
+from dataworth.games.presets import seeded
 
 SMALL_SUBSET = 20
 MODELS_A_BATCH = 32
@@ -91,6 +92,21 @@ class GenericLearner:
             raise ValueError("its predictions or its score are not finite")
         return observed
 
+    def check_all_rows_fit(self) -> None:
+        """The one fit with all of the estimator's own checks."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.observe(np.arange(self.metric.problem.n_rows))
+        except Exception as error:
+            raise self.cannot_fit(error) from error
+
+    def cannot_fit(self, error: Exception) -> InputError:
+        cause = str(error).strip().partition("\n")[0].rstrip(".:")
+        return InputError(
+            f"{type(self.estimator).__name__} cannot be fitted and scored on the whole data "
+            f"({cause}): fix that first."
+        )
+
     def _is_small(self, subset: np.ndarray) -> bool:
         problem = self.metric.problem
         rarest = len(subset)
@@ -98,3 +114,12 @@ class GenericLearner:
             counts = np.bincount(problem.y[subset], minlength=problem.n_classes)
             rarest = counts[np.unique(problem.y)].min()
         return rarest < max(SMALL_SUBSET, problem.n_columns)
+
+
+def plain_learner(estimator: Any, metric: Metric, seed: int) -> GenericLearner:
+    estimator = seeded(estimator, seed)
+    # An SVM can report a score for each pair of classes, which metrics would take for classes.
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if shapes := [key for key in params if key.endswith("decision_function_shape")]:
+        estimator.set_params(**dict.fromkeys(shapes, "ovr"))
+    return GenericLearner(estimator, metric, metric.problem.is_numeric())

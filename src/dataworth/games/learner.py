@@ -42,6 +42,12 @@ class RowGame:
         sizes = np.arange(first, orders.shape[1] + 1)
         return self.worths_of(orders, np.tile(sizes, (len(orders), 1)))
 
+    def worth_of_first(self, n_rows: int) -> float:
+        return float(self.worths_of(np.arange(n_rows)[None], np.array([[n_rows]]))[0, 0])
+
+    def of_groups(self, members: tuple[np.ndarray, ...] | None) -> "RowGame | GroupGame":
+        return self if members is None else GroupGame(self, members)
+
     def worths_of(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """The worth of `rows[i, :sizes[i, j]]`. Nobody, or one class, is worth the baseline."""
         problem, baseline = self.metric.problem, self.metric.baseline

@@ -1,5 +1,6 @@
 """Estimators by short name or by import path."""
 
+import sys
 from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
@@ -27,6 +28,11 @@ PRESETS: dict[str, tuple[str | None, str | None, dict[str, Any]]] = {
         {"hidden_layer_sizes": (32,)},
     ),
 }
+
+
+def is_torch_module(model: Any) -> bool:
+    """Whoever has a module has imported torch, so it need not be imported to ask."""
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
 def only_task(name: str) -> str | None:

@@ -6,8 +6,9 @@ from dataworth.games.metrics.metric import make_metric
 from dataworth.runtime.context import Run
 from dataworth.shapley.permutations import Sampling
 from dataworth.shapley.stopping import Stopping
+from dataworth.valuation.forecast import forecast
 from dataworth.valuation.inputs import label_rows, prepare
-from dataworth.valuation.methods import Plan, forecast
+from dataworth.valuation.plan import Plan
 
 
 def warn_of_long_runs(run: Run, methods: Iterable[str]) -> None:
@@ -20,4 +21,4 @@ def warn_of_long_runs(run: Run, methods: Iterable[str]) -> None:
     sampling = Sampling(valuation.seed, valuation.truncation)
     limits = valuation.model_dump(include={"precision", "max_fits", "max_seconds"})
     for method in methods:
-        forecast(estimator, metric, members, Plan(method, sampling, Stopping(**limits), None, None))
+        forecast(estimator, metric, Plan(method, sampling, Stopping(**limits), members))

@@ -1,10 +1,10 @@
 """Refuse a valuation that cannot work, before any work is done."""
 
-import sys
 from numbers import Integral, Real
 from typing import Any
 
 from dataworth.errors import InputError
+from dataworth.games.presets import is_torch_module
 from dataworth.shapley.exact import check_enumerable
 
 METHODS = ("tmc", "gradient", "exact", "loo", "knn", "beta")
@@ -28,9 +28,14 @@ def check_number(name: str, given: Any, *, whole: bool = False, zero: bool = Fal
         raise InputError(f"{name} is {given!r}: give a {noun} {least}.")
 
 
-def is_torch_module(model: Any) -> bool:
-    """Whoever has a module has imported torch, so it need not be imported to ask."""
-    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+def check_task(task: str | None) -> None:
+    if task is not None:
+        check_choice("task", task, TASKS)
+
+
+def check_n_jobs(n_jobs: int | None) -> None:
+    if n_jobs == 0:
+        raise InputError("n_jobs is 0: give a number of workers, or -1 for one a core.")
 
 
 def check_method(method: str, model: Any, n_players: int, grouped: bool = False) -> None:

@@ -18,14 +18,16 @@ from dataworth.shapley.stopping import Stopping
 from dataworth.shapley.weights import Beta, Shapley
 from dataworth.valuation.checks import (
     MAX_ACCOUNTS,
-    TASKS,
     TRUNCATIONS,
     check_choice,
     check_method,
+    check_n_jobs,
     check_number,
+    check_task,
 )
 from dataworth.valuation.inputs import Labelling, label_rows, prepare, row_index
-from dataworth.valuation.methods import Plan, by_gradient, by_neighbours, by_refitting
+from dataworth.valuation.methods import by_gradient, by_neighbours, by_refitting
+from dataworth.valuation.plan import Plan
 from dataworth.valuation.result import Totals, ValueResult
 
 
@@ -94,7 +96,8 @@ def value(
     sampling = Sampling(int(seed), truncation, weights, tolerance, accounts=codes)
     enough = (lambda estimate: until(_totals(estimate, ledger))) if until and ledger else None
     stopping = Stopping(precision, max_fits=max_fits, max_seconds=max_seconds, until=enough)
-    plan = Plan(method, sampling, stopping, engine, n_jobs)
+    members = None if grouping is None else grouping.members()
+    plan = Plan(method, sampling, stopping, members, engine, n_jobs)
 
     scorer, notes = make_metric(metric, problem), list[str]()
     if method == "knn":
@@ -102,7 +105,7 @@ def value(
     elif method == "gradient":
         estimate, notes = by_gradient(estimator, scorer, learning_rate, plan)
     else:
-        estimate = by_refitting(estimator, scorer, grouping and grouping.members(), plan)
+        estimate = by_refitting(estimator, scorer, plan)
     cautions = _cautions(estimate, scorer.name)
     if engine is None:
         for caution in cautions:
@@ -133,8 +136,7 @@ def _check_options(
     check_choice("truncation", truncation, TRUNCATIONS)
     check_number("tolerance", tolerance, zero=True)
     check_number("seed", seed, whole=True, zero=True)
-    if task is not None:
-        check_choice("task", task, TASKS)
+    check_task(task)
     if np.shape(beta) != (2,):
         raise InputError(f"beta is {beta!r}: give two numbers above 0, such as (4, 1).")
     for parameter in beta:
@@ -148,8 +150,7 @@ def _check_limits(
     for name, given in limits.items():
         if given is not None:
             check_number(name, given)
-    if n_jobs == 0:
-        raise InputError("n_jobs is 0: give a number of workers, or -1 for one a core.")
+    check_n_jobs(n_jobs)
 
 
 def _accounts_of_players(accounts: Any, X: Any, grouping: Labelling | None) -> Labelling:

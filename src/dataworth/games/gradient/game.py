@@ -4,10 +4,8 @@ Each ordering starts from fresh random parameters, takes one gradient step a row
 after every step.
 """
 
-import logging
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,12 +14,11 @@ from scipy import sparse
 from dataworth.errors import InputError
 from dataworth.games.gradient.compiled import CompiledLearner, can_compile, compiled_learner
 from dataworth.games.gradient.learner import Learner, Objective, make_objective
-from dataworth.games.gradient.network import check_model, counterpart, is_module
+from dataworth.games.gradient.network import check_model, counterpart
 from dataworth.games.metrics.metric import Metric
+from dataworth.games.presets import is_torch_module
 from dataworth.games.problem import Problem
-from dataworth.shapley.engine import one_thread
-
-logger = logging.getLogger(__name__)
+from dataworth.shapley.engine import logger, one_thread
 
 RATES = 10.0 ** -np.arange(1, 5, 0.5)  # the paper's: 0.1 down to 10^-4.5
 PASSES_PER_RATE = 8
@@ -58,18 +55,11 @@ class GradientGame:
 
 
 def gradient_game(
-    model: Any, problem: Problem, metric: Metric, learning_rate: float | None, seed: int
+    model: Any, metric: Metric, learning_rate: float | None, seed: int
 ) -> GradientGame:
     """The game for a torch module, or for the built-in counterpart of a scikit-learn estimator."""
     check_model(model)
-    if learning_rate is not None and not (
-        isinstance(learning_rate, Real) and 0 < learning_rate < math.inf
-    ):
-        raise InputError(
-            f"learning_rate must be a positive number, not {learning_rate!r}; leave it unset to "
-            "have it searched for."
-        )
-    problem = _numeric(problem)
+    problem = _numeric(metric.problem)
     with one_thread():
         learner, notes = _make_learner(model, problem, make_objective(problem, metric))
         if learning_rate is None:
@@ -146,7 +136,7 @@ def _numeric(problem: Problem) -> Problem:
 
 def _make_learner(model: Any, problem: Problem, objective: Objective) -> tuple[Learner, list[str]]:
     notes = []
-    if is_module(model):
+    if is_torch_module(model):
         from dataworth.games.gradient.modules import as_network
 
         network = as_network(model, problem.X.shape[1:], objective)

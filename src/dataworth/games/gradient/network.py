@@ -1,6 +1,5 @@
 """The built-in models: fully connected networks, described without importing torch."""
 
-import sys
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,6 +11,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 
 from dataworth.errors import InputError
+from dataworth.games.presets import is_torch_module
 
 LINEAR = (
     linear_model.LogisticRegression,
@@ -44,11 +44,6 @@ class Network:
         return layers
 
 
-def is_module(model: Any) -> bool:
-    torch = sys.modules.get("torch")  # whoever holds a module has imported it
-    return torch is not None and isinstance(model, torch.nn.Module)
-
-
 def check_model(model: Any) -> None:
     """Refuses a model that has no gradient to follow."""
     if isinstance(model, Pipeline):
@@ -56,7 +51,7 @@ def check_model(model: Any) -> None:
             "Method 'gradient' cannot refit a Pipeline's transformers; fit them on the validation "
             "rows and wrap each in FrozenEstimator, or transform the rows first."
         )
-    if not (isinstance(model, LINEAR + MLP) or is_module(model)):
+    if not (isinstance(model, LINEAR + MLP) or is_torch_module(model)):
         raise InputError(
             f"Method 'gradient' cannot train {type(model).__name__} by gradient steps; use a "
             "linear model or an MLP (the presets 'logistic', 'ridge', 'mlp'), a torch.nn.Module, "
