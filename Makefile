@@ -41,10 +41,10 @@ typecheck:
 	touch $@
 
 # DATA names a folder of the public data that docs/benchmarks.md lists.
-bench: install .venv-peers/installed
-	for name in valuation gradient knn influence ingest flow scaling sweep; do \
-		$(BIN)/python -m benchmarks.$$name || exit; done
+bench: install browser .venv-peers/installed
+	for name in valuation gradient knn influence ingest report flow scaling sweep interfaces; do \
+		$(BIN)/python -u -m benchmarks.$$name || exit; done
 ifdef DATA
-	$(BIN)/python -m benchmarks.payouts --data "$(DATA)"
-	$(BIN)/python -m benchmarks.suspects --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.suspects --data "$(DATA)"
 endif

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 ROOT = Path(__file__).parent.parent
 PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
@@ -40,6 +41,16 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     started = time.perf_counter()
     result = work()
     return time.perf_counter() - started, result
+
+
+def named_arrays(data: tuple[Any, Any, Any, Any]) -> dict[str, np.ndarray]:
+    dense = [part.toarray() if sparse.issparse(part) else part for part in data]
+    return dict(zip(["X", "y", "X_valid", "y_valid"], dense, strict=True))
+
+
+def describe_model(model: Any) -> tuple[str, str]:
+    """Its import path and its parameters, for a peer to build it from."""
+    return f"{type(model).__module__}.{type(model).__name__}", json.dumps(model.get_params())
 
 
 def run_peer(script: str, arrays: dict[str, np.ndarray], *arguments: Any) -> Any:

@@ -1,11 +1,9 @@
-"""What a user waits for, on a copy of the sample: `python -m benchmarks.flow`.
-
-Run it twice: the first run after an install also compiles the kernels.
-"""
+"""What a user waits for, on a copy of the sample: `python -m benchmarks.flow`."""
 
 import shutil
 import signal
 import socket
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -32,8 +30,12 @@ def copy_sample(project: Path) -> None:
 
 def time_reruns(project: Path) -> None:
     environment = {"DVC_NO_ANALYTICS": "1", "CI": "1"}  # CI stops DVC's check for updates.
-    first = watch(["dvc", "repro"], project, environment, memory=True)
-    show("the whole flow", f"{first.seconds:.1f} s, {first.megabytes / 1000:.2f} GB", "60 s, 2 GB")
+    empty_cache = {"NUMBA_CACHE_DIR": str(project / "kernels")}
+    for name in ("first after install", "with the kernels compiled"):
+        shutil.rmtree(project / ".dataworth", ignore_errors=True)
+        whole = watch(["dvc", "repro", "--force"], project, environment | empty_cache, memory=True)
+        figure = f"{whole.seconds:.1f} s, {whole.megabytes / 1000:.2f} GB"
+        show(f"the whole flow, {name}", figure, "60 s, 2 GB")
     again = watch(["dvc", "repro"], project, environment)
     show("`dvc repro`, nothing changed", f"{again.seconds:.1f} s", "2 s")
     show(
@@ -48,6 +50,19 @@ def time_reruns(project: Path) -> None:
     ]:
         refused = watch(["dataworth", "run", "--set", key], project, status=2)
         show(f"refusing {name}", f"{refused.seconds:.1f} s", "3 s")
+
+
+def time_imports() -> None:
+    fit = "import dataworth; X = [[0], [1]]; dataworth.value('logistic', X, [0, 1], X, [0, 1])"
+    with tempfile.TemporaryDirectory() as cache:
+        for name, command, target in [
+            ("`import dataworth`", [sys.executable, "-c", "import dataworth"], "1 s"),
+            ("`dataworth --help`", ["dataworth", "--help"], "1 s"),
+            ("a first `value`, which compiles", [sys.executable, "-c", fit], ""),
+            ("the same in a later process", [sys.executable, "-c", fit], ""),
+        ]:
+            seconds = watch(command, Path(cache), {"NUMBA_CACHE_DIR": cache}).seconds
+            show(name, f"{seconds:.2f} s", target)
 
 
 def time_starts(project: Path) -> None:
@@ -119,6 +134,7 @@ def time_idle_tick(project: Path) -> None:
 
 def main() -> None:
     print("| on the sample | measured | target |\n|---|---|---|")
+    time_imports()
     with tempfile.TemporaryDirectory() as folder:
         copy_sample(Path(folder))
         time_reruns(Path(folder))

@@ -90,9 +90,15 @@ def main(repeats):
         plain = n_rows / fastest(partial(plain_loop, module, data, score), repeats)[0]
         print(f"| {name} | {metric_name} | {ours:,.0f} | {plain:,.0f} | {ours / plain:.1f}x |")
     print()
-    for name, model, *_ in models:
+    for name, model, module, _ in [*models, ("32 tanh units", tanh, tanh, 0)]:
         seconds, result = timed(partial(value, model, *data))
-        print(f"{name}, AUC, search and precision 0.1: {result.n_fits:,} steps, {seconds:.2f} s")
+        spread = value(model, *data, max_fits=30_000, **whole | {"learning_rate": None})
+        n_steps = spread.n_fits * np.sum(spread.stderr**2) / np.sum(result.stderr**2)
+        plain = n_steps / n_rows * fastest(partial(plain_loop, module, data, lean_auc), 1)[0]
+        print(
+            f"{name}, AUC, search and precision 0.1: {result.n_fits:,} steps, {seconds:.2f} s; "
+            f"the plain loop to equal error {plain:.0f} s, extrapolated ({plain / seconds:.0f}x)"
+        )
 
 
 if __name__ == "__main__":

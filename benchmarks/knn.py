@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 import dataworth
-from benchmarks.common import adult, run_peer, timed
+from benchmarks.common import adult, named_arrays, run_peer, timed
 
 
 def knn_values(data, n_jobs=1):
@@ -18,7 +18,7 @@ def beside_pydvl(n_rows):
     data = adult(n_rows, 1000)
     knn_values(adult(100, 100))
     seconds, values = timed(lambda: knn_values(data))
-    peer = run_peer("pydvl_knn", dict(zip(["X", "y", "X_valid", "y_valid"], data, strict=True)))
+    peer = run_peer("pydvl_knn", named_arrays(data))
     # The two differ where rows tie: pyDVL takes them in one order, dataworth in every order.
     difference = np.linalg.norm(values - peer["values"]) / np.linalg.norm(values)
     print(

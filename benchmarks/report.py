@@ -1,9 +1,5 @@
-"""How long a finished run's page takes to write, load, sort and search.
+"""How long the page of a run on 100,000 rows takes to write, load, sort and search."""
 
-python -m benchmarks.report OUT_DIR
-"""
-
-import argparse
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,8 +7,14 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import timed
+from benchmarks.ingest import adult_like
+from benchmarks.watching import watch
 from dataworth.report.build import write_report
 
+RUN = (
+    "dataworth run --train rows.parquet --target income --id id --out out --set model.name=knn "
+    "--set valuation.methods=[knn] --set audit.enabled=false --set tracking.enabled=false"
+)
 # Timed inside the page, with the layout that follows.
 ACT = """([selector, text]) => {
   const element = document.querySelector(selector), started = performance.now();
@@ -28,11 +30,10 @@ ACTIONS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        hidden = shutil.ignore_patterns(".*")
-        folder = shutil.copytree(parser.parse_args().out, Path(scratch, "out"), ignore=hidden)
+        folder = Path(scratch, "out")
+        adult_like(100_000).to_parquet(Path(scratch, "rows.parquet"))
+        watch(RUN.split(), Path(scratch))
         seconds, _ = timed(lambda: write_report(folder))
         path = folder / "index.html"
         print(f"write: {seconds:.2f} s, {path.stat().st_size / 1e6:.1f} MB")

@@ -1,197 +1,187 @@
-"""Every feature and interface, on generated shapes of data, at a usual size and at ten times it."""
+"""Every feature of the library on every shape of data, beside its fastest peer. One warm core."""
 
 import argparse
 import logging
 import multiprocessing
 import resource
-import sys
-import tempfile
 import warnings
-from pathlib import Path
+from collections import defaultdict
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from sklearn.datasets import make_classification, make_regression
+import shap
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 import dataworth
-from benchmarks.common import timed
-from benchmarks.valuation import pydvl
-from benchmarks.watching import watch
+from benchmarks.common import describe_model, named_arrays, run_peer, timed
+from benchmarks.shapes import (
+    N_PROVIDERS,
+    PRECISION,
+    SHAPES,
+    SIZES,
+    TOLERANCE,
+    generate,
+    print_table,
+    providers_of,
+)
 
-SIZES = (200, 2000)
-PRECISION = 0.3
-SHAPES = {
-    "wide": {"n_features": 784},
-    "sparse": {},
-    "many classes": {"n_classes": 10},
-    "1% positives": {"weights": [0.99], "flip_y": 0},
-    "regression": {},
-    "large validation": {},
-}
-
-
-def generate(shape, n_rows):
-    n_all = n_rows + (10_000 if shape == "large validation" else 1000)
-    if shape == "regression":
-        X, y = make_regression(n_all, 12, noise=80, random_state=0)
-    elif shape == "sparse":
-        rng = np.random.default_rng(0)
-        y, rates = rng.integers(0, 2, n_all), rng.gamma(2, size=(2, 5000)) / np.arange(5, 5005)
-        X = sparse.csr_array(rng.poisson(2 * rates[y]).astype(float))
-    else:
-        options = {"n_features": 12, "n_informative": 8, "n_clusters_per_class": 1} | SHAPES[shape]
-        X, y = make_classification(n_all, random_state=0, **options)
-    return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+N_PEOPLE, N_DONORS = 10, 100
+SUBSETS_TIMED = 40
+# Whole permutations are run this far, for the variance that the peer's time follows from.
+WHOLE_FITS = 10_000
 
 
-def features(shape, data):
-    """Each library feature that suits the shape, as a call."""
-    X, y, X_valid, _ = data
-    model = Ridge() if shape == "regression" else LogisticRegression(max_iter=1000)
-    providers = np.arange(len(y)) % 8
+class Case:
+    """One table. Each peer is a method that is given our result, and returns its own seconds."""
 
-    def value(model=model, **options):
-        return lambda: dataworth.value(model, *data, precision=PRECISION, **options)
+    def __init__(self, shape, n_rows):
+        self.shape, self.data = shape, generate(shape, n_rows)
+        self.model = Ridge() if shape == "regression" else LogisticRegression(max_iter=1000)
+        self.fitted = clone(self.model).fit(*self.data[:2])
+        self.value = partial(dataworth.value, self.model, *self.data, precision=PRECISION)
+        self.a_refit = None
 
-    calls = {method: value(method=method) for method in ("tmc", "beta", "gradient", "loo")}
-    calls["exact, 8 groups"] = value(method="exact", groups=providers)
-    if shape != "regression":
-        calls["knn"] = value(KNeighborsClassifier(), method="knn")
-    if shape != "sparse":
-        calls["suspects"] = lambda: dataworth.find_suspects(*data)
-        favourable = "high" if shape == "regression" else 1
-        calls["influence"] = lambda: dataworth.influence(
-            model.fit(X, y), X, rows=X_valid[:10], favourable=favourable, precision=0.02
-        )
-        calls["payout"] = lambda: dataworth.payout(
-            model, *data, providers=providers, budget="100", precision=PRECISION
-        )
-    return model, calls
+    def features(self):
+        """By name: the call, and its peer if there is one."""
+        X, y, X_valid, y_valid = data = self.data
+        providers, ranking = providers_of(len(y)), np.random.default_rng(0).normal(size=len(y))
+        found = {
+            "tmc": (self.value, partial(self.whole_permutations, "tmc")),
+            "beta": (partial(self.value, method="beta"), partial(self.whole_permutations, "beta")),
+            "loo": (partial(self.value, method="loo"), partial(self.refits, "all but one")),
+            "exact, 8 groups": (
+                partial(self.value, method="exact", groups=providers),
+                partial(self.refits, "groups"),
+            ),
+            "gradient": (partial(self.value, method="gradient"), None),
+            "knn": (
+                partial(dataworth.value, KNeighborsClassifier(), *data, method="knn"),
+                self.pydvl_knn,
+            ),
+            "influence": (self.influence, self.shap),
+            "suspects": (partial(dataworth.find_suspects, *data), self.cleanlab),
+            "payout": (
+                partial(
+                    dataworth.payout,
+                    self.model,
+                    *data,
+                    providers=providers,
+                    budget="100",
+                    precision=PRECISION,
+                    tolerance=TOLERANCE,
+                ),
+                None,
+            ),
+            "curves": (partial(dataworth.value_curves, self.model, *data, {"a": ranking}), None),
+            "cut": (partial(dataworth.choose_cut, self.model, *data, values=ranking), None),
+            "candidates": (
+                partial(dataworth.rank_candidates, X, ranking, X_valid, y=y, y_candidates=y_valid),
+                None,
+            ),
+            "segments": (partial(dataworth.value_segments, X, ranking), None),
+        }
+        unsuited = {
+            "regression": ["knn"],
+            "sparse": ["influence", "suspects", "payout", "candidates", "segments"],
+        }
+        return {name: found[name] for name in found if name not in unsuited.get(self.shape, [])}
 
+    def refits(self, kind, result):
+        if self.a_refit is None:
+            rng, n_rows = np.random.default_rng(0), len(self.data[1])
+            places = rng.permuted(np.tile(np.arange(n_rows), (SUBSETS_TIMED, 1)), axis=1)
+            subsets = {
+                "prefixes": places < np.linspace(1, n_rows, SUBSETS_TIMED)[:, None],
+                "all but one": places > 0,
+                "groups": (rng.random((SUBSETS_TIMED, N_PROVIDERS)) < 0.5)[:, providers_of(n_rows)],
+            }
+            metric = {"regression": "r2", "many classes": "roc_auc_ovr"}.get(self.shape, "roc_auc")
+            arrays = named_arrays(self.data) | subsets
+            self.a_refit = run_peer("refits", arrays, *describe_model(self.model), metric)
+        return self.a_refit[kind] * result.n_fits
 
-def _measure(call):
-    seconds, result = timed(call)
-    return (
-        seconds,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
-        getattr(result, "n_fits", 0),
-    )
+    def whole_permutations(self, method, result):
+        """Extrapolated to the variance that we reached."""
+        whole = self.value(method=method, truncation="none", precision=0, max_fits=WHOLE_FITS)
+        return self.refits("prefixes", whole) * np.sum(whole.stderr**2) / np.sum(result.stderr**2)
+
+    def pydvl_knn(self, result):
+        return run_peer("pydvl_knn", named_arrays(self.data))["seconds"]
+
+    def influence(self):
+        X, _, X_valid, _ = self.data
+        options = {"favourable": "high" if self.shape == "regression" else 1, "precision": 0.02}
+        return dataworth.influence(self.fitted, X[:N_DONORS], rows=X_valid[:N_PEOPLE], **options)
+
+    def shap(self, result):
+        """Its exact explainer, or for a wide table one permutation, which is less precise."""
+        X, _, X_valid, _ = self.data
+        donors = shap.maskers.Independent(X[:N_DONORS], N_DONORS)
+        kind = shap.PermutationExplainer if self.shape == "wide" else shap.ExactExplainer
+        explain = partial(kind(self.fitted.predict, donors), silent=True)
+        budget = 2 * X.shape[1] + 1 if self.shape == "wide" else 2 ** X.shape[1]
+        explain(X_valid[:1], max_evals=budget)
+        return timed(lambda: explain(X_valid[:N_PEOPLE], max_evals=budget))[0]
+
+    def cleanlab(self, result):
+        """With a linear model, its fastest and least accurate form."""
+        X, y, X_valid, y_valid = self.data
+        if self.shape == "regression":
+            return None
+        arrays = {"X0": np.vstack([X, X_valid]), "y0": np.concatenate([y, y_valid])}
+        return run_peer("label_errors", arrays, "cleanlab logistic")[0][-1]
 
 
 def measure(call):
-    """In a forked process, so that the peak memory is this call's."""
+    """Seconds, gigabytes and the result, from a forked process so that the peak is this call's."""
+
+    def run():
+        seconds, result = timed(call)
+        theirs.send((seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, result))
+
     ours, theirs = multiprocessing.Pipe()
-    child = multiprocessing.get_context("fork").Process(target=lambda: theirs.send(_measure(call)))
+    child = multiprocessing.get_context("fork").Process(target=run)
     child.start()
     theirs.close()
-    return ours.recv()
+    measured = ours.recv()
+    child.join()
+    return measured
 
 
-def library(shapes):
-    print(
-        "| shape | feature | "
-        + " | ".join(f"{n:,} rows" for n in SIZES)
-        + " | pyDVL |\n|"
-        + "---|" * 5
-    )
+def main(shapes):
+    times, ratios, peaks = defaultdict(dict), defaultdict(dict), defaultdict(dict)
     for shape in shapes:
-        for call in features(shape, generate(shape, SIZES[0]))[1].values():
-            call()
-        tables = [generate(shape, n_rows) for n_rows in SIZES]
-        by_size = [features(shape, data) for data in tables]
-        for name in by_size[0][1]:
-            runs = [measure(calls[name]) for _, calls in by_size]
-            cells = [f"{seconds:.2f} s, {gigabytes:.2f} GB" for seconds, gigabytes, _ in runs]
-            peer = (
-                beside_pydvl(shape, by_size[0][0], tables[0], runs[0])
-                if name in ("tmc", "loo")
-                else ""
+        by_size = [Case(shape, n_rows).features() for n_rows in SIZES]
+        for name, (warm_up, peer) in by_size[0].items():
+            warm_up()
+            seconds, gigabytes, results = zip(
+                *(measure(one[name][0]) for one in by_size), strict=True
             )
-            print(f"| {shape} | {name} | {' | '.join(cells)} | {peer} |", flush=True)
-
-
-def beside_pydvl(shape, model, data, run):
-    """Time a fit at the usual size. pyDVL takes no sparse matrix."""
-    dense = [part.toarray() if sparse.issparse(part) else part for part in data]
-    metric = {"regression": "r2", "many classes": "roc_auc_ovr"}.get(shape, "roc_auc")
-    peer = pydvl(model, dense, metric, 0, "permutations", seconds=0.1)
-    return f"{peer['seconds'] / peer['n_fits'] / (run[0] / run[2]):.0f}× a fit"
-
-
-def write_tables(folder, shape, n_rows):
-    X, y, X_valid, y_valid = generate(shape, n_rows)
-    for name, rows, labels in [("train", X, y), ("valid", X_valid, y_valid)]:
-        pd.DataFrame(rows).add_prefix("x").join(pd.Series(labels, name="y")).to_csv(
-            folder / f"{name}.csv", index=False
-        )
-    return [
-        "--train",
-        "train.csv",
-        "--valid",
-        "valid.csv",
-        "--target",
-        "y",
-        "--set",
-        f"valuation.precision={PRECISION}",
-    ]
-
-
-def interfaces(shapes):
-    """The default stages: TMC, the audit, cleaning, the report and MLflow."""
-    print("| shape | through | " + " | ".join(f"{n:,} rows" for n in SIZES) + " |\n|" + "---|" * 4)
-    shapes = [shape for shape in shapes if shape != "sparse"]
-    for shape, through in [(shape, "dataworth run") for shape in shapes] + [
-        (shapes[-1], "dvc repro"),
-        (shapes[-1], "dataworth serve"),
-    ]:
-        runs = [run_through(through, shape, n_rows) for n_rows in SIZES]
-        cells = [f"{run.seconds:.0f} s, {run.megabytes / 1000:.2f} GB" for run in runs]
-        print(f"| {shape} | `{through}` | {' | '.join(cells)} |", flush=True)
-
-
-def run_through(through, shape, n_rows):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        flags = write_tables(folder, shape, n_rows)
-        if through == "dataworth run":
-            return watch(["dataworth", "run", *flags, "--out", "out"], folder, memory=True)
-        watch(
-            ["dataworth", "init", "project", *flags, "--set", "schedule.settle_seconds=0"], folder
-        )
-
-        def stop_after_one_tick(line, server):
-            if " Completed." in line:
-                server.terminate()
-
-        return watch(through.split(), folder / "project", on_line=stop_after_one_tick, memory=True)
-
-
-def starts(shapes):
-    """What a newcomer waits for."""
-    fit = "import dataworth; X = [[0], [1]]; dataworth.value('logistic', X, [0, 1], X, [0, 1])"
-    with tempfile.TemporaryDirectory() as cache:
-        for name, command in [
-            ("`import dataworth`", [sys.executable, "-c", "import dataworth"]),
-            ("`dataworth --help`", ["dataworth", "--help"]),
-            ("a first `value`, which compiles", [sys.executable, "-c", fit]),
-            ("the same in a later process", [sys.executable, "-c", fit]),
-        ]:
-            seconds = watch(command, Path(cache), {"NUMBA_CACHE_DIR": cache}).seconds
-            print(f"| {name} | {seconds:.2f} s |")
+            times[name][shape] = " / ".join(f"{one:.2f}" for one in seconds)
+            peaks[name][shape] = " / ".join(f"{one:.2f}" for one in gigabytes)
+            theirs = [
+                peer and one[name][1](result) for one, result in zip(by_size, results, strict=True)
+            ]
+            if all(theirs):
+                ratios[name][shape] = " / ".join(
+                    f"{ratio:,.{int(ratio < 10)}f}×" for ratio in np.divide(theirs, seconds)
+                )
+            print(
+                f"{shape}, {name}: {times[name][shape]} s {ratios.get(name, {}).get(shape, '')}",
+                flush=True,
+            )
+    print_table("seconds", shapes, times)
+    print_table("over the peer", shapes, ratios)
+    print_table("gigabytes", shapes, peaks)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (starts, library, interfaces)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES)
-    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable()
     with threadpool_limits(1):
-        for name in arguments.parts:
-            parts[name](arguments.shapes)
+        main(parser.parse_args().shapes)

@@ -1,7 +1,6 @@
 """Fits a second and time to 10% error, beside pyDVL and a plain scikit-learn loop. One core."""
 
 import argparse
-import json
 import logging
 import resource
 import warnings
@@ -19,16 +18,14 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import dataworth
-from benchmarks.common import adult, run_peer, timed
+from benchmarks.common import adult, describe_model, named_arrays, run_peer, timed
 
 ERROR = 0.1
 
 
 def pydvl(model, data, metric, baseline, sampler, seconds):
-    arrays = dict(zip(["X", "y", "X_valid", "y_valid"], data, strict=True))
-    name = f"{type(model).__module__}.{type(model).__name__}"
-    settings = name, json.dumps(model.get_params()), metric, baseline, sampler, seconds
-    return run_peer("pydvl_rates", arrays, *settings)
+    settings = *describe_model(model), metric, baseline, sampler, seconds
+    return run_peer("pydvl_rates", named_arrays(data), *settings)
 
 
 def plain_loop(model, data, metric):

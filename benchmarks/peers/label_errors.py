@@ -1,4 +1,7 @@
-"""cleanlab's and Data-OOB's suspicion of each row, for the cases X0, y0, X1, y1 and so on."""
+"""cleanlab's and Data-OOB's suspicion of each row, for the cases X0, y0, X1, y1 and so on.
+
+Names after the path of the arrays choose among the peers.
+"""
 
 import json
 import sys
@@ -38,9 +41,9 @@ PEERS = {
 if __name__ == "__main__":
     arrays, found = np.load(sys.argv[1]), []
     for case in range(len(arrays) // 2):
-        for name, peer in PEERS.items():
+        for name in sys.argv[2:] or PEERS:
             started = time.perf_counter()
-            suspicion, flagged = peer(arrays[f"X{case}"], arrays[f"y{case}"])
+            suspicion, flagged = PEERS[name](arrays[f"X{case}"], arrays[f"y{case}"])
             seconds = time.perf_counter() - started
             found.append([case, name, suspicion.tolist(), flagged.tolist(), seconds])
     print(json.dumps(found))

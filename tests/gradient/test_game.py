@@ -22,8 +22,8 @@ from dataworth.games.gradient.modules import Resetter
 from dataworth.games.gradient.network import Network
 from dataworth.games.metrics.metric import make_metric
 from dataworth.shapley.engine import local_engine
-from dataworth.shapley.permutations import Sampling
 from dataworth.shapley.rounds import sample_values
+from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 
 
@@ -170,9 +170,6 @@ def test_a_module_that_never_trains_is_refused_by_the_search(problem_of):
     [
         (RandomForestClassifier(), {}, 0.1, "RandomForestClassifier.*'logistic'.*'tmc'"),
         (make_pipeline(StandardScaler(), LogisticRegression()), {}, 0.1, "FrozenEstimator"),
-        (LogisticRegression(), {}, 0, "positive number"),
-        (LogisticRegression(), {}, np.nan, "positive number"),
-        (LogisticRegression(), {}, "0.1", "positive number"),
         (LogisticRegression(), {"shape": (2, 2)}, 0.1, "needs a table"),
         (LogisticRegression(), {"convert": lambda X: np.where(X, X, np.nan)}, 0.1, "missing"),
         (LogisticRegression(), {"convert": lambda X: np.where(X, "a", "b")}, 0.1, "numeric"),

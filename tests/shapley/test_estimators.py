@@ -13,8 +13,8 @@ from dataworth.shapley.accounts import jackknife_stderr
 from dataworth.shapley.engine import Engine, local_engine, run_shard
 from dataworth.shapley.exact import enumerate_values
 from dataworth.shapley.leave_one_out import leave_one_out
-from dataworth.shapley.permutations import Sampling
 from dataworth.shapley.rounds import sample_values
+from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 from dataworth.shapley.weights import Banzhaf, Beta, Shapley
 
@@ -97,16 +97,17 @@ def test_weights_match_their_definitions(weights, weight_of_size):
                 marginal = game.table[bits | 1 << player] - game.table[bits]
                 truth[player] += weight_of_size(size) * marginal
     np.testing.assert_allclose(enumerate_values(game, weights, ENGINE).values, truth)
-    sampled = sample(game, sampling={"weights": weights}, precision=0.05)
-    assert (np.abs(sampled.values - truth) < 4 * sampled.stderr).all()
+    for subsets in (False, True):
+        sampled = sample(game, sampling={"weights": weights, "subsets": subsets}, precision=0.05)
+        assert (np.abs(sampled.values - truth) < 4 * sampled.stderr).all()
 
 
 @seeded
-@given(st.integers(0, 1000), st.integers(3, 60))
-def test_efficiency_symmetry_and_null_player(seed, n_players):
+@given(st.integers(0, 1000), st.integers(3, 60), st.booleans())
+def test_efficiency_symmetry_and_null_player(seed, n_players, subsets):
     game = airport(n_players, seed)
     game.sizes[1], game.sizes[2] = game.sizes[0], 0
-    estimate = sample(game, seed, precision=0.05)
+    estimate = sample(game, seed, sampling={"subsets": subsets}, precision=0.05)
     values, stderr = estimate.values, estimate.stderr
     assert values.sum() == pytest.approx(game.sizes.max(), abs=1e-12)
     assert abs(values[0] - values[1]) <= 4 * (stderr[0] + stderr[1])
@@ -125,15 +126,21 @@ def test_additivity(seed):
 
 
 @pytest.mark.parametrize(
-    ("n_players", "noise", "truncation"),
-    [(5, 0, "random"), (24, 0, "random"), (80, 0, "random"), (80, 0.3, "random"), (24, 0, "none")],
+    ("n_players", "noise", "how"),
+    [
+        (5, 0, {}),
+        (24, 0, {}),
+        (80, 0, {}),
+        (80, 0.3, {}),
+        (24, 0, {"truncation": "none"}),
+        (24, 0, {"subsets": True}),
+    ],
 )
-def test_intervals_of_players_and_accounts_cover_the_truth(n_players, noise, truncation):
+def test_intervals_of_players_and_accounts_cover_the_truth(n_players, noise, how):
     game, accounts = airport(n_players, noise=noise), np.arange(n_players) % 4
     players, totals = [], []
     for seed in range(100):
-        options = {"accounts": accounts, "truncation": truncation}
-        estimate = sample(game, seed, sampling=options)
+        estimate = sample(game, seed, sampling={"accounts": accounts, **how})
         error = estimate.values - game.truth()
         players.append(np.abs(error) < 1.96 * estimate.stderr)
         totals.append(
@@ -143,9 +150,10 @@ def test_intervals_of_players_and_accounts_cover_the_truth(n_players, noise, tru
     assert 0.90 < np.mean(totals) < 0.99
 
 
-def test_truncation_is_unbiased():
-    game = airport(60)
-    runs = np.array([sample(game, seed, precision=0.2).values for seed in range(200)])
+@pytest.mark.parametrize(("n_players", "subsets"), [(60, False), (25, True)])
+def test_truncation_is_unbiased(n_players, subsets):
+    game, how = airport(n_players), {"subsets": subsets}
+    runs = np.array([sample(game, seed, sampling=how, precision=0.2).values for seed in range(200)])
     scores = (runs.mean(axis=0) - game.truth()) / (runs.std(axis=0) / np.sqrt(len(runs)))
     assert np.mean(scores**2) < 1.6
 
@@ -158,14 +166,36 @@ class LateAirport(Airport):
         return np.pad(self.sizes[orders], ((0, 0), (1, 0))).cumsum(axis=1)[:, first:] * late
 
 
-def test_a_game_that_starts_late_is_sampled_where_it_starts():
+@pytest.mark.parametrize("subsets", [False, True])
+def test_a_game_that_starts_late_is_sampled_where_it_starts(subsets):
     game = LateAirport(np.random.default_rng(0).normal(size=100))
     sizes, others = game.sizes, (game.sizes.sum() - game.sizes) / 99
     truth = (61 * sizes + 39 * others) / 100
-    sampling = Sampling(ends=(0.0, sizes.sum()))
+    sampling = Sampling(ends=(0.0, sizes.sum()), subsets=subsets)
     estimate = sample_values(game, sampling, Stopping(), ENGINE)
     assert estimate.converged
     assert np.linalg.norm(estimate.values - truth) < 0.125 * np.linalg.norm(truth)
+
+
+class Erratic(Airport):
+    """Each coalition has noise of its own, as where one more row rebuilds a tree."""
+
+    def worths(self, orders, first, rng):
+        sums = np.pad(self.sizes[orders], ((0, 0), (1, 0))).cumsum(axis=1)[:, first:]
+        proper = np.arange(first, orders.shape[1] + 1) % self.n_players > 0
+        return sums + 5 * proper * np.sin(1e4 * sums)
+
+
+def test_subsets_need_far_fewer_fits_where_each_fit_is_noisy():
+    game = Erratic(np.random.default_rng(0).normal(size=200))
+    prefixes, subsets = (
+        sample_values(
+            game, Sampling(ends=(0.0, game.sizes.sum()), subsets=flag), Stopping(), ENGINE
+        )
+        for flag in (False, True)
+    )
+    assert subsets.n_fits < prefixes.n_fits / 5
+    assert 0.9 < np.mean(np.abs(subsets.values - game.sizes) < 1.96 * subsets.stderr) < 0.99
 
 
 def test_a_tighter_precision_continues_the_same_shards():

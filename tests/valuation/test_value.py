@@ -364,6 +364,15 @@ def test_groups_may_be_pairs_of_labels():
     np.testing.assert_allclose(by_pair, loo(GaussianNB(), *classes(20), groups=np.arange(20) // 5))
 
 
+@pytest.mark.parametrize("method", ["tmc", "beta"])
+def test_a_refitted_model_agrees_with_whole_permutations_of_its_kernel(method):
+    data, refitted = regression(20), type("Subclass", (Ridge,), {})()
+    truth = dataworth.value(Ridge(), *data, method=method, truncation="none", precision=0.01)
+    found = dataworth.value(refitted, *data, method=method, precision=0.2)
+    errors = (found.values - truth.values) / found.stderr
+    assert 0.4 < np.mean(errors**2) < 2
+
+
 def test_a_limit_is_marked_everywhere():
     result = dataworth.value(TIGHT, *classes(100), max_fits=1000)
     assert not result.converged
@@ -389,6 +398,9 @@ def test_a_limit_is_marked_everywhere():
         ({"method": "exact"}, "use 'tmc'"),
         ({"method": "shap"}, "use one of tmc"),
         ({"precision": -1}, "precision"),
+        ({"method": "gradient", "learning_rate": 0}, "learning_rate is 0"),
+        ({"method": "gradient", "learning_rate": np.nan}, "learning_rate is nan"),
+        ({"method": "gradient", "learning_rate": "0.1"}, "give a number above 0"),
         ({"beta": (0, 1)}, "beta"),
         ({"groups": [1, 2]}, "2 labels for 30 rows"),
         ({"task": "regression"}, "for classification, not regression"),

@@ -52,7 +52,7 @@ def find_suspects(
     known, labels = _stacked(table, y, X_valid, y_valid)
     n_rows = len(table)
     part = (np.arange(len(known)) >= n_rows).astype(int)
-    source = np.pad(_sources(providers, table.index), (0, len(known) - n_rows))
+    source = np.pad(_sources(providers, X), (0, len(known) - n_rows))
     judge = _numbers if (task or infer_task(labels)) == "regression" else _classes
 
     order = np.random.default_rng(seed).permutation(len(known))
@@ -90,13 +90,13 @@ def _stacked(
     return table, labels
 
 
-def _sources(providers: Any, index: pd.Index) -> np.ndarray:
+def _sources(providers: Any, X: Any) -> np.ndarray:
     """Which rate of errors each training row has, from 1. The validation rows have rate 0."""
     if providers is None:
-        return np.ones(len(index), dtype=int)
-    codes = label_rows(providers, index, "providers").codes
+        return np.ones(len(X), dtype=int)
+    codes = label_rows(providers, X, "providers").codes
     # Many small providers share one rate: each with its own could explain away its hard rows.
-    is_large = np.bincount(codes) >= max(FEWEST_ROWS, SMALLEST_PROVIDER * len(index))
+    is_large = np.bincount(codes) >= max(FEWEST_ROWS, SMALLEST_PROVIDER * len(X))
     return 1 + (is_large * is_large.cumsum())[codes]
 
 

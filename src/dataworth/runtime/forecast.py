@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dataworth.games.metrics.metric import make_metric
 from dataworth.runtime.context import Run
-from dataworth.shapley.permutations import Sampling
+from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 from dataworth.valuation.forecast import forecast
 from dataworth.valuation.inputs import label_rows, prepare

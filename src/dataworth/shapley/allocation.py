@@ -6,7 +6,7 @@ Counts here are by band: those through a band reach its end, and those ending in
 import numpy as np
 
 from dataworth.shapley.engine import count_shards
-from dataworth.shapley.permutations import PermutationShard, Sampling, Sums
+from dataworth.shapley.sampling import Runs, Sampling, Sums
 
 # Fewer whole permutations than this give deep bands no variance worth trusting.
 MIN_WHOLE = 32
@@ -21,24 +21,23 @@ def _at_least_deeper(by_band: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(by_band[::-1])[::-1]
 
 
-def truncates(sampling: Sampling, edges: np.ndarray) -> bool:
-    return sampling.truncation == "random" and edges[-1] > FEW_PLAYERS
+def truncates(sampling: Sampling, n_players: int) -> bool:
+    return sampling.truncation == "random" and n_players > FEW_PLAYERS
 
 
 def first_round(sampling: Sampling, edges: np.ndarray) -> np.ndarray:
     """Permutations through each band before anything is known."""
-    if truncates(sampling, edges):
+    if truncates(sampling, edges[-1]):
         return np.maximum(max(edges[-1], PILOT_PERMUTATIONS) / edges, PILOT_WHOLE)
     if sampling.truncation == "tolerance":
         return np.full(len(edges), TOLERANCE_ROUND)
-    usual = FEW_PLAYERS_PILOT if edges[-1] <= FEW_PLAYERS else PILOT_WHOLE
-    return np.full(len(edges), max(usual, sampling.min_permutations))
+    return np.full(len(edges), FEW_PLAYERS_PILOT if edges[-1] <= FEW_PLAYERS else PILOT_WHOLE)
 
 
 def proportions(pilot: Sums, sampling: Sampling, costs: np.ndarray) -> np.ndarray:
     """Neyman allocation: each band in proportion to its spread over the root of its cost."""
     edges = pilot.edges
-    if not truncates(sampling, edges):
+    if not truncates(sampling, edges[-1]):
         return np.ones(len(edges))
     widths = np.diff(edges, prepend=0)
     # Some learners score nothing until deep in a permutation, and a band that has shown no
@@ -55,7 +54,7 @@ def grown(sums: Sums, sampling: Sampling, shape: np.ndarray, growth: float) -> n
         return done + TOLERANCE_ROUND
     variances = sums.players.band_variances(sampling.centred)
     done, floor = np.maximum(done, 1), np.maximum(done, MIN_WHOLE)
-    if not truncates(sampling, sums.edges) or not variances.any():
+    if not truncates(sampling, sums.edges[-1]) or not variances.any():
         return np.maximum(done * growth, floor)
     # The scale is searched on a fine grid, since bands that have enough take no more.
     scales = np.geomspace((floor / shape).min(), growth * (floor / shape).max(), 2000)
@@ -81,9 +80,7 @@ def afford(counts: np.ndarray, prices: np.ndarray, budget: float, n_whole: int) 
     return kept + np.floor(rest * fraction).astype(np.int64)
 
 
-def cut_into_shards(
-    counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray
-) -> list[PermutationShard]:
+def cut_into_shards(counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray) -> list[Runs]:
     """Shards of about equal cost, deepest permutations first. `earlier` counts past rounds."""
     total = float(counts @ costs)
     share = total / count_shards(total)
@@ -97,4 +94,4 @@ def cut_into_shards(
             taken = min(stop - start, max(1, room))
             runs.setdefault(shard, []).append((int(band), start, start + taken))
             start, spent = start + taken, spent + taken * costs[band]
-    return [PermutationShard(tuple(run)) for run in runs.values()]
+    return [tuple(run) for run in runs.values()]

@@ -18,10 +18,11 @@ from dataworth.shapley.allocation import (
     to_reach,
     truncates,
 )
-from dataworth.shapley.engine import Arrays, Engine, Progress
+from dataworth.shapley.engine import Arrays, Engine, Progress, Shard
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game
-from dataworth.shapley.permutations import Job, PermutationShard, Sampling, Sums
+from dataworth.shapley.permutations import PermutationShard
+from dataworth.shapley.sampling import Job, Sampling, Sums
 from dataworth.shapley.stopping import (
     Stopping,
     growth_to,
@@ -29,9 +30,11 @@ from dataworth.shapley.stopping import (
     next_growth,
     relative_movement,
 )
+from dataworth.shapley.subsets import SubsetShard
 from dataworth.shapley.summary import summarise
 
 AFTER_PILOT = 3
+PLAYERS_A_SECOND = 1000
 
 
 def sample_values(game: Game, sampling: Sampling, stopping: Stopping, engine: Engine) -> Estimate:
@@ -55,7 +58,7 @@ class _Run:
         self.round_cost = 0.0
         self.shape = np.ones(len(self.costs))
 
-    def plan(self) -> list[PermutationShard]:
+    def plan(self) -> list[Shard]:
         # What rounding leaves of the limit is not worth a round.
         if self._fits_left() < self.sums.n_fits / 200:
             return []
@@ -67,10 +70,17 @@ class _Run:
             if self.drawn.any():
                 return []
             counts[0] = 1
-        shards = cut_into_shards(counts, self.drawn, self.costs)
+        shards = self._shards(counts)
         self.drawn += counts
         self.round_started, self.round_cost = time.monotonic(), float(counts @ self.costs)
         return shards
+
+    def _shards(self, counts: np.ndarray) -> list[Shard]:
+        if not self.job.sampling.subsets:
+            return list(map(PermutationShard, cut_into_shards(counts, self.drawn, self.costs)))
+        # These return sums for every player, so with more players each holds more work.
+        longer = max(1, self.job.game.n_players / PLAYERS_A_SECOND)
+        return list(map(SubsetShard, cut_into_shards(counts, self.drawn, self.costs / longer)))
 
     def _next_counts(self) -> np.ndarray:
         sums, sampling = self.sums, self.job.sampling
@@ -91,7 +101,9 @@ class _Run:
         return counts
 
     def _is_pilot(self) -> bool:
-        return len(self.estimate.history) == 1 and truncates(self.job.sampling, self.sums.edges)
+        return len(self.estimate.history) == 1 and truncates(
+            self.job.sampling, self.job.game.n_players
+        )
 
     def _affordable(self, wanted: np.ndarray, done: np.ndarray) -> np.ndarray:
         counts = afford(to_reach(wanted, done), self.sums.edges, self._fits_left(), int(done[-1]))

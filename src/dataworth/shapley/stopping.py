@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.permutations import Sums
+from dataworth.shapley.sampling import Sums
 
 # Each round aims at the next of these errors, not at the one asked for, so a tighter request
 # continues the same sequence of shards. Round figures are rungs, and are hardly overshot.

@@ -4,7 +4,7 @@ import numpy as np
 
 from dataworth.shapley.accounts import leave_one_replicate_out
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.permutations import Sampling, Sums
+from dataworth.shapley.sampling import Sampling, Sums
 
 
 def summarise(sums: Sums, sampling: Sampling) -> Estimate:
@@ -12,11 +12,11 @@ def summarise(sums: Sums, sampling: Sampling) -> Estimate:
     first, last, squares = sums.ends.sum(axis=0) / max(n_whole, 1)
     baseline, score = sampling.ends or (float(first), float(last))
     values = sums.players.band_means(sampling.centred).sum(axis=0)
-    variances = sums.players.variances(sampling.centred)
-    if sampling.centred:
-        values += (score - baseline) / n_players
-        if sampling.ends is None and n_whole > 1:
-            variances += max(squares - (last - first) ** 2, 0) / (n_whole - 1) / n_players**2
+    variances = sums.players.variances(sampling.centred, exclusive=not sampling.subsets)
+    share = sampling.share_of_gain(n_players)
+    values += share * (score - baseline)
+    if sampling.ends is None and n_whole > 1:
+        variances += share**2 * max(squares - (last - first) ** 2, 0) / (n_whole - 1)
     return Estimate(
         values=values,
         stderr=np.sqrt(variances),
@@ -36,11 +36,11 @@ def _replicates(sums: Sums, sampling: Sampling) -> np.ndarray | None:
     n_whole = sums.accounts.reached[:, -1]
     if n_whole.sum() < 2:
         return np.full_like(totals, np.nan)
-    if not sampling.centred:
-        return totals
     if sampling.ends is None:
         gains = sums.ends[:, 1] - sums.ends[:, 0]
         gain = ((gains.sum() - gains) / (n_whole.sum() - n_whole))[:, None]
     else:
         gain = sampling.ends[1] - sampling.ends[0]
-    return totals + gain * np.bincount(sampling.accounts) / len(sampling.accounts)
+    return totals + gain * np.bincount(sampling.accounts) * sampling.share_of_gain(
+        len(sampling.accounts)
+    )

@@ -74,13 +74,13 @@ class Tally:
         """What one permutation through each band adds to the variance, summed over players."""
         return self.deviations(centred)[1].sum(-1) / np.maximum(self.reached, 1)
 
-    def variances(self, centred: bool) -> np.ndarray:
+    def variances(self, centred: bool, exclusive: bool) -> np.ndarray:
         """Each player's variance, from its own marginals: a pooled one misleads for rare kinds."""
         if self.reached[-1] < 2:
             return np.full(self.moments.shape[-1], np.inf)
         reached = self.reached[:, None]
         means, squares = (sums / reached for sums in self.deviations(centred))
-        # A player falls in one band of a permutation, so two bands covary by minus the product of
-        # their means, over the permutations that the shallower one has.
-        deeper = np.cumsum(means[::-1], axis=0)[::-1] - means
+        # Where a player falls in one band of a draw only, as in a permutation, two bands covary by
+        # minus the product of their means, over the draws that the shallower one has.
+        deeper = exclusive * (np.cumsum(means[::-1], axis=0)[::-1] - means)
         return np.maximum(((squares - means * (means + 2 * deeper)) / (reached - 1)).sum(0), 0)

@@ -9,6 +9,7 @@ from dataworth.games.choose import has_kernel, row_game
 from dataworth.games.generic import plain_learner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import Problem
+from dataworth.shapley.allocation import truncates
 from dataworth.shapley.engine import one_thread
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import enumerate_values
@@ -34,8 +35,10 @@ def by_refitting(estimator: Any, metric: Metric, plan: Plan) -> Estimate:
         return enumerate_values(game, plan.sampling.weights, engine)
     if plan.method == "loo":
         return leave_one_out(game, ends, engine)
-    sampling, stopping = replace(plan.sampling, ends=ends), replace(plan.stopping, pace=pace or 1)
-    return sample_values(game, sampling, stopping, engine)
+    # Prefixes pay where a kernel carries the fit along them.
+    subsets = not has_kernel(by_row) and truncates(plan.sampling, game.n_players)
+    sampling = replace(plan.sampling, ends=ends, subsets=subsets)
+    return sample_values(game, sampling, replace(plan.stopping, pace=pace or 1), engine)
 
 
 def by_gradient(

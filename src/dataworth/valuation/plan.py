@@ -6,7 +6,7 @@ import numpy as np
 
 from dataworth.shapley.allocation import FEW_PLAYERS_PILOT
 from dataworth.shapley.engine import Engine, local_engine
-from dataworth.shapley.permutations import Sampling
+from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 
 

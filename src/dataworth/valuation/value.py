@@ -13,7 +13,7 @@ from dataworth.games.metrics.metric import make_metric
 from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
 from dataworth.shapley.engine import Engine, logger
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.permutations import Sampling, Truncation
+from dataworth.shapley.sampling import Sampling, Truncation
 from dataworth.shapley.stopping import Stopping
 from dataworth.shapley.weights import Beta, Shapley
 from dataworth.valuation.checks import (

@@ -36,7 +36,7 @@ def is_dense(n_cells: float, n_places: float, width: int) -> bool:
 def as_operand(table: Any, width: int) -> Matrix:
     """A float64 array or CSR matrix, in the form that multiplies faster."""
     n_rows, n_columns = table.shape
-    n_cells = table.nnz if sparse.issparse(table) else np.count_nonzero(table)
+    n_cells = table.nnz if sparse.issparse(table) else int(np.count_nonzero(table))
     if not is_dense(n_cells, n_rows * n_columns, width):
         rows = sparse.csr_array(table)
         return Matrix(

@@ -204,7 +204,7 @@ def _make_search(n_columns: int, width: int) -> Search:
         np.zeros(width * size // LANES + 1, np.uint64),
         np.empty(0, np.uint32),
         empty_lanes(min(room_to_factor(n_columns, width), MAX_FACTOR_CELLS) // LANES),
-        np.bool_(True),
+        bool(np.bool_(True)),
     )
     vectors = empty_lanes((5 + 2 * MEMORY) * n_weights).reshape(-1, n_weights * LANES)
     return Search(

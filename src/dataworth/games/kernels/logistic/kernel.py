@@ -46,7 +46,7 @@ class LogisticKernel:
 
 def _side_by_side(rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...] | None:
     """Lone subsets as choices from their union, eight to a block, if they fill enough of it."""
-    union, n_subsets = rows_in_use(rows, sizes), np.count_nonzero(sizes)
+    union, n_subsets = rows_in_use(rows, sizes), int(np.count_nonzero(sizes))
     if len(union) * -(-n_subsets // LANES) >= sizes.sum():
         return None
     holds = np.pad(memberships(rows, sizes, union), ((0, -n_subsets % LANES), (0, 0)), "edge")

@@ -3,6 +3,8 @@
 Weights lie column by column, with a column's classes side by side, and column 0 the intercept.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dataworth.games.kernels.linear import IMPOSSIBLE
@@ -25,7 +27,7 @@ from dataworth.games.simd.products import add_transposed, multiply
 # These rows stay in the cache between passes, and a product of their odds cannot overflow.
 ROWS_A_PASS = 64
 # Numba would compile a function once more for a literal.
-FIRST = np.int64(0)
+FIRST: Any = np.int64(0)
 
 
 @helper
