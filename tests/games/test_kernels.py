@@ -198,7 +198,40 @@ def test_ridge_from_the_normal_equations_is_scikit_learns(data, centre):
     X = sparse.csr_array(X) if sparse.issparse(X) else X
     truth = Ridge(3, fit_intercept=centre, solver="svd").fit(sparse.csr_array(X).toarray(), y)
     expected = np.append(truth.coef_, truth.intercept_)
-    np.testing.assert_allclose(solve(X, y[:, None], 3, centre)[0], expected, rtol=1e-7, atol=1e-9)
+    np.testing.assert_allclose(
+        solve(X, y[:, None], 3, centre)[0][0], expected, rtol=1e-7, atol=1e-9
+    )
+
+
+def without_each(estimator, X, y, n_rows, metric):
+    task = "regression" if metric == "r2" else "classification"
+    bound = make_metric(metric, make_problem(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], task))
+    orders = np.array([np.delete(np.arange(n_rows), row) for row in range(n_rows)], np.int32)
+    return row_game(NeverCalled(estimator, bound, True)), orders
+
+
+@pytest.mark.parametrize("stored", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(30, 40), (12, 20), (200, 6)])
+def test_ridge_without_each_row_survives_timestamps(n_rows, n_columns, stored):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows + 200, n_columns))
+    y = 3 * X[:, 0] + X[:, 1] + X[:, 2]
+    X[:, 0] = 1.7e9 + 1e7 * X[:, 0]
+    X[:, 1] += X[:, 0]
+    game, orders = without_each(Ridge(), stored(X), y, n_rows, "r2")
+    truth = [
+        Ridge(solver="svd").fit(X[rows], y[rows]).score(X[n_rows:], y[n_rows:]) for rows in orders
+    ]
+    np.testing.assert_allclose(game.worths(orders, n_rows - 1, None)[:, 0], truth, atol=1e-6)
+
+
+def test_lone_subsets_too_hard_to_share_a_preconditioner_are_fitted_apart():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(264, 15))
+    y = np.argmax(X[:, :3] + 0.7 * rng.normal(size=(264, 3)), axis=1)
+    game, orders = without_each(LogisticRegression(), 1000 * X, y, 64, "neg_brier_score")
+    apart = [game.worths(order[None], 63, None)[0] for order in orders]
+    np.testing.assert_allclose(game.worths(orders, 63, None), apart, atol=1e-6)
 
 
 def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):

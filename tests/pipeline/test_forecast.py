@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
+from dataworth import InputError
+from dataworth.runtime.context import Run
 from dataworth.runtime.plan import make_plan
 from dataworth.runtime.preflight import checked_dataset
 
@@ -32,3 +34,10 @@ def test_a_long_run_is_announced_with_no_fit_on_all_rows(
     checked_dataset(make_plan(local_job.settings(changes | {"data.test": None})))
     assert ("will take roughly" in caplog.text) == is_long
     assert max(sizes) < len(rows) / 2
+
+
+@pytest.mark.parametrize("params", [{"C": 0}, {"class_weight": "Balanced"}, {"max_iter": None}])
+def test_bad_parameters_are_refused_by_the_fit_and_do_not_break_the_forecast(local_job, params):
+    settings = local_job.settings({"model.params": params})
+    with pytest.raises(InputError, match=next(iter(params))):
+        _ = Run(settings, checked_dataset(make_plan(settings))).model

@@ -92,11 +92,11 @@ class GenericLearner:
             raise ValueError("its predictions or its score are not finite")
         return observed
 
-    def check_all_rows_fit(self) -> None:
-        """The one fit with all of the estimator's own checks."""
+    def check_fit(self, n_rows: int) -> None:
+        """A fit on the first rows, with all of the estimator's own checks."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.observe(np.arange(self.metric.problem.n_rows))
+                self.observe(np.arange(n_rows))
         except Exception as error:
             raise self.cannot_fit(error) from error
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.errors import FitError
+from dataworth.errors import FitError, InputError
 from dataworth.games.choose import has_kernel, row_game
 from dataworth.games.generic import plain_learner
 from dataworth.games.learner import RowGame
@@ -29,9 +29,11 @@ def forecast(estimator: Any, metric: Metric, plan: Plan) -> None:
 
         warn_if_long(gradient_game(estimator, metric, RATES[-1], plan.sampling.seed), plan)
     elif plan.method != "knn":
-        by_row = row_game(plain_learner(estimator, metric, plan.sampling.seed))
+        plain = plain_learner(estimator, metric, plan.sampling.seed)
         # A model that cannot be fitted is refused, in better words, by the fit on all rows.
-        with suppress(FitError), one_thread():
+        with suppress(InputError, FitError), one_thread():
+            plain.check_fit(min(metric.problem.n_rows, ROWS_TIMED))
+            by_row = row_game(plain)
             warn_if_long(by_row.of_groups(plan.members), plan, measure_pace(by_row))
 
 

@@ -23,7 +23,7 @@ def by_refitting(estimator: Any, metric: Metric, plan: Plan) -> Estimate:
     """TMC, Beta, exact and leave-one-out values."""
     plain = plain_learner(estimator, metric, plan.sampling.seed)
     with one_thread():
-        plain.check_all_rows_fit()
+        plain.check_fit(metric.problem.n_rows)
         by_row = row_game(plain)
         ends = metric.baseline, by_row.worth_of_first(by_row.n_players)
         pace = measure_pace(by_row)

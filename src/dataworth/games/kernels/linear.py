@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from dataworth.games.kernels.batches import sizes_of
 from dataworth.games.learner import Learner
 from dataworth.games.metrics.linear import LinearScorer
 from dataworth.games.problem import Problem, as_matrix
@@ -68,9 +69,7 @@ class LinearLearner:
         scores = self.scorer.score(weights)
         declined = np.isnan(weights[:, 0, -1]) | ~np.isfinite(scores)
         if declined.any():
-            left = np.zeros_like(sizes)
-            left[sizes > 0] = sizes[sizes > 0] * declined
-            scores[declined] = self.plain.scores(rows, left)
+            scores[declined] = self.plain.scores(rows, sizes_of(sizes, declined))
         return scores
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dataworth.games.kernels.batches import fit_the_rest, memberships, rows_in_use
 from dataworth.games.kernels.linear import kernel_features
 from dataworth.games.kernels.logistic.fit import Training, fit_subsets
-from dataworth.games.kernels.overlap import memberships, rows_in_use
 from dataworth.games.problem import Problem, as_matrix, as_rows
 from dataworth.games.simd.lanes import LANES
 from dataworth.games.simd.products import is_dense
@@ -16,6 +16,7 @@ from dataworth.games.simd.products import is_dense
 # Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
 TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
+PREFIXES = np.empty((0, 0), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,24 @@ class LogisticKernel:
         return depth * self.shape[0] * (2.7e-10 if self.shape[0] == 1 else 6e-10) * a_step
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
-        members, tolerance = np.empty((0, 0), np.uint8), TOLERANCE
-        if sizes.shape[1] == 1:
-            tolerance = TOLERANCE_ALONE
-            rows, sizes, members = _side_by_side(rows, sizes) or (rows, sizes, members)
+        if sizes.shape[1] > 1:
+            self._fit(rows, sizes, weights, TOLERANCE)
+        elif together := _side_by_side(rows, sizes):
+            union, whole, members = together
+            self._fit(union, whole, weights, members=members)
+            # One preconditioner may not suit eight subsets of badly scaled, separable rows.
+            fit_the_rest(self._fit, rows, sizes, weights)
+        else:
+            self._fit(rows, sizes, weights)
+
+    def _fit(
+        self,
+        rows: np.ndarray,
+        sizes: np.ndarray,
+        weights: np.ndarray,
+        tolerance: float = TOLERANCE_ALONE,
+        members: np.ndarray = PREFIXES,
+    ) -> None:
         if self.training.dense:
             max_cells = (rows.shape[1] + LANES) * self.shape[1]
         else:

@@ -3,41 +3,39 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 from sklearn.utils.extmath import safe_sparse_dot
 
-# Closer to 1 than this, a row's leverage leaves too few digits for the closed form.
-LEAST_SLACK = 1e-6
+# Normal equations square the table's condition. Below this margin from singular, under six digits
+# would be left, and the answer is NaN.
+LEAST_MARGIN = 1e-10
 
 
-def solve(X: Any, targets: np.ndarray, alpha: float, centre: bool) -> np.ndarray:
-    """Weights for each column of `targets`, a row each, with the intercept last."""
+def solve(X: Any, targets: np.ndarray, alpha: float, centre: bool) -> tuple[np.ndarray, float]:
+    """Weights for each column of `targets`, a row each with the intercept last, and the margin."""
     n_rows, n_columns = X.shape
     means, levels = np.zeros(n_columns), np.zeros(targets.shape[1])
     if centre:
         means, levels = X.mean(axis=0), targets.mean(axis=0)
     # Centred, a sparse table would be dense, so its products are centred instead.
     X, offsets = (X - means, 0 * means) if isinstance(X, np.ndarray) else (X, means)
-    if n_columns <= n_rows:
-        gram = safe_sparse_dot(X.T, X, dense_output=True)
-        if offsets.any():
-            gram -= n_rows * np.outer(offsets, offsets)
-        weights = _solve_penalised(gram, X.T @ (targets - levels), alpha)
-    else:
-        gram = safe_sparse_dot(X, X.T, dense_output=True)
-        if offsets.any():
-            shared = X @ offsets - offsets @ offsets / 2
-            gram -= shared + shared[:, None]
-        duals = _solve_penalised(gram, targets - levels, alpha)
-        weights = X.T @ duals - np.outer(offsets, duals.sum(axis=0))
-    return np.column_stack([weights.T, levels - means @ weights])
-
-
-def _solve_penalised(gram: np.ndarray, targets: np.ndarray, alpha: float) -> np.ndarray:
-    """NaN if rounding has made the equations singular."""
+    narrow = n_columns <= n_rows
+    gram = safe_sparse_dot(*((X.T, X) if narrow else (X, X.T)), dense_output=True)
     gram.flat[:: len(gram) + 1] += alpha
-    _, solution, failed = linalg.lapack.dposv(gram.T, targets, lower=True, overwrite_a=True)
-    return solution * np.nan if failed else solution
+    # Rounding is relative to the products as they were summed, before any centring.
+    units = gram.diagonal()[:, None] ** -0.5
+    if offsets.any():
+        shared = X @ offsets - offsets @ offsets / 2
+        gram -= n_rows * np.outer(offsets, offsets) if narrow else shared + shared[:, None]
+    gram *= units
+    gram *= units.T
+    sides = X.T @ (targets - levels) if narrow else targets - levels
+    factor, solution, failed = lapack.dposv(gram.T, units * sides, lower=True, overwrite_a=True)
+    margin = 0.0 if failed else lapack.dpocon(factor, 1.0, "L")[0]
+    weights = units * solution if margin > LEAST_MARGIN else solution * np.nan
+    if not narrow:
+        weights = X.T @ weights - np.outer(offsets, weights.sum(axis=0))
+    return np.column_stack([weights.T, levels - means @ weights]), margin
 
 
 def solve_without_each(
@@ -48,8 +46,8 @@ def solve_without_each(
     Leaving a row out is the same as giving it the target that the others predict for it.
     """
     targets = np.column_stack([y, np.arange(len(y))[:, None] == absent])
-    weights = solve(X, targets, alpha, centre)
+    weights, margin = solve(X, targets, alpha, centre)
     predicted = X[absent] @ weights[:, :-1].T + weights[:, -1]
     slack = 1 - predicted[:, 1:].diagonal()
-    errors = (y[absent] - predicted[:, 0]) / np.where(slack > LEAST_SLACK, slack, np.nan)
+    errors = (y[absent] - predicted[:, 0]) / np.where(slack * margin > LEAST_MARGIN, slack, np.nan)
     return weights[0] - errors[:, None] * weights[1:]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from dataworth.games.kernels.batches import fit_the_rest, memberships
 from dataworth.games.kernels.linear import kernel_features
-from dataworth.games.kernels.overlap import memberships
 from dataworth.games.kernels.ridge.direct import solve, solve_without_each
 from dataworth.games.kernels.ridge.updates import fit_dual, fit_primal
 from dataworth.games.problem import Problem, Rows, as_rows
@@ -47,10 +47,14 @@ class RidgeKernel:
         elif self._cost_afresh(wanted) < updating:
             for model, ordering, size in zip(weights, np.nonzero(sizes)[0], wanted, strict=True):
                 subset = rows[ordering, :size]
-                model[:] = solve(self.X[subset], self.y[subset, None], self.alpha, self.centre)
+                model[:] = solve(self.X[subset], self.y[subset, None], self.alpha, self.centre)[0]
         else:
-            fit = fit_dual if self._is_wide(depth) else fit_primal
-            fit(self.rows, self.y, self.alpha, self.centre, rows, sizes, weights)
+            return self._update(rows, sizes, weights)
+        fit_the_rest(self._update, rows, sizes, weights)
+
+    def _update(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        fit = fit_dual if self._is_wide(rows.shape[1]) else fit_primal
+        fit(self.rows, self.y, self.alpha, self.centre, rows, sizes, weights)
 
 
 def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any] | None:
