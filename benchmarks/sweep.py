@@ -140,6 +140,8 @@ def measure(call):
 
     def run():
         seconds, result = timed(call)
+        if seconds < 1:  # A fork's first writes copy pages, which outlasts a short call.
+            seconds, result = timed(call)
         theirs.send((seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, result))
 
     ours, theirs = multiprocessing.Pipe()

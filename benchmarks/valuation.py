@@ -63,6 +63,14 @@ def error_of(values, truth):
     )
 
 
+def cover_by_class(results, truth, y):
+    covered = [
+        np.abs(result.values - truth.values) <= 1.96 * np.hypot(result.stderr, truth.stderr)
+        for result in results
+    ]
+    return [round(float(np.array(covered)[:, y == label].mean()), 3) for label in (0, 1)]
+
+
 def fits_for_error(whole):
     """How many fits whole permutations need, from the variance that a run of them shows."""
     noise = np.sum(whole.stderr**2)
@@ -82,11 +90,7 @@ def headline(arguments):
         f"default: {seconds:.2f} s; fits {[result.n_fits for result in results]}; "
         f"errors {[round(float(error_of(result.values, truth)), 3) for result in results]}"
     )
-    covered = [
-        np.abs(result.values - truth.values) <= 1.96 * np.hypot(result.stderr, truth.stderr)
-        for result in results
-    ]
-    print("cover by class:", [np.array(covered)[:, data[1] == label].mean() for label in (0, 1)])
+    print("cover by class:", cover_by_class(results, truth, data[1]))
     for n_fits in (11_750_000, fits_for_error(truth)):
         hours, ratio = n_fits * a_fit / 3600, n_fits * a_fit / seconds
         print(f"pyDVL, {n_fits:,.0f} fits: {hours:.1f} h, extrapolated ({ratio:,.0f}×)")
@@ -122,17 +126,23 @@ def digits(arguments):
 
 
 def generic(arguments):
-    """Whole permutations are extrapolated to the variance that 120,000 of our fits reach."""
-    model, data = DecisionTreeClassifier(max_depth=6, random_state=0), adult()
-    a_fit = rate("tree on Adult", model, data, "roc_auc", 3000)
-    seconds, ours = timed(lambda: dataworth.value(model, *data, precision=0, max_fits=120_000))
-    whole = dataworth.value(model, *data, truncation="none", precision=0, max_fits=20_000, seed=1)
-    signal = np.sum(ours.values**2) - np.sum(ours.stderr**2)
+    """Models without a kernel. Whole permutations are extrapolated to the variance we reach."""
+    data, tree = adult(), DecisionTreeClassifier(max_depth=6, random_state=0)
+    a_fit = rate("tree on Adult", tree, data, "roc_auc", 3000)
+    seconds, ours = timed(lambda: dataworth.value(tree, *data, precision=0.3))
+    whole = dataworth.value(tree, *data, truncation="none", precision=0, max_fits=20_000, seed=1)
     theirs = a_fit * whole.n_fits * np.sum(whole.stderr**2) / np.sum(ours.stderr**2)
-    error = np.sqrt(np.sum(ours.stderr**2) / signal)
     print(
-        f"tree to error {error:.2f}: {seconds:.0f} s, {ours.n_fits:,} fits; "
-        f"pyDVL {theirs:.0f} s, extrapolated ({theirs / seconds:.1f}×)"
+        f"tree to precision {ours.precision:.2f}: {seconds:.0f} s, {ours.n_fits:,} fits; "
+        f"pyDVL {theirs:.0f} s, extrapolated ({theirs / seconds:.0f}×)"
+    )
+    # A subclass takes the generic path, and the kernel gives the truth.
+    refitted = type("Refitted", (LogisticRegression,), {})()
+    truth = dataworth.value(LogisticRegression(), *data, precision=0.04, seed=1, n_jobs=2)
+    found = dataworth.value(refitted, *data, n_jobs=2)
+    print(
+        f"logistic, refitted: {found.n_fits:,} fits; error {error_of(found.values, truth):.3f}; "
+        f"cover by class {cover_by_class([found], truth, data[1])}"
     )
 
 
@@ -167,8 +177,8 @@ if __name__ == "__main__":
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--truth", type=int, default=30_000, help="whole permutations")
-    parser.add_argument("--peer-seconds", type=float, default=60)
+    parser.add_argument("--truth", type=int, default=20_000, help="whole permutations")
+    parser.add_argument("--peer-seconds", type=float, default=40)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable()

@@ -15,7 +15,7 @@ from dataworth.audit.system import System, build_system
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Engine, local_engine
 from dataworth.shapley.weights import Banzhaf, Shapley
-from dataworth.tables.names import listing
+from dataworth.tables.names import check_distinct, listing
 from dataworth.valuation.checks import check_choice, check_n_jobs, check_number
 from dataworth.valuation.inputs import in_row_order
 
@@ -143,9 +143,7 @@ def _as_frame(rows: Any, name: str) -> pd.DataFrame:
             f"{name} must be a table with rows and columns, not of shape {rows.shape}."
         )
     frame = pd.DataFrame(rows)
-    if frame.columns.has_duplicates:
-        repeated = listing(frame.columns[frame.columns.duplicated()])
-        raise InputError(f"{name} has more than one column named {repeated}: rename them.")
+    check_distinct(frame.columns, name)
     return frame
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from dataworth.errors import InputError
 from dataworth.games.problem import as_labels
+from dataworth.tables.names import check_distinct
 from dataworth.valuation.inputs import label_rows
 from dataworth.valuation.result import ValueResult
 
@@ -19,8 +20,7 @@ def as_table(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
     if np.ndim(X) not in (1, 2):
         raise InputError(f"The rows have shape {np.shape(X)}; give a table of rows and columns.")
     table = pd.DataFrame(X)
-    if not table.columns.is_unique:
-        raise InputError("The table repeats a column name; give distinct columns.")
+    check_distinct(table.columns, "The table")
     if like is None:
         return table
     if not isinstance(X, pd.DataFrame) and table.shape[1] == like.shape[1]:

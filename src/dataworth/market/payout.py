@@ -20,7 +20,7 @@ from dataworth.market.money import Budget, minor_units
 from dataworth.market.settlement import Payout, settle
 from dataworth.settings.payout import PayoutSettings, paying_method
 from dataworth.tables.identity import row_hashes
-from dataworth.tables.names import listing
+from dataworth.tables.names import check_distinct
 from dataworth.tables.overlap import find_overlap
 from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import infer_task
@@ -120,8 +120,7 @@ def _table(X: Any, y: np.ndarray) -> Table:
         raise InputError("Sparse rows cannot be screened for copies; give a frame or an array.")
     features = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1)))
     features = features.reset_index(drop=True).rename(columns=str)
-    if len(repeated := features.columns[features.columns.duplicated()]):
-        raise InputError(f"X has more than one column named {listing(repeated)}: rename them.")
+    check_distinct(features.columns, "X")
     return Table(
         features=features.apply(hashable_cells),
         labels=pd.Series(y, name="label"),

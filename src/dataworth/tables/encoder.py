@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dataworth.errors import InputError
 from dataworth.tables.encodings import Dates, Encoding, Levels, Numbers, Projection, Texts, Vectors
+from dataworth.tables.names import check_distinct
 
 MIN_ONE_HOT_COVERAGE = 0.7
 NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
@@ -32,8 +33,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = _as_frame(X)
-        if frame.empty or not frame.columns.is_unique:
-            raise InputError("The table is empty or repeats a column name; give distinct columns.")
+        if frame.empty:
+            raise InputError("The table is empty; give rows and columns.")
+        check_distinct(frame.columns, "The table")
         self.columns_ = frame.columns.tolist()
         self.encodings_: list[Encoding] = []
         for name, column in frame.items():

@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from dataworth.errors import InputError
 
 
@@ -65,3 +67,10 @@ def common_spellings(headers: Sequence[Sequence[str]]) -> dict[str, str]:
     }
     favourite = {keys[name]: name for name in sorted(uses, key=lambda name: (uses[name], name))}
     return {name: name if keys[name] in case_matters else favourite[keys[name]] for name in uses}
+
+
+def check_distinct(columns: pd.Index, table: str) -> None:
+    if len(repeated := columns[columns.duplicated()]):
+        raise InputError(
+            f"{table} has more than one column named {listing(repeated)}: rename them."
+        )
