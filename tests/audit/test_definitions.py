@@ -63,7 +63,19 @@ CASES = {
         [TableEncoder(), LogisticRegression()],
         "multiclass",
         {"favourable": 1},
-        "coalitions",
+        "linear",
+    ),
+    "multinomial probability": (
+        [TableEncoder(), LogisticRegression()],
+        "multiclass",
+        {"favourable": 2, "output": "probability"},
+        "linear",
+    ),
+    "multinomial threshold": (
+        [TableEncoder(), LogisticRegression()],
+        "multiclass",
+        {"favourable": 0, "threshold": 0.4},
+        "linear",
     ),
     "mixing step": (
         [TableEncoder(), PCA(3), LogisticRegression()],
@@ -97,7 +109,7 @@ CASES = {
         {"favourable": "no", "threshold": 0.3, "output": "probability"},
         "trees",
     ),
-    "ridge": ([TableEncoder(), Ridge()], "regression", {}, None),
+    "ridge": ([TableEncoder(), Ridge()], "regression", {}, "linear"),
     "forest regression": (
         [TableEncoder(), RandomForestRegressor(4, random_state=0)],
         "regression",
@@ -176,7 +188,7 @@ def test_exact_values_are_the_definitions(case, applicants, enumeration):
             np.testing.assert_allclose(result.values, expected, atol=1e-12, err_msg=str(asked))
             assert list(result.values.columns) == list(X.columns)
             assert result.exact and not result.stderr.to_numpy().any()
-            if measure != "unary" and CASES[case][3]:
+            if measure != "unary":
                 assert result.method == CASES[case][3]
 
 

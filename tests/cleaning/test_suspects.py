@@ -153,7 +153,7 @@ def test_more_columns_than_rows():
         (np.eye(30), [0, 1], "2 labels for 30 rows"),
         (np.eye(30), [np.nan] + [0, 1] * 14 + [0], "lacks a label"),
         (pd.DataFrame(np.eye(30), index=[0] * 30), [0, 1] * 15, "index repeats"),
-        (pd.DataFrame(np.eye(30), columns=[0] * 30), [0, 1] * 15, "repeats a column name"),
+        (pd.DataFrame(np.eye(30), columns=[0] * 30), [0, 1] * 15, "more than one column named"),
         (np.zeros((30, 2, 2)), [0, 1] * 15, "rows and columns"),
         (sparse.eye_array(30), [0, 1] * 15, "sparse"),
         (np.eye(30), [np.inf, *range(29)], "finite numbers"),

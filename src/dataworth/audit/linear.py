@@ -2,11 +2,12 @@
 
 import numpy as np
 from numba import njit
-from scipy.special import expit, logit
+from scipy.special import logit
 from sklearn import discriminant_analysis, linear_model, svm
 
 from dataworth.audit.inputs import MatrixInputs
 from dataworth.audit.measures import Coalitions, Measure, coalition_weights, mean_coalitions
+from dataworth.audit.scores import Scores
 from dataworth.audit.system import Pairs, System
 from dataworth.shapley.exact import MAX_PLAYERS
 from dataworth.shapley.weights import Weights
@@ -51,11 +52,12 @@ def linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | N
     rule = system.rule
     if not is_linear(system):
         return None
-    if rule.numeric:
-        return None if keeps else LinearAmount(system)
-    if len(rule.labels) != 2 or system.n_inputs > MAX_PLAYERS:
+    if rule.numeric and not keeps:
+        return LinearAmount(system)
+    if system.n_inputs > MAX_PLAYERS:
         return None
-    return (LinearProbability if rule.probability else LinearDecision)(system, weights)
+    is_vote = len(rule.labels) == 2 and not (rule.numeric or rule.probability)
+    return (LinearDecision if is_vote else LinearTables)(system, weights)
 
 
 def _contributions(system: System) -> np.ndarray:
@@ -67,10 +69,6 @@ def _contributions(system: System) -> np.ndarray:
     for column, coefficient in enumerate(np.ravel(system.estimator.coef_).astype(float)):
         sums[inputs.owners[column]] += coefficient * inputs.matrix[:, column]
     return np.ascontiguousarray(sums.T)
-
-
-def _scores(system: System, contributions: np.ndarray) -> np.ndarray:
-    return contributions.sum(axis=1) + np.ravel(system.estimator.intercept_)[0]
 
 
 class LinearAmount(Measure):
@@ -96,25 +94,25 @@ class LinearAmount(Measure):
         return len(donors) * (self.contributions[people] - origin) - donated
 
 
-class LinearProbability(Coalitions):
+class LinearTables(Coalitions):
     """The scores of all coalitions are subset sums."""
 
     method = "linear"
 
     def __init__(self, system: System, weights: Weights) -> None:
         super().__init__(system, weights)
-        self.contributions = _contributions(system)
-        self.scores = _scores(system, self.contributions)
-        self.cost = 3e-8 * mean_coalitions(system)
+        self.scores = Scores(system)
+        n_scores = self.scores.own.shape[1]
+        self.cost = (2e-8 + 2e-9 * n_scores) * mean_coalitions(system)
+        self.coalitions_a_batch = self.coalitions_a_batch // n_scores
 
     def table(self, pairs: Pairs, players: np.ndarray) -> np.ndarray:
-        steps = self.contributions[pairs.donors] - self.contributions[pairs.people]
-        scores = self.scores[pairs.people, None]
-        for step in np.take_along_axis(steps, players, axis=1).T:
-            scores = np.hstack([scores, scores + step[:, None]])
-        rule = self.system.rule
-        class_one = 1 if rule.threshold is None else rule.favourable
-        return expit(np.where(pairs.targets == class_one, 1, -1)[:, None] * scores)
+        steps = self.scores.steps(pairs)[players.T, np.arange(len(players))]
+        # In memory each score's table is one run, which NumPy's loops need to be quick.
+        added = np.zeros((steps.shape[2], len(players), 1 << len(steps))).T
+        for bit, step in enumerate(steps):
+            np.add(added[: 1 << bit], step, out=added[1 << bit : 2 << bit])
+        return self.scores.worth(pairs, added).T
 
 
 class LinearDecision(Measure):
@@ -130,7 +128,8 @@ class LinearDecision(Measure):
             sign, cut, self.above = -1, rule.threshold, 0 if rule.favourable else 1
         elif rule.threshold is not None:
             sign, cut, self.above = -1 if rule.favourable else 1, logit(rule.threshold), 0
-        self.margins = sign * _scores(system, contributions) + cut
+        scores = contributions.sum(axis=1) + np.ravel(system.estimator.intercept_)[0]
+        self.margins = sign * scores + cut
         self.contributions = sign * contributions
         self.weights = coalition_weights(weights, system.n_inputs)
         self.cost = 2e-7 + 1e-9 * mean_coalitions(system)

@@ -11,7 +11,6 @@ from dataworth.shapley.game import Game
 from dataworth.shapley.weights import Weights, log_subsets
 
 PAIRS_A_BATCH = 1 << 14
-COALITIONS_A_BATCH = 1 << 17
 
 
 class Measure(ABC):
@@ -113,6 +112,7 @@ class Coalitions(Measure):
     """All coalitions of the inputs in which a pair differs. Subclasses fill the table faster."""
 
     method = "coalitions"
+    coalitions_a_batch = 1 << 17
 
     def __init__(self, system: System, weights: Weights) -> None:
         super().__init__(system)
@@ -125,7 +125,7 @@ class Coalitions(Measure):
         values = np.zeros(differ.shape)
         for count in np.unique(counts[counts > 0]).tolist():
             alike = np.flatnonzero(counts == count)
-            for batch in batches(len(alike), COALITIONS_A_BATCH >> count):
+            for batch in batches(len(alike), self.coalitions_a_batch >> count):
                 chosen = alike[batch]
                 players = np.nonzero(differ[chosen])[1].reshape(-1, count)
                 table = self.table(pairs.take(chosen), players)

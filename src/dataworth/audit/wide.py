@@ -8,62 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from dataworth.audit.game import InfluenceGame
-from dataworth.audit.inputs import MatrixInputs
 from dataworth.audit.linear import is_linear
 from dataworth.audit.measures import Permutations, Sets
+from dataworth.audit.scores import Scores, summed
 from dataworth.audit.system import Pairs, System, batches
 from dataworth.shapley.exact import MAX_PLAYERS
 from dataworth.shapley.weights import Weights
 
-SCORES_A_BATCH = 1 << 16
-
 
 def is_wide_linear(system: System) -> bool:
     return system.n_inputs > MAX_PLAYERS and is_linear(system)
-
-
-class Scores:
-    """A linear model's scores: one for a number or for two classes, and otherwise one a class."""
-
-    def __init__(self, system: System) -> None:
-        inputs, model = system.inputs, system.estimator
-        assert isinstance(inputs, MatrixInputs)
-        self.rule, self.matrix = system.rule, inputs.matrix
-        self.coefficients = np.atleast_2d(model.coef_).astype(float).T
-        self.own = self.matrix @ self.coefficients + model.intercept_
-        columns = np.arange(inputs.width)
-        self.by_input = sparse.csr_array(
-            (np.ones(inputs.width), (inputs.owners, columns)), (system.n_inputs, inputs.width)
-        )
-        self.pairs_a_batch = SCORES_A_BATCH / self.coefficients.size
-        # Nominal seconds a pair, the tally's work included.
-        self.cost = 5e-8 * system.n_inputs + 2e-8 * self.coefficients.size
-
-    def steps(self, pairs: Pairs) -> np.ndarray:
-        """What replacing each input adds, shape (inputs, pairs, scores)."""
-        moves = np.subtract(self.matrix[pairs.donors], self.matrix[pairs.people], dtype=float)
-        return _summed(self.by_input, moves.T[:, :, None] * self.coefficients[:, None])
-
-    def worth(self, pairs: Pairs, added: np.ndarray) -> np.ndarray:
-        """The quantity (any, pairs) with each of `added` (any, pairs, scores) on their scores."""
-        rule, scores = self.rule, (self.own[pairs.people] + added).reshape(-1, added.shape[-1])
-        if rule.classes is None:
-            scores = scores[:, 0]
-        else:
-            if scores.shape[1] == 1:
-                scores = np.hstack([np.zeros_like(scores), scores])
-            if rule.probability or rule.threshold is not None:
-                scores = softmax(scores, axis=1)
-        targets = np.tile(pairs.targets, len(added))
-        return rule.worth(rule.from_scores(scores), targets).reshape(len(added), -1)
-
-
-def _summed(members: sparse.csr_array, steps: np.ndarray) -> np.ndarray:
-    """For each row of `members`, the sum of its steps."""
-    return (members @ steps.reshape(len(steps), -1)).reshape(-1, *steps.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -99,7 +55,7 @@ class WideSets(Sets):
         values = np.empty((len(pairs.people), self.width))
         for batch in batches(len(values), self.scores.pairs_a_batch):
             some = pairs.take(batch)
-            added = _summed(self.members, self.scores.steps(some))
+            added = summed(self.members, self.scores.steps(some))
             added[1:] += added[0]
             worths = self.scores.worth(some, added)
             values[batch] = (worths[0] - worths[1:]).T

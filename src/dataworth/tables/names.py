@@ -70,7 +70,7 @@ def common_spellings(headers: Sequence[Sequence[str]]) -> dict[str, str]:
 
 
 def check_distinct(columns: pd.Index, table: str) -> None:
-    if len(repeated := columns[columns.duplicated()]):
+    if len(repeated := columns[columns.duplicated()].unique()):
         raise InputError(
             f"{table} has more than one column named {listing(repeated)}: rename them."
         )
