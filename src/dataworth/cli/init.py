@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dataworth.cli.options import Assignments, Id, Provider, Target
+from dataworth.cli.options import Assignments, Budget, Id, Protected, Provider, Target
 from dataworth.cli.terminal import say
 from dataworth.errors import InputError
 from dataworth.runtime.project import DVC, call, commit
@@ -24,6 +24,8 @@ def init(
     test: Annotated[Path | None, typer.Option(help="Test rows, to copy too.")] = None,
     id: Id = None,
     provider: Provider = None,
+    budget: Budget = None,
+    protected: Protected = None,
     assignments: Assignments = None,
 ) -> None:
     """Make a project of your own, with params.yaml, dvc.yaml, git and DVC. Overwrites nothing."""
@@ -41,6 +43,8 @@ def init(
         "data.target": target,
         "data.id": id,
         "data.provider": provider,
+        "payout.budget": budget,
+        "audit.protected": protected or [],
         "output.store": OWN_FOLDER,
         **dict(map(parse_assignment, assignments or [])),
     }

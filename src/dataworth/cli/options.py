@@ -15,3 +15,7 @@ Assignments = Annotated[
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
 Id = Annotated[str | None, typer.Option(metavar="COL", help="The column of row ids.")]
 Provider = Annotated[str | None, typer.Option(metavar="COL", help="Who gave each row.")]
+Budget = Annotated[str | None, typer.Option(metavar="AMOUNT", help="Pay this to providers.")]
+Protected = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="Audit the use of this column.")
+]

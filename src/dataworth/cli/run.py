@@ -6,7 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from dataworth.cli.gate import gate
-from dataworth.cli.options import PARAMS, Assignments, Id, Params, Provider, Target
+from dataworth.cli.options import (
+    PARAMS,
+    Assignments,
+    Budget,
+    Id,
+    Params,
+    Protected,
+    Provider,
+    Target,
+)
 from dataworth.errors import InputError
 
 
@@ -20,12 +29,8 @@ def run(
     test: Annotated[Path | None, typer.Option(help="Test rows.")] = None,
     id: Id = None,
     provider: Provider = None,
-    budget: Annotated[
-        str | None, typer.Option(metavar="AMOUNT", help="Pay this to providers.")
-    ] = None,
-    protected: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="Audit the use of this column.")
-    ] = None,
+    budget: Budget = None,
+    protected: Protected = None,
     assignments: Assignments = None,
     out: Annotated[
         Path | None, typer.Option(help="The folder for all that the run writes.")
