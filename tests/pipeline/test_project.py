@@ -16,6 +16,7 @@ from prefect.client.schemas.filters import DeploymentFilter
 
 from dataworth.runtime.models import tracking_uri
 from dataworth.runtime.settling import wait_until_settled
+from dataworth.settings.loading import load_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -168,3 +169,10 @@ def test_the_samples_dvc_file_declares_what_its_settings_write(job, api, process
     assert "Gate failed" in output and "exited with 3" in output
     recorded = set(re.findall(r"path: reports/(\S+)", (tmp_path / "dvc.lock").read_text()))
     assert recorded == {path.name for path in (tmp_path / "reports").glob("[!.]*")}
+
+
+def test_init_takes_the_flags_of_run(processes, tmp_path):
+    flags = "--target y --budget 10.50 --protected sex --protected age"
+    processes.run("dataworth", "init", tmp_path, *flags.split())
+    settings = load_settings(tmp_path / "params.yaml", {})
+    assert (float(settings.payout.budget), settings.audit.protected) == (10.5, ["sex", "age"])
