@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
+import dataworth
 from dataworth.errors import InputError
 from dataworth.games.gradient.game import RATES, gradient_game
 from dataworth.games.gradient.modules import Resetter
@@ -194,3 +195,13 @@ dataworth.value(LogisticRegression(), X, y, X + 0.5, y, method="gradient", preci
 sys.exit("torch" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_module_takes_a_flat_array_as_one_column():
+    x = np.random.default_rng(0).normal(size=(2, 20))
+    module = nn.Sequential(nn.Linear(1, 2), nn.Tanh(), nn.Linear(2, 1))
+    flat, column = (
+        dataworth.value(module, X[0], x[0] > 0, X[1], x[1] > 0, method="gradient", max_fits=200)
+        for X in (x, x[..., None])
+    )
+    np.testing.assert_array_equal(flat.values, column.values)

@@ -32,6 +32,8 @@ def torch_learner(
         has_embedding = any(isinstance(p, nn.Embedding | nn.EmbeddingBag) for p in module.modules())
         kept = has_embedding and problem.X.dtype.kind in "iu"
         X, X_valid = (x.astype(np.int64 if kept else dtype) for x in (problem.X, problem.X_valid))
+        if X.ndim == 1 and not kept:
+            X, X_valid = X[:, None], X_valid[:, None]
         floats_per_row, notes = _try_one_row(module, as_tensor(X[:1], "cpu"), objective)
         reset = modules.Resetter(module)
         reset(0)  # so that the game's hash does not depend on parameters that play no part
