@@ -105,3 +105,12 @@ def test_bad_test_rows_and_a_model_that_cannot_fit_are_named(blobs):
         choose_cut(TREE, *data, X_test, 0 * y_test, values=blobs.wrong)
     with pytest.raises(InputError, match="LogisticRegression cannot be fitted"):
         choose_cut(LogisticRegression(C=-1), *data, values=blobs.wrong)
+
+
+def test_a_ranking_of_an_arrays_rows_is_matched_by_row_number(blobs):
+    ranking = find_suspects(blobs.X, blobs.y, *blobs.valid).chance_wrong
+    ranked, in_order = (
+        choose_cut(TREE, blobs.X, blobs.y, *blobs.valid, chance_wrong=chances).keep
+        for chances in (ranking, ranking.sort_index().to_numpy())
+    )
+    assert not in_order.all() and ranked.equals(in_order)

@@ -9,7 +9,7 @@ from scipy import sparse
 from dataworth.errors import InputError
 from dataworth.games.problem import as_labels
 from dataworth.tables.names import check_distinct
-from dataworth.valuation.inputs import label_rows
+from dataworth.valuation.inputs import label_rows, row_index
 from dataworth.valuation.result import ValueResult
 
 
@@ -48,5 +48,6 @@ def numbers_of(numbers: Any, X: Any, name: str) -> np.ndarray:
     given = np.asarray(numbers)
     if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
         raise InputError(f"{name} holds text, a gap or an infinity: give one number a row.")
-    codes, distinct = label_rows(numbers, X, name)
+    # Our rankings of an array's rows are indexed by row number, so here it has labels too.
+    codes, distinct = label_rows(numbers, row_index(X, np.shape(X)[0]), name)
     return distinct.to_numpy(dtype=float)[codes]
