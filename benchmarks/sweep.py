@@ -1,4 +1,4 @@
-"""Every feature of the library on every shape of data, beside its fastest peer. One warm core."""
+"""Every feature of the library on every shape of data, beside its peer. One warm core."""
 
 import argparse
 import logging
@@ -28,10 +28,10 @@ from benchmarks.shapes import (
     providers_of,
 )
 
-N_PEOPLE, N_DONORS = 10, 100
-SUBSETS_TIMED = 40
+ROWS_A_PERSON, N_DONORS = 20, 100
+SUBSETS_TIMED, PEOPLE_TIMED = 40, 10
 # Whole permutations are run this far, for the variance that the peer's time follows from.
-WHOLE_FITS = 10_000
+WHOLE_FITS = 20_000
 
 
 class Case:
@@ -112,31 +112,47 @@ class Case:
         return run_peer("pydvl_knn", named_arrays(self.data))["seconds"]
 
     def influence(self):
+        """Exact, but for the wide table."""
         X, _, X_valid, _ = self.data
-        options = {"favourable": "high" if self.shape == "regression" else 1, "precision": 0.02}
-        return dataworth.influence(self.fitted, X[:N_DONORS], rows=X_valid[:N_PEOPLE], **options)
+        return dataworth.influence(
+            self.fitted,
+            X[:N_DONORS],
+            rows=X_valid[: len(X) // ROWS_A_PERSON],
+            favourable="high" if self.shape == "regression" else 1,
+            precision=0.02 if self.shape == "wide" else 0,
+        )
 
     def shap(self, result):
-        """Its exact explainer, or for a wide table one permutation, which is less precise."""
+        """Its closed form, its enumeration, or for the wide table a single permutation."""
         X, _, X_valid, _ = self.data
-        donors = shap.maskers.Independent(X[:N_DONORS], N_DONORS)
-        kind = shap.PermutationExplainer if self.shape == "wide" else shap.ExactExplainer
-        explain = partial(kind(self.fitted.predict, donors), silent=True)
-        budget = 2 * X.shape[1] + 1 if self.shape == "wide" else 2 ** X.shape[1]
-        explain(X_valid[:1], max_evals=budget)
-        return timed(lambda: explain(X_valid[:N_PEOPLE], max_evals=budget))[0]
+        donors, people = (
+            shap.maskers.Independent(X[:N_DONORS], N_DONORS),
+            X_valid[: len(result.values)],
+        )
+
+        def explain(rows):
+            if self.shape == "regression":
+                return shap.LinearExplainer(self.fitted, donors)(rows)
+            kind = shap.PermutationExplainer if self.shape == "wide" else shap.ExactExplainer
+            budget = 2 * X.shape[1] + 1 if self.shape == "wide" else 2 ** X.shape[1]
+            return kind(self.fitted.predict, donors)(rows, max_evals=budget, silent=True)
+
+        explain(people[:1])
+        some = people if self.shape == "regression" else people[:PEOPLE_TIMED]
+        return timed(lambda: explain(some))[0] * len(people) / len(some)
 
     def cleanlab(self, result):
         """With a linear model, its fastest and least accurate form."""
         X, y, X_valid, y_valid = self.data
         if self.shape == "regression":
             return None
-        arrays = {"X0": np.vstack([X, X_valid]), "y0": np.concatenate([y, y_valid])}
-        return run_peer("label_errors", arrays, "cleanlab logistic")[0][-1]
+        rows, labels = np.vstack([X, X_valid]), np.concatenate([y, y_valid])
+        twice = {"X0": rows, "y0": labels, "X1": rows, "y1": labels}
+        return run_peer("label_errors", twice, "cleanlab logistic")[-1][-1]
 
 
 def measure(call):
-    """Seconds, gigabytes and the result, from a forked process so that the peak is this call's."""
+    """Seconds, gigabytes and the result, from a fork, so that no earlier call's peak counts."""
 
     def run():
         seconds, result = timed(call)

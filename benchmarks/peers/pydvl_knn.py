@@ -10,6 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 arrays = np.load(sys.argv[1])
 train, valid = Dataset(arrays["X"], arrays["y"]), Dataset(arrays["X_valid"], arrays["y_valid"])
+few = Dataset(arrays["X"][:50], arrays["y"][:50])
+KNNShapleyValuation(KNeighborsClassifier(), few, progress=False).fit(few)  # warms it
 started = time.perf_counter()
 valuation = KNNShapleyValuation(KNeighborsClassifier(), valid, progress=False).fit(train)
 seconds = time.perf_counter() - started
