@@ -24,7 +24,7 @@ from dataworth.audit.system import System
 from dataworth.audit.wide import WidePermutations, WideSets, is_wide_linear
 from dataworth.errors import InputError
 from dataworth.shapley.engine import Engine, Progress, Shard, count_shards
-from dataworth.shapley.exact import MAX_PLAYERS
+from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.stopping import MAX_GROWTH
 from dataworth.shapley.tally import Tally
 from dataworth.shapley.weights import Shapley, Weights
@@ -65,7 +65,7 @@ def aggregate_influence(
     """Shapley or Banzhaf values of every input, by the quickest path that gives them."""
     keeps = any(cohort.keep for cohort in cohorts)
     enumerator = linear_measure(system, weights, keeps) or forest_measure(system, weights, keeps)
-    if enumerator is None and (system.codes != system.codes[0]).any(axis=0).sum() <= MAX_PLAYERS:
+    if enumerator is None and (system.codes != system.codes[0]).any(axis=0).sum() <= MAX_ENUMERATED:
         enumerator = Coalitions(system, weights)
     sampler: Measure = (WidePermutations if is_wide_linear(system) else Permutations)(
         system, weights
@@ -149,7 +149,7 @@ class _Run:
         """Which cohorts to enumerate, how many draws each other one gets, and the nominal cost."""
         if self.job.enumerator is None and not self.precision.all():
             raise InputError(
-                f"precision=0 scores every coalition, which takes at most {MAX_PLAYERS} inputs, "
+                f"precision=0 scores every coalition, which takes at most {MAX_ENUMERATED} inputs, "
                 f"not {self.job.sampler.width}: ask for a precision above 0."
             )
         step = np.where(self.job.sweeps, self.n_pairs, 1)

@@ -7,7 +7,7 @@ from dataworth.audit.inputs import MatrixInputs
 from dataworth.audit.measures import Coalitions, Measure, coalition_weights, mean_coalitions
 from dataworth.audit.system import Pairs, System
 from dataworth.audit.walk import MAX_BITS, NODE, Forest, credit_leaves, sum_leaves
-from dataworth.shapley.exact import MAX_PLAYERS
+from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
 
 TREES = (
@@ -30,7 +30,7 @@ def forest_measure(system: System, weights: Weights, keeps: bool) -> Measure | N
         return None
     if system.rule.probability or (system.rule.numeric and not keeps):
         return ForestMean(system, weights) if system.n_inputs <= MAX_BITS else None
-    return ForestDecision(system, weights) if system.n_inputs <= MAX_PLAYERS else None
+    return ForestDecision(system, weights) if system.n_inputs <= MAX_ENUMERATED else None
 
 
 def _flatten(system: System) -> Forest:

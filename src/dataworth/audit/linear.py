@@ -1,7 +1,6 @@
 """Exact influence for linear models, from each input's contribution to the score."""
 
 import numpy as np
-from numba import njit
 from scipy.special import logit
 from sklearn import discriminant_analysis, linear_model, svm
 
@@ -9,7 +8,8 @@ from dataworth.audit.inputs import MatrixInputs
 from dataworth.audit.measures import Coalitions, Measure, coalition_weights, mean_coalitions
 from dataworth.audit.scores import Scores
 from dataworth.audit.system import Pairs, System
-from dataworth.shapley.exact import MAX_PLAYERS
+from dataworth.audit.voting import voting_values
+from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
 
 LOGISTIC = (linear_model.LogisticRegression, linear_model.LogisticRegressionCV)
@@ -54,7 +54,7 @@ def linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | N
         return None
     if rule.numeric and not keeps:
         return LinearAmount(system)
-    if system.n_inputs > MAX_PLAYERS:
+    if system.n_inputs > MAX_ENUMERATED:
         return None
     is_vote = len(rule.labels) == 2 and not (rule.numeric or rule.probability)
     return (LinearDecision if is_vote else LinearTables)(system, weights)
@@ -135,66 +135,6 @@ class LinearDecision(Measure):
         self.cost = 2e-7 + 1e-9 * mean_coalitions(system)
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
-        values = _voting_values(self.contributions, self.margins, *pairs[:2], self.weights)
+        values = voting_values(self.contributions, self.margins, *pairs[:2], self.weights)
         values *= np.where(pairs.targets == self.above, -1.0, 1.0)[:, None]
         return values
-
-
-@njit(cache=True, nogil=True)
-def _voting_values(
-    contributions: np.ndarray,
-    margins: np.ndarray,
-    people: np.ndarray,
-    donors: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """Each pair's values in the game "the margin is positive once these inputs are replaced".
-
-    Inputs are kept or replaced in order of their step's size. A branch closes as soon as the steps
-    that are left cannot change its sign, so most of the 2**d coalitions are never visited.
-    """
-    n_inputs = contributions.shape[1]
-    values, by_rank = np.zeros((len(people), n_inputs)), np.zeros(n_inputs)
-    steps, sizes, order = np.empty(n_inputs), np.empty(n_inputs), np.empty(n_inputs, np.int64)
-    sums = np.empty((2, (1 << n_inputs) + 1))
-    # A branch's replaced inputs are its low bits, and their number is kept above bit 32.
-    branches = np.empty((2, (1 << n_inputs) + 1), np.int64)
-    rises, falls = np.zeros(n_inputs + 1), np.zeros(n_inputs + 1)
-    for pair in range(len(people)):
-        person, donor = contributions[people[pair]], contributions[donors[pair]]
-        highest = lowest = margins[people[pair]]
-        for player in range(n_inputs):
-            step = donor[player] - person[player]
-            sizes[player] = abs(step)
-            highest, lowest = highest + max(step, 0.0), lowest + min(step, 0.0)
-        if not lowest <= 0 < highest:
-            continue
-        # Sorted by counting, which for so few is quicker than any sort that branches.
-        for player in range(n_inputs):
-            size, rank = sizes[player], 0
-            for other in range(n_inputs):
-                rank += (sizes[other] > size) | ((sizes[other] == size) & (other < player))
-            steps[rank], order[rank] = donor[player] - person[player], player
-        for at in range(n_inputs - 1, -1, -1):
-            rises[at] = rises[at + 1] + max(steps[at], 0.0)
-            falls[at] = falls[at + 1] + min(steps[at], 0.0)
-        sums[0, 0], branches[0, 0] = margins[people[pair]], 0
-        n_open, depth = 1, 0
-        while n_open:
-            old, new, n_left = depth & 1, ~depth & 1, 0
-            for branch in range(2 * n_open):
-                taken = branch & 1
-                total = sums[old, branch >> 1] + taken * steps[depth]
-                members = branches[old, branch >> 1] + taken * ((1 << 32) + (1 << depth))
-                if total + falls[depth + 1] > 0:
-                    gain = weights[depth + 1, (members >> 32) - 1]
-                    loss = weights[depth + 1, members >> 32]
-                    for at in range(depth + 1):
-                        by_rank[at] += gain if members >> at & 1 else -loss
-                else:
-                    sums[new, n_left], branches[new, n_left] = total, members
-                    n_left += total + rises[depth + 1] > 0
-            n_open, depth = n_left, depth + 1
-        for at in range(depth):
-            values[pair, order[at]], by_rank[at] = by_rank[at], 0.0
-    return values

@@ -14,12 +14,12 @@ from dataworth.audit.linear import is_linear
 from dataworth.audit.measures import Permutations, Sets
 from dataworth.audit.scores import Scores, summed
 from dataworth.audit.system import Pairs, System, batches
-from dataworth.shapley.exact import MAX_PLAYERS
+from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
 
 
 def is_wide_linear(system: System) -> bool:
-    return system.n_inputs > MAX_PLAYERS and is_linear(system)
+    return system.n_inputs > MAX_ENUMERATED and is_linear(system)
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class GenericLearner:
             except Exception as error:
                 if not self._is_small(subset):
                     raise FitError(
-                        f"{type(self.estimator).__name__} failed on a subset of {len(subset)} "
+                        f"The model failed on a subset of {len(subset)} "
                         f"rows, which is large enough to fit: {error}"
                     ) from error
         scores = np.full(len(subsets), np.nan)

@@ -4,6 +4,7 @@ Counts here are by band: those through a band reach its end, and those ending in
 """
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from dataworth.shapley.engine import count_shards
 from dataworth.shapley.sampling import Runs, Sampling, Sums
@@ -15,6 +16,7 @@ PILOT_WHOLE, PILOT_PERMUTATIONS = 3, 500
 FEW_PLAYERS = 16
 FEW_PLAYERS_PILOT = 100
 TOLERANCE_ROUND = 100
+ENOUGH_SHARDS = 16
 
 
 def _at_least_deeper(by_band: np.ndarray) -> np.ndarray:
@@ -40,9 +42,13 @@ def proportions(pilot: Sums, sampling: Sampling, costs: np.ndarray) -> np.ndarra
     if not truncates(sampling, edges[-1]):
         return np.ones(len(edges))
     widths = np.diff(edges, prepend=0)
+    variances = pilot.players.band_variances(sampling.centred) / widths
+    if sampling.subsets:
+        # The last few sizes are noisier again, and must not lift all the sizes before them.
+        variances = isotonic_regression(variances, weights=widths, increasing=False).x
     # Some learners score nothing until deep in a permutation, and a band that has shown no
     # spread so far may still have some.
-    spread = _at_least_deeper(np.sqrt(pilot.players.band_variances(sampling.centred) / widths))
+    spread = _at_least_deeper(np.sqrt(variances))
     spread = np.maximum(spread, (spread[0] or 1) / (4 * edges))
     return _at_least_deeper(spread / np.sqrt(np.diff(costs, prepend=0) / widths))
 
@@ -80,10 +86,15 @@ def afford(counts: np.ndarray, prices: np.ndarray, budget: float, n_whole: int) 
     return kept + np.floor(rest * fraction).astype(np.int64)
 
 
-def cut_into_shards(counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray) -> list[Runs]:
-    """Shards of about equal cost, deepest permutations first. `earlier` counts past rounds."""
+def cut_into_shards(
+    counts: np.ndarray, earlier: np.ndarray, costs: np.ndarray, longer: float = 1
+) -> list[Runs]:
+    """Shards of about equal cost, deepest permutations first. `earlier` counts past rounds.
+
+    They are `longer` times the usual length, as far as that leaves enough to share out.
+    """
     total = float(counts @ costs)
-    share = total / count_shards(total)
+    share = total / min(count_shards(total), max(ENOUGH_SHARDS, count_shards(total / longer)))
     runs: dict[int, list[tuple[int, int, int]]] = {}
     spent = 0.0
     for band in np.flatnonzero(counts)[::-1]:

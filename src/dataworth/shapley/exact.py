@@ -10,13 +10,13 @@ from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game, replace_failures
 from dataworth.shapley.weights import Weights, log_subsets
 
-MAX_PLAYERS = 20
+MAX_ENUMERATED = 20
 
 
 def check_enumerable(n_players: int) -> None:
-    if n_players > MAX_PLAYERS:
+    if n_players > MAX_ENUMERATED:
         raise InputError(
-            f"Method 'exact' scores every coalition and takes at most {MAX_PLAYERS} players, "
+            f"Method 'exact' scores every coalition and takes at most {MAX_ENUMERATED} players, "
             f"not {n_players:,}: use 'tmc', or group the rows."
         )
 

@@ -34,7 +34,7 @@ from dataworth.shapley.subsets import SubsetShard
 from dataworth.shapley.summary import summarise
 
 AFTER_PILOT = 3
-PLAYERS_A_SECOND = 1000
+PLAYERS_A_SECOND = 100
 
 
 def sample_values(game: Game, sampling: Sampling, stopping: Stopping, engine: Engine) -> Estimate:
@@ -78,9 +78,9 @@ class _Run:
     def _shards(self, counts: np.ndarray) -> list[Shard]:
         if not self.job.sampling.subsets:
             return list(map(PermutationShard, cut_into_shards(counts, self.drawn, self.costs)))
-        # These return sums for every player, so with more players each holds more work.
-        longer = max(1, self.job.game.n_players / PLAYERS_A_SECOND)
-        return list(map(SubsetShard, cut_into_shards(counts, self.drawn, self.costs / longer)))
+        # Each returns, and may store, sums for every player, so it holds work in proportion.
+        longer = self.job.game.n_players / PLAYERS_A_SECOND
+        return list(map(SubsetShard, cut_into_shards(counts, self.drawn, self.costs, longer)))
 
     def _next_counts(self) -> np.ndarray:
         sums, sampling = self.sums, self.job.sampling

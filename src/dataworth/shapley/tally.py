@@ -41,7 +41,7 @@ class Tally:
         np.add.at(squares, cells, marginals**2)
 
     def pack(self, name: str) -> Arrays:
-        """Only the cells in use, so that a shard's size is bounded by its work."""
+        """Only the cells in use, which for permutations are no more than the fits."""
         moments = self.moments.reshape(3, -1)
         cells = np.flatnonzero(moments[0])
         return {
@@ -75,12 +75,14 @@ class Tally:
         return self.deviations(centred)[1].sum(-1) / np.maximum(self.reached, 1)
 
     def variances(self, centred: bool, exclusive: bool) -> np.ndarray:
-        """Each player's variance, from its own marginals: a pooled one misleads for rare kinds."""
+        """Each player's variance, from its own marginals: a pooled one misleads for rare kinds.
+
+        `exclusive` says that a player falls in one band of a draw only, as in a permutation.
+        """
         if self.reached[-1] < 2:
             return np.full(self.moments.shape[-1], np.inf)
         reached = self.reached[:, None]
         means, squares = (sums / reached for sums in self.deviations(centred))
-        # Where a player falls in one band of a draw only, as in a permutation, two bands covary by
-        # minus the product of their means, over the draws that the shallower one has.
+        # Two such bands covary by minus the product of their means, over the shallower's draws.
         deeper = exclusive * (np.cumsum(means[::-1], axis=0)[::-1] - means)
         return np.maximum(((squares - means * (means + 2 * deeper)) / (reached - 1)).sum(0), 0)

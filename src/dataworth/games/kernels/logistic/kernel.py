@@ -16,6 +16,7 @@ from dataworth.games.simd.products import is_dense
 # Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
 TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
+# As `members`, it leaves each subset a whole prefix.
 PREFIXES = np.empty((0, 0), np.uint8)
 
 
