@@ -43,6 +43,11 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
+def fits_to_match(whole: Any, result: Any) -> float:
+    """How many fits a run like `whole` would need to bring its variance to that of `result`."""
+    return whole.n_fits * np.sum(whole.stderr**2) / np.sum(result.stderr**2)
+
+
 def named_arrays(data: tuple[Any, Any, Any, Any]) -> dict[str, np.ndarray]:
     dense = [part.toarray() if sparse.issparse(part) else part for part in data]
     return dict(zip(["X", "y", "X_valid", "y_valid"], dense, strict=True))

@@ -15,7 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from torch import nn
 
 import dataworth
-from benchmarks.common import adult, timed
+from benchmarks.common import adult, fits_to_match, timed
 
 RATE = 0.03
 
@@ -93,7 +93,7 @@ def main(repeats):
     for name, model, module, _ in [*models, ("32 tanh units", tanh, tanh, 0)]:
         seconds, result = timed(partial(value, model, *data))
         spread = value(model, *data, max_fits=30_000, **whole | {"learning_rate": None})
-        n_steps = spread.n_fits * np.sum(spread.stderr**2) / np.sum(result.stderr**2)
+        n_steps = fits_to_match(spread, result)
         plain = n_steps / n_rows * fastest(partial(plain_loop, module, data, lean_auc), 1)[0]
         print(
             f"{name}, AUC, search and precision 0.1: {result.n_fits:,} steps, {seconds:.2f} s; "

@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 import dataworth
-from benchmarks.common import describe_model, named_arrays, run_peer, timed
+from benchmarks.common import describe_model, fits_to_match, named_arrays, run_peer, timed
 from benchmarks.shapes import (
     N_PROVIDERS,
     PRECISION,
@@ -106,7 +106,7 @@ class Case:
     def whole_permutations(self, method, result):
         """Extrapolated to the variance that we reached."""
         whole = self.value(method=method, truncation="none", precision=0, max_fits=WHOLE_FITS)
-        return self.refits("prefixes", whole) * np.sum(whole.stderr**2) / np.sum(result.stderr**2)
+        return self.refits("prefixes", whole) / whole.n_fits * fits_to_match(whole, result)
 
     def pydvl_knn(self, result):
         return run_peer("pydvl_knn", named_arrays(self.data))["seconds"]

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import dataworth
-from benchmarks.common import adult, describe_model, named_arrays, run_peer, timed
+from benchmarks.common import adult, describe_model, fits_to_match, named_arrays, run_peer, timed
 
 ERROR = 0.1
 
@@ -131,7 +131,7 @@ def generic(arguments):
     a_fit = rate("tree on Adult", tree, data, "roc_auc", 3000)
     seconds, ours = timed(lambda: dataworth.value(tree, *data, precision=0.3))
     whole = dataworth.value(tree, *data, truncation="none", precision=0, max_fits=20_000, seed=1)
-    theirs = a_fit * whole.n_fits * np.sum(whole.stderr**2) / np.sum(ours.stderr**2)
+    theirs = a_fit * fits_to_match(whole, ours)
     print(
         f"tree to precision {ours.precision:.2f}: {seconds:.0f} s, {ours.n_fits:,} fits; "
         f"pyDVL {theirs:.0f} s, extrapolated ({theirs / seconds:.0f}×)"

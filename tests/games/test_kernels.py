@@ -174,9 +174,8 @@ def test_every_prefix_scores_as_in_scikit_learn(estimator, data, metric):
     truth = [
         scikit_learn_worth(estimator, game.metric, orders[1, :size]) for size in range(N_ROWS + 1)
     ]
-    errors = np.sort(np.abs(game.worths(orders, 0, None)[1] - truth))
-    # Two validation rows that nearly tie may swap in one fit, which moves an AUC by up to 1e-4.
-    assert errors[-2] < 2e-5 and errors[-1] < (1.1e-4 if metric == "roc_auc" else 2e-5)
+    # One pair of validation rows is worth 1e-4 of an AUC.
+    np.testing.assert_allclose(game.worths(orders, 0, None)[1], truth, atol=2e-5, rtol=0)
     assert game.worths(orders, N_ROWS, None)[1, 0] == pytest.approx(truth[-1], abs=1e-7)
 
 
