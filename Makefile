@@ -27,11 +27,14 @@ browser: install
 lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	@$(AS_INSTALLED) && $(BIN)/lint-imports --no-cache --no-logo "$(CURDIR)/pyproject.toml"
 
-# mypy does not follow package-dir, so it checks the package as it is laid out when installed.
+# mypy and import-linter do not follow package-dir, so they check the package as it is installed.
+AS_INSTALLED = stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
+	cp -pR src/dataworth "$$stage" && cp -pR flows tasks "$$stage/dataworth" && cd "$$stage"
+
 typecheck:
-	@stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
-	cp -pR src/dataworth "$$stage" && cp -pR flows tasks "$$stage/dataworth" && cd "$$stage" && \
+	@$(AS_INSTALLED) && \
 	$(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p dataworth
 
 # pyDVL needs an older NumPy, so the peers have an environment of their own.

@@ -26,10 +26,10 @@ from sklearn.preprocessing import StandardScaler
 import dataworth
 from benchmarks.common import ROOT, adult_frames, timed
 from dataworth.audit.run import run_audit
-from dataworth.games.presets import make_model
+from dataworth.compute.engine import local_engine, one_thread
+from dataworth.models.presets import make_model
 from dataworth.settings.audit import AuditSettings
 from dataworth.settings.data import DataSettings
-from dataworth.shapley.engine import local_engine, one_thread
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import ROOT, timed
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder

@@ -16,9 +16,9 @@ import pandas as pd
 
 from benchmarks.common import ROOT
 from benchmarks.watching import Line, watch
-from dataworth.runtime.context import Run
+from dataworth.compute.engine import local_engine
+from dataworth.pipeline.context import Run
 from dataworth.settings.loading import load_settings, parse_assignment
-from dataworth.shapley.engine import local_engine
 from dataworth.tables.dataset import load_dataset
 
 # What one gigabit link carries.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from dataworth.runtime.project import tool_environment
+from dataworth.services.dvc_project import tool_environment
 
 
 @dataclass

@@ -1,5 +1,5 @@
 """Prefect flows: the wiring of the stages."""
 
-from dataworth.runtime.environment import switch_telemetry_off
+from dataworth.services.environment import switch_telemetry_off
 
 switch_telemetry_off()

@@ -8,14 +8,13 @@ from pathlib import Path
 from prefect import flow, get_run_logger
 from prefect.states import Completed, Failed, State
 
-from dataworth.errors import InputError
-from dataworth.files import FORMAT, read_record, write_json
-from dataworth.hashing import json_hash
-from dataworth.runtime.errors import RunError
-from dataworth.runtime.outputs import failed_gates, read_published
-from dataworth.runtime.plan import Plan, files_to_read, make_plan
-from dataworth.runtime.project import DVC, call, commit, tool_environment
-from dataworth.runtime.settling import SETTLED_INPUTS, wait_until_settled
+from dataworth.base.errors import InputError, RunError
+from dataworth.base.files import FORMAT, read_record, write_json
+from dataworth.base.hashing import json_hash
+from dataworth.pipeline.outputs import failed_gates, read_published
+from dataworth.pipeline.plan import RunPlan, files_to_read, make_plan
+from dataworth.pipeline.settling import SETTLED_INPUTS, wait_until_settled
+from dataworth.services.dvc_project import DVC, call, commit, tool_environment
 from dataworth.settings.loading import load_settings
 
 
@@ -45,7 +44,7 @@ def _refresh() -> State:
     return Completed(name="Unchanged" if idle else "Completed")
 
 
-def _reproduce(plan: Plan) -> None:
+def _reproduce(plan: RunPlan) -> None:
     # Forced, because the plan sees more than DVC does: a model's module, or a log still owed.
     environment = {**tool_environment(), SETTLED_INPUTS: json_hash(plan.inputs)}
     command, last_line = [*DVC, "repro", "--force", "--quiet"], "DVC failed; try `dvc repro`."
@@ -67,9 +66,9 @@ def _reproduce(plan: Plan) -> None:
         raise RunError(last_line)
 
 
-def _is_versioned(plan: Plan) -> bool:
+def _is_versioned(plan: RunPlan) -> bool:
     return (read_record(_receipt(plan)) or {}).get("fingerprint") == plan.fingerprint
 
 
-def _receipt(plan: Plan) -> Path:
+def _receipt(plan: RunPlan) -> Path:
     return plan.settings.output.store_folder / "committed.json"

@@ -10,11 +10,11 @@ from prefect import get_client
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.base.hashing import json_hash
 from dataworth.flows.cancelling import retire
 from dataworth.flows.refresh import refresh
-from dataworth.hashing import json_hash
-from dataworth.runtime.stopping import on_stop
+from dataworth.services.signals import on_stop
 from dataworth.settings.operations import ScheduleSettings
 
 _HOUR = 3600

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from dataworth.files import opening_database
-from dataworth.runtime.imports import loading_libraries
+from dataworth.base.files import opening_database
+from dataworth.services.imports import loading_libraries
 
 
 def exit_with_parent() -> None:

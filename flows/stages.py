@@ -9,29 +9,29 @@ from prefect import Task
 from prefect.futures import PrefectFuture, as_completed
 from prefect.runtime import flow_run
 
+from dataworth.compute.engine import one_thread
 from dataworth.flows.cancelling import cancel
-from dataworth.runtime.context import Run
-from dataworth.runtime.outputs import exclusive
-from dataworth.runtime.plan import Plan, make_plan, model_identity
-from dataworth.runtime.preflight import checked_dataset
-from dataworth.runtime.results import read_result
-from dataworth.runtime.stopping import on_stop
-from dataworth.runtime.store import ShardStore, prune, stored_outcome
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.outputs import exclusive
+from dataworth.pipeline.plan import RunPlan, make_plan, model_identity
+from dataworth.pipeline.preflight import checked_dataset
+from dataworth.pipeline.results import read_result
+from dataworth.pipeline.stages.audit import audit
+from dataworth.pipeline.stages.clean import clean
+from dataworth.pipeline.stages.collect import collect
+from dataworth.pipeline.stages.ingest import ingest
+from dataworth.pipeline.stages.pay import pay
+from dataworth.pipeline.stages.train import train
+from dataworth.pipeline.stages.value import value
+from dataworth.pipeline.store import ShardStore, prune, stored_outcome
+from dataworth.services.signals import on_stop
 from dataworth.settings.root import Settings
-from dataworth.shapley.engine import one_thread
-from dataworth.tasks.audit import audit
-from dataworth.tasks.clean import clean
 from dataworth.tasks.cluster import Cluster
-from dataworth.tasks.collect import collect
 from dataworth.tasks.engine import Shards
-from dataworth.tasks.ingest import ingest
-from dataworth.tasks.pay import pay
 from dataworth.tasks.publish import publish_outputs
-from dataworth.tasks.train import train
-from dataworth.tasks.value import value
 
 
-def warm_up(plan: Plan) -> None:
+def warm_up(plan: RunPlan) -> None:
     """Load what the stages will need. It takes no Prefect server, so can overlap one's start."""
     if plan.owes_log():
         from dataworth.tasks.track import create_own_database
@@ -63,7 +63,7 @@ def run_stages(settings: Settings) -> dict[str, int]:
     return {"computed": shards.n_computed, "reused": shards.n_reused}
 
 
-def _compute(plan: Plan, run: Run, cluster: Cluster) -> None:
+def _compute(plan: RunPlan, run: Run, cluster: Cluster) -> None:
     def side_by_side(*stages: tuple[str, Task, *tuple[Any, ...]]) -> None:
         futures: list[PrefectFuture] = [
             task.with_options(name=name).submit(run, plan.folder(name), *arguments)

@@ -1,5 +1,5 @@
 """Prefect tasks, one file a stage: read, call the core, write."""
 
-from dataworth.runtime.environment import switch_telemetry_off
+from dataworth.services.environment import switch_telemetry_off
 
 switch_telemetry_off()

@@ -15,10 +15,10 @@ from distributed.comm import connect
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 
-from dataworth.hashing import describe_version
-from dataworth.runtime.errors import RunError
-from dataworth.runtime.prefect_server import LOOPBACK
-from dataworth.runtime.worker import HeldJob, ReleaseJobs, job_name, worker_problem
+from dataworth.base.errors import RunError
+from dataworth.base.hashing import describe_version
+from dataworth.services.dask_worker import HeldJob, ReleaseJobs, job_name, worker_problem
+from dataworth.services.prefect_server import LOOPBACK
 from dataworth.settings.operations import ComputeSettings
 
 _CONNECT_SECONDS = 10

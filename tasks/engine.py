@@ -18,10 +18,12 @@ from prefect.context import SettingsContext, get_settings_context
 from prefect.settings import Profile
 from prefect.utilities.annotations import opaque
 
-from dataworth.hashing import code_version, describe_version, json_hash
-from dataworth.runtime.errors import RunError
-from dataworth.runtime.store import ShardStore
-from dataworth.shapley.engine import Arrays, Engine, Progress, Shard, describe_duration
+from dataworth.base.errors import RunError
+from dataworth.base.hashing import code_version, describe_version, json_hash
+from dataworth.base.words import describe_duration
+from dataworth.compute.engine import Arrays, Engine, Shard
+from dataworth.compute.progress import Progress
+from dataworth.pipeline.store import ShardStore
 from dataworth.tasks.cluster import Cluster
 from dataworth.tasks.shard import compute_shard
 from dataworth.tasks.stage import uncached_task

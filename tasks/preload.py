@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dataworth.runtime.imports import loading_libraries
+from dataworth.services.imports import loading_libraries
 
 # Imported now, so that no shard's time includes it.
 with loading_libraries():

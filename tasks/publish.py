@@ -5,19 +5,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dataworth.files import FORMAT, write_json
-from dataworth.hashing import code_version
-from dataworth.runtime.changes import write_changes
-from dataworth.runtime.context import Run
-from dataworth.runtime.outputs import RECORD_FILE, publish, staging_folder
-from dataworth.runtime.plan import Plan
-from dataworth.runtime.store import stored_outcome
+from dataworth.base.files import FORMAT, write_json
+from dataworth.base.hashing import code_version
+from dataworth.pipeline.changes import write_changes
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.outputs import RECORD_FILE, publish, staging_folder
+from dataworth.pipeline.plan import RunPlan
+from dataworth.pipeline.store import stored_outcome
 from dataworth.tasks.report import report
 from dataworth.tasks.stage import uncached_task
 
 
 @uncached_task
-def publish_outputs(plan: Plan, run: Run) -> None:
+def publish_outputs(plan: RunPlan, run: Run) -> None:
     out, record = plan.settings.output.folder, _record(plan, run)
     with staging_folder(out, map(plan.folder, plan.keys)) as staging:
         write_json(staging / RECORD_FILE, record)
@@ -26,7 +26,7 @@ def publish_outputs(plan: Plan, run: Run) -> None:
         publish(staging, out, record)
 
 
-def _record(plan: Plan, run: Run) -> dict[str, Any]:
+def _record(plan: RunPlan, run: Run) -> dict[str, Any]:
     dataset = run.dataset
     return {
         "format": FORMAT,

@@ -5,9 +5,9 @@ from typing import cast
 
 from distributed import get_worker
 
-from dataworth.runtime.errors import RunError
-from dataworth.runtime.worker import HeldJob, version_problem
-from dataworth.shapley.engine import Arrays, run_shard
+from dataworth.base.errors import RunError
+from dataworth.compute.engine import Arrays, run_shard
+from dataworth.services.dask_worker import HeldJob, version_problem
 from dataworth.tasks.stage import uncached_task
 
 

@@ -9,10 +9,10 @@ from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, State
 
-from dataworth.files import remove
-from dataworth.runtime.models import save_model
-from dataworth.runtime.stage import Outcome
-from dataworth.runtime.store import MODELS_FOLDER, seal_stage, stored_outcome
+from dataworth.base.files import remove
+from dataworth.pipeline.stage import Outcome
+from dataworth.pipeline.store import MODELS_FOLDER, seal_stage, stored_outcome
+from dataworth.services.mlflow_models import save_model
 
 # Prefect's own cache keys on a path rather than on a file's content, and stores pickles.
 uncached_task = task(cache_policy=NO_CACHE, persist_result=False)

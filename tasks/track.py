@@ -13,12 +13,12 @@ from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.store.db import utils as mlflow_databases
 from prefect.runtime import flow_run
 
-from dataworth.files import opening_database
-from dataworth.runtime.errors import TrackingError
-from dataworth.runtime.models import tracking_database, tracking_uri
-from dataworth.runtime.outputs import RECORD_FILE
-from dataworth.runtime.plan import Plan
-from dataworth.runtime.store import MODELS_FOLDER
+from dataworth.base.errors import TrackingError
+from dataworth.base.files import opening_database
+from dataworth.pipeline.outputs import RECORD_FILE
+from dataworth.pipeline.plan import RunPlan
+from dataworth.pipeline.store import MODELS_FOLDER
+from dataworth.services.mlflow_models import tracking_database, tracking_uri
 from dataworth.settings.root import flatten
 from dataworth.tasks.stage import uncached_task
 
@@ -30,7 +30,7 @@ mlflow_databases.MAX_RETRY_COUNT = 3
 
 
 @uncached_task
-def track(plan: Plan) -> None:
+def track(plan: RunPlan) -> None:
     try:
         _log_run(*_open_experiment(plan), plan)
     except Exception as error:
@@ -54,7 +54,7 @@ def create_own_database(store: Path) -> None:
             MlflowClient(tracking_uri(store))
 
 
-def _open_experiment(plan: Plan) -> tuple[MlflowClient, str]:
+def _open_experiment(plan: RunPlan) -> tuple[MlflowClient, str]:
     store, name = plan.settings.output.store_folder, plan.settings.tracking.experiment
     uri, database = tracking_uri(store), tracking_database(store)
     create_own_database(store)
@@ -66,7 +66,7 @@ def _open_experiment(plan: Plan) -> tuple[MlflowClient, str]:
     return client, client.create_experiment(name, artifacts)
 
 
-def _log_run(client: MlflowClient, experiment: str, plan: Plan) -> None:
+def _log_run(client: MlflowClient, experiment: str, plan: RunPlan) -> None:
     out = plan.settings.output.folder
     record = json.loads((out / RECORD_FILE).read_bytes())
     cut_short = f"tags.fingerprint = '{plan.fingerprint}' and attributes.status = 'RUNNING'"

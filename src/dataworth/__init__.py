@@ -3,10 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dataworth.errors import FitError, InputError
+from dataworth.base.errors import FitError, InputError
 
 if TYPE_CHECKING:
-    from dataworth.audit.influence import influence
     from dataworth.cleaning.acquisition import rank_candidates, value_segments
     from dataworth.cleaning.curves import value_curves
     from dataworth.cleaning.cut import choose_cut
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from dataworth.games.metrics.gap import GroupGap
     from dataworth.market.payout import payout
     from dataworth.market.settlement import Payout
+    from dataworth.qii.influence import influence
     from dataworth.valuation.result import ValueResult
     from dataworth.valuation.value import value
 
@@ -27,7 +27,7 @@ _HOMES = {
     "GroupGap": "games.metrics.gap",
     "Payout": "market.settlement",
     "ValueResult": "valuation.result",
-    "influence": "audit.influence",
+    "influence": "qii.influence",
     "payout": "market.payout",
     "value": "valuation.value",
 }

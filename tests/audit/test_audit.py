@@ -15,12 +15,12 @@ from dataworth.audit.explanation import explain_row
 from dataworth.audit.page import explanation_lines, explanation_page
 from dataworth.audit.run import run_audit
 from dataworth.audit.summary import gate, metrics
-from dataworth.games.presets import make_model
-from dataworth.runtime.models import save_model
+from dataworth.compute.engine import local_engine
+from dataworth.models.presets import make_model
+from dataworth.services.mlflow_models import save_model
 from dataworth.settings.audit import AuditSettings
 from dataworth.settings.data import DataSettings
 from dataworth.settings.root import Settings
-from dataworth.shapley.engine import local_engine
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder
 

@@ -12,10 +12,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from dataworth import influence
-from dataworth.audit import cohorts
-from dataworth.audit.game import InfluenceGame
-from dataworth.audit.system import Pairs, build_system
-from dataworth.shapley.engine import local_engine
+from dataworth.compute.engine import local_engine
+from dataworth.qii import cohorts
+from dataworth.qii.game import InfluenceGame
+from dataworth.qii.system import Pairs, build_system
 from dataworth.shapley.exact import enumerate_values
 from dataworth.shapley.weights import Shapley
 from dataworth.tables.encoder import TableEncoder

@@ -13,9 +13,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from dataworth import InputError, influence
-from dataworth.audit import cohorts
 from dataworth.audit.repair import repair
-from dataworth.shapley import engine
+from dataworth.compute import engine
+from dataworth.qii import cohorts
 from dataworth.tables.encoder import TableEncoder
 
 MR_X = 8633

@@ -10,14 +10,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from dataworth import InputError
+from dataworth.base.files import write_json
 from dataworth.cli.explain import explain
-from dataworth.files import write_json
-from dataworth.runtime.context import Run
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.stages.audit import audit
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.table import write_dataset
-from dataworth.tasks.audit import audit
 
 SAMPLE = Path(__file__).parents[2] / "data" / "valid.csv"
 

@@ -4,8 +4,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import dataworth
+from dataworth.base.errors import InputError
 from dataworth.cleaning.acquisition import rank_candidates, value_segments
-from dataworth.errors import InputError
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
+from dataworth.base.errors import InputError
 from dataworth.cleaning.curves import value_curves
-from dataworth.errors import InputError
 
 TREE = DecisionTreeClassifier(max_depth=4, random_state=0)
 

@@ -5,9 +5,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.tree import DecisionTreeClassifier
 
+from dataworth.base.errors import InputError
 from dataworth.cleaning.cut import choose_cut
 from dataworth.cleaning.suspects import find_suspects
-from dataworth.errors import InputError
 
 TREE = DecisionTreeClassifier(random_state=0)
 

@@ -8,11 +8,11 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
+from dataworth.base.errors import InputError
 from dataworth.cleaning import suspects
 from dataworth.cleaning.judges import leave_one_out_ridge
 from dataworth.cleaning.noise import ClassNoise
 from dataworth.cleaning.suspects import find_suspects
-from dataworth.errors import InputError
 
 
 def test_closed_form_leave_one_out_equals_refitting():

@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import brier_score_loss, get_scorer, log_loss, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from dataworth.games.choose import row_game
-from dataworth.games.generic import GenericLearner
-from dataworth.games.kernels import linear
-from dataworth.games.kernels.ridge.direct import solve
+from dataworth.games.learners.choose import row_game
+from dataworth.games.learners.kernels import linear
+from dataworth.games.learners.kernels.ridge.direct import solve
+from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.problem import make_problem
 
@@ -81,7 +81,7 @@ def plain_learner(estimator, data, metric):
     X, y = DATA[data]()
     task = "regression" if "regression" in data else "classification"
     problem = make_problem(X[:N_ROWS], y[:N_ROWS], X[N_ROWS:], y[N_ROWS:], task)
-    return GenericLearner(estimator, make_metric(metric, problem), finite=True)
+    return RefitLearner(estimator, make_metric(metric, problem), finite=True)
 
 
 def scikit_learn_worth(estimator, metric, rows):
@@ -114,7 +114,7 @@ def scikit_learn_worth(estimator, metric, rows):
     return roc_auc_score(y_valid, ranking)
 
 
-class NeverCalled(GenericLearner):
+class NeverCalled(RefitLearner):
     def scores(self, rows, sizes):
         pytest.fail("the kernel left a subset to the generic path")
 
@@ -272,7 +272,7 @@ def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
     X = np.column_stack([rng.integers(0, 2, 24), np.r_[np.full(20, level), 1 - level, 1, 0, 1]])
     y = np.r_[0, 1, rng.integers(0, 2, 22)]
     metric = make_metric("roc_auc", make_problem(X, y, X_valid, y_valid, "classification"))
-    game = row_game(GenericLearner(LogisticRegression(), metric, True))
+    game = row_game(RefitLearner(LogisticRegression(), metric, True))
     found = game.worths(np.arange(24, dtype=np.int32)[None], 2, rng)[0]
     slopes = np.array([np.cov(X[:size, 0], y[:size])[0, 1] for size in range(2, 21)])
     clear = np.flatnonzero(np.abs(slopes) > 1e-9)

@@ -17,12 +17,12 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 import dataworth
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.compute.engine import local_engine
 from dataworth.games.gradient.game import RATES, gradient_game
 from dataworth.games.gradient.modules import Resetter
 from dataworth.games.gradient.network import Network
 from dataworth.games.metrics.metric import make_metric
-from dataworth.shapley.engine import local_engine
 from dataworth.shapley.rounds import sample_values
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping

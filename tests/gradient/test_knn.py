@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.compute.engine import local_engine
 from dataworth.games.problem import Problem
-from dataworth.shapley.engine import local_engine
 from dataworth.valuation import knn
 from dataworth.valuation.knn import knn_values
 

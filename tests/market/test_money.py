@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from dataworth.errors import InputError
-from dataworth.market.money import apportion, as_amount, minor_units
+from dataworth.base.errors import InputError
+from dataworth.base.money import apportion, as_amount, minor_units
 from dataworth.settings.payout import PayoutSettings
 
 VALUES = st.dictionaries(

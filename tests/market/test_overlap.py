@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.common import adult_frames
-from dataworth.tables.overlap import find_overlap
+from dataworth.tables.quality.overlap import find_overlap
 
 
 def overlap(rows, valid):

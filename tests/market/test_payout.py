@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 
 import dataworth
 from benchmarks.gaming import pay
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 
 
 class Unusable:

@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from dataworth.base.errors import InputError
+from dataworth.base.hashing import file_hash
 from dataworth.cli.main import app
-from dataworth.errors import InputError
-from dataworth.hashing import file_hash
 from dataworth.market.checks import check
-from dataworth.runtime.context import Run, published_settings
-from dataworth.runtime.manifest import pay_for
-from dataworth.runtime.verification import verify_payout
+from dataworth.pipeline.context import Run, published_settings
+from dataworth.pipeline.manifest import pay_for
+from dataworth.pipeline.verification import verify_payout
 from dataworth.settings.loading import load_settings
 from dataworth.tables.dataset import load_dataset
 

@@ -14,9 +14,9 @@ import pandas as pd
 import psutil
 import pytest
 
-from dataworth.runtime.environment import switch_telemetry_off
-from dataworth.runtime.prefect_server import prefect_server
-from dataworth.runtime.project import tool_environment
+from dataworth.services.dvc_project import tool_environment
+from dataworth.services.environment import switch_telemetry_off
+from dataworth.services.prefect_server import prefect_server
 from dataworth.settings.loading import load_settings
 
 switch_telemetry_off()

@@ -9,9 +9,9 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
+from dataworth.base.errors import InputError
 from dataworth.cli.main import app
 from dataworth.cli.terminal import say
-from dataworth.errors import InputError
 
 
 def test_a_first_run_needs_nothing_stays_on_loopback_and_leaves_nothing(local_job, processes):

@@ -19,9 +19,9 @@ from distributed import SchedulerPlugin
 from prefect import get_client
 from prefect.settings import temporary_settings
 
-from dataworth.runtime.errors import RunError
-from dataworth.runtime.models import tracking_uri
-from dataworth.runtime.prefect_server import prefect_server
+from dataworth.base.errors import RunError
+from dataworth.services.mlflow_models import tracking_uri
+from dataworth.services.prefect_server import prefect_server
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))
 # Enough rounds that there is time to interfere.

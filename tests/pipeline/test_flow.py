@@ -13,11 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
 
-from dataworth.errors import InputError
-from dataworth.runtime.errors import TrackingError
-from dataworth.runtime.models import save_model, tracking_uri
-from dataworth.runtime.outputs import failed_gates
-from dataworth.runtime.plan import make_plan
+from dataworth.base.errors import InputError, TrackingError
+from dataworth.pipeline.outputs import failed_gates
+from dataworth.pipeline.plan import make_plan
+from dataworth.services.mlflow_models import save_model, tracking_uri
 from dataworth.tasks.track import track
 
 EVERYTHING = {
@@ -118,7 +117,7 @@ def test_shards_are_reused_only_when_nothing_that_decides_them_changed(job, monk
 
     for change in ({"valuation.seed": 1}, {"valuation.metric": "accuracy"}, {"model.params.C": 2}):
         assert job.run(change)["reused"] == 0, change
-    monkeypatch.setattr("dataworth.runtime.plan.code_version", lambda: "next")
+    monkeypatch.setattr("dataworth.pipeline.plan.code_version", lambda: "next")
     monkeypatch.setattr("dataworth.tasks.engine.code_version", lambda: "next")
     assert job.run()["reused"] == 0
 

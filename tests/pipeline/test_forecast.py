@@ -6,9 +6,9 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from dataworth import InputError
-from dataworth.runtime.context import Run
-from dataworth.runtime.plan import make_plan
-from dataworth.runtime.preflight import checked_dataset
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.plan import make_plan
+from dataworth.pipeline.preflight import checked_dataset
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ import pytest
 from prefect import get_client
 from prefect.client.schemas.filters import DeploymentFilter
 
-from dataworth.runtime.models import tracking_uri
-from dataworth.runtime.settling import wait_until_settled
+from dataworth.pipeline.settling import wait_until_settled
+from dataworth.services.mlflow_models import tracking_uri
 from dataworth.settings.loading import load_settings
 
 ROOT = Path(__file__).parents[2]

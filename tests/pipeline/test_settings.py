@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from dataworth.errors import InputError
-from dataworth.runtime.context import Run
+from dataworth.base.errors import InputError
+from dataworth.pipeline.context import Run
 from dataworth.settings.loading import load_settings, parse_assignment
 from dataworth.settings.root import Settings, flatten
 from dataworth.settings.template import commented_params

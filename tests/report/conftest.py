@@ -4,23 +4,23 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from dataworth.files import write_json
+from dataworth.base.files import write_json
+from dataworth.pipeline.changes import write_changes
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.outputs import publish, staging_folder
+from dataworth.pipeline.plan import make_plan
+from dataworth.pipeline.preflight import checked_dataset
+from dataworth.pipeline.results import read_result
+from dataworth.pipeline.stages.audit import audit
+from dataworth.pipeline.stages.clean import clean
+from dataworth.pipeline.stages.collect import collect
+from dataworth.pipeline.stages.ingest import ingest
+from dataworth.pipeline.stages.pay import pay
+from dataworth.pipeline.stages.train import train
+from dataworth.pipeline.stages.value import value
 from dataworth.report.build import write_report
-from dataworth.runtime.changes import write_changes
-from dataworth.runtime.context import Run
-from dataworth.runtime.outputs import publish, staging_folder
-from dataworth.runtime.plan import make_plan
-from dataworth.runtime.preflight import checked_dataset
-from dataworth.runtime.results import read_result
 from dataworth.settings.root import Settings
-from dataworth.tasks.audit import audit
-from dataworth.tasks.clean import clean
-from dataworth.tasks.collect import collect
-from dataworth.tasks.ingest import ingest
-from dataworth.tasks.pay import pay
 from dataworth.tasks.publish import _record
-from dataworth.tasks.train import train
-from dataworth.tasks.value import value
 
 
 def run_stages(out: Path, **sections) -> Path:

@@ -5,10 +5,10 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import dataworth
+from dataworth.base.words import METHODS, number, percent
+from dataworth.display.plots import plot_curves
+from dataworth.display.style import to_png
 from dataworth.report.findings import cleaning_findings
-from dataworth.report.plots import plot_curves
-from dataworth.report.style import to_png
-from dataworth.report.words import METHODS, number, percent
 
 NAMES = ["<b>x</b>", r"$\frac{$", "costs $5 to $6", r"back\$lash $", "北京", "two\nlines"]
 

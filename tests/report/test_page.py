@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dataworth.runtime.plan import make_plan
+from dataworth.pipeline.plan import make_plan
 from dataworth.settings.loading import load_settings
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>bold</b>"

@@ -75,7 +75,7 @@ def test_candidates_without_labels_are_ranked(run, table, tmp_path):
 
 
 def test_a_slow_model_is_not_refitted_for_curves_unasked(run, table, tmp_path, monkeypatch):
-    monkeypatch.setattr("dataworth.tasks.clean.SECONDS_UNASKED", 0.01)
+    monkeypatch.setattr("dataworth.pipeline.stages.clean.SECONDS_UNASKED", 0.01)
     settings = {"data": table(100), "valuation": {"precision": 0.5}, "audit": NO_AUDIT}
     assert not (run(tmp_path / "out", **settings) / "curves.csv").exists()
     curves = pd.read_csv(

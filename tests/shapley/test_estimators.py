@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.special import beta as beta_function
 
 from dataworth import InputError
+from dataworth.compute.engine import Engine, local_engine, run_shard
 from dataworth.shapley.accounts import jackknife_stderr
-from dataworth.shapley.engine import Engine, local_engine, run_shard
 from dataworth.shapley.exact import enumerate_values
 from dataworth.shapley.leave_one_out import leave_one_out
 from dataworth.shapley.rounds import sample_values

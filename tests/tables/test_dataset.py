@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import dataworth
-from dataworth.errors import InputError
-from dataworth.games.presets import make_model
+from dataworth.base.errors import InputError
+from dataworth.models.presets import make_model
 from dataworth.settings.data import DataSettings
 from dataworth.tables.candidates import load_candidates
 from dataworth.tables.export import write_csv

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.tables.encoder import TableEncoder
 
 

@@ -8,10 +8,10 @@ import random
 import pandas as pd
 import pytest
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
-from dataworth.tables import delimited
-from dataworth.tables.files import read_file
+from dataworth.tables.formats import delimited
+from dataworth.tables.formats.files import read_file
 
 
 def text(table, **options):

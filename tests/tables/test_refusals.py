@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.tables import limits
 
 

@@ -18,8 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import dataworth
 from dataworth import InputError
-from dataworth.games.presets import PRESETS, only_task
-from tests.valuation.cases import TIGHT, classes, regression
+from dataworth.models.presets import PRESETS, only_task
+from tests.valuation.cases import TIGHT, classes, enumerated, regression, worth_by_scikit_learn
 
 
 def test_the_form_of_the_inputs_changes_nothing():

@@ -2,20 +2,16 @@
 
 import subprocess
 import sys
-from functools import cache
-from itertools import combinations
-from math import comb
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import beta as beta_function
-from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer, log_loss
+from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -23,31 +19,7 @@ from threadpoolctl import threadpool_info
 
 import dataworth
 from dataworth import FitError
-from tests.valuation.cases import TIGHT, classes, regression
-
-
-def worth_by_scikit_learn(model, data, metric, baseline, members):
-    X, y, X_valid, y_valid = data
-
-    @cache
-    def worth(players):
-        rows = sorted(row for player in players for row in members[player])
-        if not rows or (metric != "r2" and len(set(y[rows])) == 1):
-            return baseline
-        score = get_scorer(metric)(clone(model).fit(X[rows], y[rows]), X_valid, y_valid)
-        return max(score, 0) if metric == "r2" else score
-
-    return worth
-
-
-def enumerated(worth, n, weight_of_size=None):
-    weight_of_size = weight_of_size or (lambda size: 1 / (n * comb(n - 1, size)))
-    values = np.zeros(n)
-    for player in range(n):
-        for size in range(n):
-            for others in map(frozenset, combinations(set(range(n)) - {player}, size)):
-                values[player] += weight_of_size(size) * (worth(others | {player}) - worth(others))
-    return values
+from tests.valuation.cases import TIGHT, classes, enumerated, regression, worth_by_scikit_learn
 
 
 def assert_within_errors(result, truth):

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from dataworth.audit.groups import judged_groups
 from dataworth.audit.population import Population, gather
-from dataworth.audit.rule import check_threshold, find_class, find_direction
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.qii.rule import check_threshold, find_class, find_direction
 from dataworth.settings.audit import AuditSettings
 from dataworth.tables.table import Dataset
 

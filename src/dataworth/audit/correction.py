@@ -9,8 +9,9 @@ from dataworth.audit.decisions import decide_alike, favoured, score
 from dataworth.audit.groups import as_text, gap, judged_groups
 from dataworth.audit.policy import Finding
 from dataworth.audit.population import Population
-from dataworth.audit.repair import RepairedModel, repair
-from dataworth.audit.system import System
+from dataworth.audit.repair import repair
+from dataworth.models.repaired import RepairedModel
+from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
 from dataworth.tables.table import Dataset
 

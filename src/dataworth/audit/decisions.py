@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score
 
-from dataworth.audit.models import input_names
 from dataworth.audit.population import Population
-from dataworth.audit.system import System, build_system
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.base.words import quoted
+from dataworth.models.fitted import input_names
+from dataworth.qii.system import System, build_system
 from dataworth.settings.audit import AuditSettings
-from dataworth.tables.names import listing
 
 
 def model_inputs(model: Any, population: Population) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def model_inputs(model: Any, population: Population) -> pd.DataFrame:
             "fit it on a DataFrame."
         )
     if missing := [name for name in names or () if name not in population.columns]:
-        raise InputError(f"The model takes {listing(missing)}, which the data lacks: add them.")
+        raise InputError(f"The model takes {quoted(missing)}, which the data lacks: add them.")
     return population.columns[names or population.features]
 
 

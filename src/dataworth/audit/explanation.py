@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.audit.cohorts import Cohort, aggregate_influence
 from dataworth.audit.decisions import decide, favoured, model_inputs
 from dataworth.audit.groups import as_text
 from dataworth.audit.population import gather
-from dataworth.audit.system import System
+from dataworth.compute.engine import Engine
+from dataworth.qii.cohorts import Cohort, aggregate_influence
+from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
-from dataworth.shapley.engine import Engine
 from dataworth.shapley.weights import Shapley
 from dataworth.tables.table import Dataset
 

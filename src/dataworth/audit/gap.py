@@ -10,10 +10,10 @@ from dataworth.audit.checks import check_gap
 from dataworth.audit.decisions import decide_alike, favoured, score
 from dataworth.audit.groups import gap, sides
 from dataworth.audit.population import Population
-from dataworth.audit.system import System
+from dataworth.compute.engine import Engine, one_thread
 from dataworth.games.metrics.gap import GroupGap
+from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
-from dataworth.shapley.engine import Engine, one_thread
 from dataworth.tables.table import Dataset
 from dataworth.valuation.value import value
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 
 # A numeric column with more values than this is an amount, such as age, and not a code.
 MAX_CODES = 12

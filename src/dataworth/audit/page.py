@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from dataworth.report.pages import render
-from dataworth.report.words import count
-from dataworth.valuation.result import Z_95
+from dataworth.base.intervals import Z_95
+from dataworth.base.words import count
+from dataworth.display.pages import render
 
 # More bars than this would not fit on one printed page.
 MAX_BARS = 16

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from dataworth.audit.association import Associations
-from dataworth.audit.cohorts import Cohort, set_influence
-from dataworth.audit.system import System
+from dataworth.compute.engine import Engine
+from dataworth.qii.cohorts import Cohort, set_influence
+from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings, PolicyException
-from dataworth.shapley.engine import Engine
 
 MAX_SET = 3
 # Sets are searched among this many of the most influential inputs.

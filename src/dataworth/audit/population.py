@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dataworth.audit.groups import protected_groups
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.base.names import find_column
+from dataworth.base.words import quoted
 from dataworth.settings.audit import AuditSettings
-from dataworth.tables.names import find_column, listing
 from dataworth.tables.table import Dataset
 
 
@@ -27,7 +28,7 @@ class Population:
     def find(self, row_id: str) -> int:
         matches = np.flatnonzero(self.row_ids == row_id)
         if not len(matches):
-            examples = listing(self.row_ids[:3])
+            examples = quoted(self.row_ids[:3])
             raise InputError(f"No row has the id {row_id!r}: ids look like {examples}.")
         return int(matches[0])
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dataworth.audit.association import Associations
-from dataworth.audit.cohorts import Cohort, aggregate_influence
 from dataworth.audit.correction import compare, repair_violations
 from dataworth.audit.decisions import decide, favoured, model_inputs
 from dataworth.audit.explanation import describe_person, ranked
@@ -16,11 +15,12 @@ from dataworth.audit.groups import cross, gap, judged_groups, sides
 from dataworth.audit.policy import Uses, excuses, find_uses
 from dataworth.audit.population import Population, gather
 from dataworth.audit.rates import rate_table
-from dataworth.audit.repair import RepairedModel
-from dataworth.audit.system import System
-from dataworth.files import FORMAT
+from dataworth.base.files import FORMAT
+from dataworth.compute.engine import Engine
+from dataworth.models.repaired import RepairedModel
+from dataworth.qii.cohorts import Cohort, aggregate_influence
+from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
-from dataworth.shapley.engine import Engine
 from dataworth.shapley.weights import Shapley
 from dataworth.tables.table import Dataset
 

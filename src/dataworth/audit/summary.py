@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dataworth.report.words import count, number
+from dataworth.base.words import count, number
 
 Record = dict[str, Any]
 VIOLATIONS_SHOWN = 6

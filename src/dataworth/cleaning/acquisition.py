@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 
-from dataworth.cleaning.inputs import as_table, labels_of, numbers_of
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.cleaning.inputs import as_frame, labels_of, numbers_of
 from dataworth.tables.encoder import TableEncoder
 
 SMALLEST_SEGMENT = 30
@@ -37,8 +37,8 @@ def rank_candidates(
 
     Give `y` and `y_candidates` when the candidates have labels: value depends much on them.
     """
-    table = as_table(X)
-    pool = as_table(candidates, like=table)
+    table = as_frame(X)
+    pool = as_frame(candidates, like=table)
     known = numbers_of(values, table, "values")
     if pool.empty:
         raise InputError("There are no candidates; give at least one row.")
@@ -76,7 +76,7 @@ def value_segments(X: Any, values: Any) -> pd.DataFrame:
         A segment stands out if it differs from the other rows at 95%, allowing for the number of
         segments tried. Segments of fewer than 30 rows, or of nearly all, are left out.
     """
-    table = as_table(X)
+    table = as_frame(X)
     worth = numbers_of(values, table, "values")
     found = [
         (name, *segment) for name, column in table.items() for segment in _segments(column, worth)

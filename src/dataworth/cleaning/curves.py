@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dataworth.base.checks import check_number
+from dataworth.base.errors import InputError
 from dataworth.cleaning.inputs import numbers_of
 from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
-from dataworth.errors import InputError
-from dataworth.games.choose import row_game
+from dataworth.compute.engine import Arrays, Engine, count_shards, local_engine
 from dataworth.games.learner import RowGame
-from dataworth.shapley.engine import Arrays, Engine, count_shards, local_engine
-from dataworth.valuation.checks import check_number
+from dataworth.games.learners.choose import row_game
 
 RANDOM = "Random"
 RANDOM_ORDERS = 3

@@ -10,17 +10,17 @@ import pandas as pd
 from scipy import sparse, stats
 from sklearn.utils import _safe_indexing
 
+from dataworth.base.errors import InputError
 from dataworth.cleaning.inputs import numbers_of
 from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
-from dataworth.errors import InputError
-from dataworth.games.generic import GenericLearner
+from dataworth.compute.engine import Arrays, Engine, count_shards, local_engine
+from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.fast import fast_formula
 from dataworth.games.metrics.metric import Metric
-from dataworth.games.presets import make_model, only_task
+from dataworth.models.presets import make_model, only_task
 from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
-from dataworth.shapley.engine import Arrays, Engine, count_shards, local_engine
+from dataworth.tables.alignment import row_index
 from dataworth.tables.task import infer_task
-from dataworth.valuation.inputs import row_index
 
 BY_SUSPICION, BY_VALUE = "the most suspicious", "the lowest in value"
 # Cuts are tried at these multiples of the expected wrong labels, and of the negative values.
@@ -57,7 +57,7 @@ class Cut:
 class CutShard:
     removals: tuple[np.ndarray, ...]
 
-    def run(self, job: tuple[GenericLearner, list[Metric]]) -> Arrays:
+    def run(self, job: tuple[RefitLearner, list[Metric]]) -> Arrays:
         """`scores` is (removals, held-out sets, 1 + jackknife replicates)."""
         learner, metrics = job
         problem, scores = learner.metric.problem, []

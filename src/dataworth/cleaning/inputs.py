@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.base.names import check_distinct
 from dataworth.games.problem import as_labels
-from dataworth.tables.names import check_distinct
-from dataworth.valuation.inputs import label_rows, row_index
+from dataworth.tables.alignment import label_rows, row_index
 from dataworth.valuation.result import ValueResult
 
 
-def as_table(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
+def as_frame(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
     """X as a frame; with `like`, in that frame's columns."""
     if sparse.issparse(X):
         raise InputError("The rows are sparse; make them a table first, as TruncatedSVD does.")

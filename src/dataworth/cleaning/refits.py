@@ -9,17 +9,17 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC, SVR
 
-from dataworth.errors import InputError
-from dataworth.games.generic import GenericLearner, plain_learner
+from dataworth.base.errors import InputError
+from dataworth.games.learners.refit import RefitLearner, plain_learner
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.metrics.metric import make_metric
-from dataworth.valuation.checks import check_task
-from dataworth.valuation.inputs import prepare
+from dataworth.games.preparing import prepare
+from dataworth.tables.task import check_task
 
 
 def make_learner(
     model: Any, X: Any, y: Any, X_held: Any, y_held: Any, metric: Any, task: str | None, seed: int
-) -> GenericLearner:
+) -> RefitLearner:
     """It reads models, labels and metrics exactly as `dataworth.value` does."""
     if isinstance(metric, GroupGap):
         raise InputError(
@@ -40,7 +40,7 @@ def naming_test_rows() -> Iterator[None]:
         raise InputError(message) from None
 
 
-def fit_seconds(learner: GenericLearner) -> float:
+def fit_seconds(learner: RefitLearner) -> float:
     """The nominal cost of one fit on all rows. It never comes from the clock, so runs repeat."""
     problem = learner.metric.problem
     seconds = learner.cost(problem.n_rows) - learner.cost(problem.n_rows - 1)

@@ -7,15 +7,14 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from scipy.special import expit
 
-from dataworth.cleaning.inputs import as_table, labels_of
+from dataworth.base.errors import InputError
+from dataworth.cleaning.inputs import as_frame, labels_of
 from dataworth.cleaning.judges import blind_predictions
 from dataworth.cleaning.noise import judge_classes, judge_numbers, typical_size
-from dataworth.errors import InputError
-from dataworth.shapley.engine import Arrays, one_thread
+from dataworth.compute.engine import Arrays, one_thread
+from dataworth.tables.alignment import label_rows
 from dataworth.tables.encoder import TableEncoder
-from dataworth.tables.task import infer_task
-from dataworth.valuation.checks import check_task
-from dataworth.valuation.inputs import label_rows
+from dataworth.tables.task import check_task, infer_task
 
 FEWEST_ROWS = 20
 SMALLEST_PROVIDER = 0.02
@@ -46,7 +45,7 @@ def find_suspects(
         how many usual errors of prediction the label lies from the suggestion.
     """
     check_task(task)
-    table = as_table(X)
+    table = as_frame(X)
     if not table.index.is_unique:
         raise InputError("X's index repeats, so it cannot name the suspects: use reset_index().")
     known, labels = _stacked(table, y, X_valid, y_valid)
@@ -77,7 +76,7 @@ def _stacked(
     """The training rows and then the validation rows, with their labels."""
     labels = labels_of(y, table, "y")
     if X_valid is not None:
-        valid = as_table(X_valid, like=table)
+        valid = as_frame(X_valid, like=table)
         valid_labels = labels_of(y_valid, valid, "y_valid")
         if is_numeric_dtype(labels) != is_numeric_dtype(valid_labels):
             raise InputError("Of y and y_valid, one holds numbers and one text: spell them alike.")

@@ -20,9 +20,9 @@ def explain(
     """Print one row's decision with its positive and negative factors, and write it as a page."""
     from dataworth.audit.explanation import explain_row
     from dataworth.audit.page import explanation_lines, explanation_page
-    from dataworth.files import write_atomically
-    from dataworth.runtime.context import open_run
-    from dataworth.shapley.engine import local_engine
+    from dataworth.base.files import write_atomically
+    from dataworth.compute.engine import local_engine
+    from dataworth.pipeline.context import open_run
 
     run = open_run(out)
     settings, engine = run.settings, local_engine()

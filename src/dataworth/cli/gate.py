@@ -14,7 +14,7 @@ def gate(
     out: Annotated[Path, typer.Argument(help="The output folder.")] = Path("reports"),
 ) -> None:
     """Exit with status 3 if the last run violated the policy or withheld the payout."""
-    from dataworth.runtime.outputs import failed_gates
+    from dataworth.pipeline.outputs import failed_gates
 
     reasons = failed_gates(out)
     for reason in reasons:

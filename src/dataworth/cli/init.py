@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from dataworth.base.errors import InputError
 from dataworth.cli.options import Assignments, Budget, Id, Protected, Provider, Target
 from dataworth.cli.terminal import say
-from dataworth.errors import InputError
-from dataworth.runtime.project import DVC, call, commit
+from dataworth.services.dvc_project import DVC, call, commit
 
 
 def init(

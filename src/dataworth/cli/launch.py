@@ -3,15 +3,15 @@
 import shutil
 from pathlib import Path
 
+from dataworth.base.errors import DISK_FULL, RunError, TrackingError
+from dataworth.base.files import read_record
 from dataworth.cli.terminal import complain, say
-from dataworth.files import read_record
-from dataworth.runtime.changes import CHANGES_FILE
-from dataworth.runtime.errors import DISK_FULL, RunError, TrackingError
-from dataworth.runtime.imports import loading_libraries
-from dataworth.runtime.outputs import RECORD_FILE, exclusive
-from dataworth.runtime.plan import Plan, make_plan
-from dataworth.runtime.prefect_server import prefect_server
-from dataworth.runtime.preflight import checked_dataset
+from dataworth.pipeline.changes import CHANGES_FILE
+from dataworth.pipeline.outputs import RECORD_FILE, exclusive
+from dataworth.pipeline.plan import RunPlan, make_plan
+from dataworth.pipeline.preflight import checked_dataset
+from dataworth.services.imports import loading_libraries
+from dataworth.services.prefect_server import prefect_server
 from dataworth.settings.root import Settings
 
 _NEARLY_NO_BYTES = 2**20
@@ -38,7 +38,7 @@ def launch(settings: Settings) -> None:
     _show(output.folder)
 
 
-def _run_flow(plan: Plan) -> None:
+def _run_flow(plan: RunPlan) -> None:
     settings = plan.settings
     complain(f"Starting the flow on {settings.data.train}.")
     with prefect_server(settings.output.store_folder) as wait_for_server:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from dataworth.base.errors import DISK_FULL, FitError, InputError, RunError
 from dataworth.cli.explain import explain
 from dataworth.cli.gate import gate
 from dataworth.cli.init import init
@@ -16,9 +17,7 @@ from dataworth.cli.serve import serve
 from dataworth.cli.terminal import complain, prepare_terminal
 from dataworth.cli.ui import ui
 from dataworth.cli.verify import verify
-from dataworth.errors import FitError, InputError
-from dataworth.runtime.environment import prepare_command_line
-from dataworth.runtime.errors import DISK_FULL, RunError
+from dataworth.services.environment import prepare_command_line
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (run, init, serve, explain, verify, ui, gate):
@@ -27,7 +26,7 @@ for command in (run, init, serve, explain, verify, ui, gate):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from dataworth.hashing import describe_version
+        from dataworth.base.hashing import describe_version
 
         print(describe_version())
         raise typer.Exit

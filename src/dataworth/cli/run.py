@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from dataworth.base.errors import InputError
 from dataworth.cli.gate import gate
 from dataworth.cli.options import (
     PARAMS,
@@ -16,7 +17,6 @@ from dataworth.cli.options import (
     Provider,
     Target,
 )
-from dataworth.errors import InputError
 
 
 def run(
@@ -40,7 +40,7 @@ def run(
     ] = True,
 ) -> None:
     """Value the training rows, audit the model, pay providers and write the report."""
-    from dataworth.runtime.stopping import run_stoppably
+    from dataworth.services.signals import run_stoppably
     from dataworth.settings.loading import load_settings, parse_assignment
 
     flags = {

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dataworth.base.errors import InputError, RunError
 from dataworth.cli.terminal import say
-from dataworth.errors import InputError
-from dataworth.runtime.errors import RunError
 
 if TYPE_CHECKING:
     from dataworth.settings.root import Settings
@@ -23,7 +22,7 @@ def serve(
     ] = 0,
 ) -> None:
     """Run the project again whenever a scheduled tick finds its data or settings changed."""
-    from dataworth.runtime.stopping import run_stoppably
+    from dataworth.services.signals import run_stoppably
     from dataworth.settings.loading import load_settings
 
     if not (project / "dvc.yaml").is_file():
@@ -43,8 +42,8 @@ def serve(
 def _serve(project: Path, settings: "Settings", port: int) -> None:
     from filelock import FileLock, Timeout
 
-    from dataworth.runtime.outputs import make_private
-    from dataworth.runtime.prefect_server import prefect_server
+    from dataworth.pipeline.outputs import make_private
+    from dataworth.services.prefect_server import prefect_server
 
     store, is_own = settings.output.store_folder, not os.environ.get("PREFECT_API_URL")
     make_private(store)

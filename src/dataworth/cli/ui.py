@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from dataworth.base.errors import InputError
 from dataworth.cli.options import PARAMS, Params
 from dataworth.cli.terminal import say
-from dataworth.errors import InputError
 
 
 def ui(
@@ -18,8 +18,8 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
 ) -> None:
     """Open MLflow's UI on the runs logged so far."""
-    from dataworth.runtime.models import tracking_database, tracking_uri
-    from dataworth.runtime.prefect_server import LOOPBACK
+    from dataworth.services.mlflow_models import tracking_database, tracking_uri
+    from dataworth.services.prefect_server import LOOPBACK
     from dataworth.settings.loading import load_settings
     from dataworth.settings.operations import OutputSettings
 

@@ -15,7 +15,7 @@ def verify(
     out: Annotated[Path, typer.Argument(help="The output folder.")] = Path("reports"),
 ) -> None:
     """Recompute a payout from its inputs. Exit with status 3 if anything differs."""
-    from dataworth.runtime.verification import verify_payout
+    from dataworth.pipeline.verification import verify_payout
 
     verdict = verify_payout(out)
     for note in verdict.notes:

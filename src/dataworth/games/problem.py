@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _with_columns_of(X: Any, X_valid: Any) -> Any:
     return X_valid
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """A matrix in CSR form, as the kernels read it. Unsigned indices spare Numba a check."""
 
     starts: np.ndarray
@@ -142,6 +142,8 @@ def as_matrix(table: Any) -> sparse.csr_array:
     return matrix
 
 
-def as_rows(table: Any) -> Rows:
+def as_rows(table: Any) -> SparseRows:
     matrix = as_matrix(table)
-    return Rows(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)
+    return SparseRows(
+        matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+    )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.settings.payout import paying_method
 from dataworth.tables.table import NO_PROVIDER, Dataset, Table
 

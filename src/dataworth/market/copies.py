@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from dataworth.tables.overlap import COMMONPLACE, row_codes
+from dataworth.tables.quality.overlap import COMMONPLACE, row_codes
 
 # Once this share of honest rows repeats by chance, repeats carry the frequencies that a model
 # learns from, and counting them once would cheat large providers.

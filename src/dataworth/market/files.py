@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dataworth.files import FORMAT, write_json
+from dataworth.base.files import FORMAT, write_json
 from dataworth.market.settlement import Payout
 from dataworth.market.statements import statement_path, write_statements
 from dataworth.tables.export import write_csv

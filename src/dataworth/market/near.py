@@ -16,7 +16,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.encodings import Levels, Numbers
-from dataworth.tables.overlap import beyond_chance, row_codes
+from dataworth.tables.quality.overlap import beyond_chance, row_codes
 
 # A row's reach is a third of the way to its fifth nearest validation row.
 _REACH, _NEIGHBOURS, _REFERENCE_ROWS = 1 / 3, 5, 2000

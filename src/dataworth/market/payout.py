@@ -10,22 +10,23 @@ from pydantic import ValidationError
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from dataworth.errors import InputError
+from dataworth.base.checks import check_choice
+from dataworth.base.errors import InputError
+from dataworth.base.hashing import json_hash
+from dataworth.base.money import Budget, minor_units
+from dataworth.base.names import check_distinct
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.problem import as_labels, as_table, check_shapes
-from dataworth.hashing import json_hash
 from dataworth.market.checks import check_providers
 from dataworth.market.ledger import open_ledger
-from dataworth.market.money import Budget, minor_units
 from dataworth.market.settlement import Payout, settle
 from dataworth.settings.payout import PayoutSettings, paying_method
+from dataworth.tables.alignment import hashable_cells, in_row_order, row_index
 from dataworth.tables.identity import row_hashes
-from dataworth.tables.names import check_distinct
-from dataworth.tables.overlap import find_overlap
+from dataworth.tables.quality.overlap import find_overlap
 from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import infer_task
-from dataworth.valuation.checks import METHODS, check_choice
-from dataworth.valuation.inputs import hashable_cells, in_row_order, row_index
+from dataworth.valuation.checks import METHODS
 from dataworth.valuation.value import value
 
 _DELIVERED = "(delivered)"

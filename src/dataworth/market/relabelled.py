@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 from dataworth.market.copies import FEW_COLUMNS, chance_of_repeat
 from dataworth.tables.encoder import TableEncoder
-from dataworth.tables.overlap import beyond_chance
+from dataworth.tables.quality.overlap import beyond_chance
 from dataworth.tables.table import Dataset
 
 _LEAST_CHANCE, _FEWEST_ROWS, _STANDARD_ERRORS = 0.01, 10, 3

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.market.checks import check_providers, delivery_order
 from dataworth.market.copies import chance_of_repeat, group_copies
 from dataworth.market.near import embed, merge_near_copies, near_validation
 from dataworth.market.relabelled import find_relabelled
 from dataworth.settings.payout import PayoutSettings
 from dataworth.tables.identity import row_hashes
-from dataworth.tables.overlap import cell_codes, row_codes
+from dataworth.tables.quality.overlap import cell_codes, row_codes
 from dataworth.tables.table import Dataset
 
 NEAR_VALIDATION = "nearly equals a validation row, more often than chance would"

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dataworth.hashing import json_hash
+from dataworth.base.hashing import json_hash
+from dataworth.base.money import Budget, apportion, as_amount, minor_units
 from dataworth.market.findings import count_rows, list_findings, summarise
 from dataworth.market.ledger import Ledger
-from dataworth.market.money import Budget, apportion, as_amount, minor_units
 from dataworth.settings.payout import PayoutSettings
 from dataworth.valuation.result import ValueResult
 

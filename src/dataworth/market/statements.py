@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from dataworth.base.intervals import Z_95
+from dataworth.base.words import method_name, metric_name
+from dataworth.display.pages import render
 from dataworth.market.settlement import Payout
-from dataworth.report.pages import render
-from dataworth.report.words import method_name, metric_name
-from dataworth.valuation.result import Z_95
 
 _ROWS_SHOWN, _COLUMNS_SHOWN, _CELL_LENGTH = 5, 20, 60
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 from ruamel.yaml import YAML
 
-from dataworth.report import words
+from dataworth.base import words
+from dataworth.base.intervals import Z_95
+from dataworth.display.pages import render
+from dataworth.display.style import data_uri, to_png
 from dataworth.report.charts import draw_charts
 from dataworth.report.findings import find
 from dataworth.report.outputs import Outputs, Record, read_outputs
-from dataworth.report.pages import render
 from dataworth.report.rows import cell, chance, row_table
-from dataworth.report.style import data_uri, to_png
-from dataworth.valuation.result import Z_95
 
 ROWS_AT_EACH_END = 8
 SUSPECTS_SHOWN = 12
@@ -29,6 +29,7 @@ def write_report(folder: Path) -> None:
         charts[name] = data_uri(png)
     page = render(
         "index.html",
+        "dataworth.report",
         **vars(outputs),
         methods=outputs.methods,
         row_methods=outputs.row_methods,

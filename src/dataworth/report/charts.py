@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from dataworth.report import plots
+from dataworth.base.words import method_name, metric_name
+from dataworth.display import plots
+from dataworth.display.style import plain
 from dataworth.report.outputs import Outputs
-from dataworth.report.style import plain
-from dataworth.report.words import method_name, metric_name
 
 CURVES = {
     "remove_worst": ("Removing the worst rows first", "Share of training rows removed"),

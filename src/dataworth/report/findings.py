@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dataworth.base.intervals import Z_95
+from dataworth.base.words import count, listing, method_name, metric_name, money, number, percent
 from dataworth.report.outputs import Outputs, Record
-from dataworth.report.words import count, listing, method_name, metric_name, money, number, percent
-from dataworth.valuation.result import Z_95
 
 
 @dataclass(frozen=True)
-class Finding:
+class Takeaway:
     """`section` is the id of the part of the page that holds the evidence."""
 
     section: str
@@ -19,7 +19,7 @@ class Finding:
     warning: bool = False
 
 
-def find(outputs: Outputs) -> list[Finding]:
+def find(outputs: Outputs) -> list[Takeaway]:
     """Warnings come first, since they qualify the rest."""
     found = [*_unconverged(outputs), *_model(outputs)]
     if outputs.row_methods:
@@ -43,9 +43,9 @@ def effects(values: pd.DataFrame, method: str) -> pd.Series:
     return pd.Series(np.select([value > margin, value < -margin], ["helps", "harms"], "unclear"))
 
 
-def _unconverged(outputs: Outputs) -> list[Finding]:
+def _unconverged(outputs: Outputs) -> list[Takeaway]:
     return [
-        Finding(
+        Takeaway(
             "convergence",
             f"{method_name(method)} has not converged: it stopped after "
             f"{count(outputs.metrics[method]['n_fits'], 'fit')}. Treat its values as rough, "
@@ -57,7 +57,7 @@ def _unconverged(outputs: Outputs) -> list[Finding]:
     ]
 
 
-def _model(outputs: Outputs) -> list[Finding]:
+def _model(outputs: Outputs) -> list[Takeaway]:
     model = outputs.metrics.get("model")
     found = []
     if model and model["valid_score"] is not None:
@@ -65,7 +65,7 @@ def _model(outputs: Outputs) -> list[Finding]:
         text += "on the validation rows"
         if model["test_score"] is not None:
             text += f" and {number(model['test_score'])} on the test rows"
-        found.append(Finding("", text + "."))
+        found.append(Takeaway("", text + "."))
     for method in outputs.methods:
         score, baseline = outputs.metrics[method]["score"], outputs.metrics[method]["baseline"]
         if score is not None and score <= baseline:
@@ -73,11 +73,11 @@ def _model(outputs: Outputs) -> list[Finding]:
                 f"Under {method_name(method)}, all the data together scores no better than none "
                 f"({number(score)} against {number(baseline)}), so its values say little."
             )
-            found.append(Finding("", text, warning=True))
+            found.append(Takeaway("", text, warning=True))
     return found
 
 
-def _values(outputs: Outputs) -> Finding:
+def _values(outputs: Outputs) -> Takeaway:
     method = outputs.methods[0]
     tally = effects(outputs.values, method).value_counts()
     helps, harms, unclear = (tally.get(effect, 0) for effect in ("helps", "harms", "unclear"))
@@ -88,10 +88,10 @@ def _values(outputs: Outputs) -> Finding:
     )
     if unclear:
         text += f" The other {count(unclear)} cannot be told from zero."
-    return Finding("values", text)
+    return Takeaway("values", text)
 
 
-def _providers(outputs: Outputs) -> Finding:
+def _providers(outputs: Outputs) -> Takeaway:
     method = outputs.methods[0]
     ranked = outputs.providers.sort_values(method, kind="stable")
     names, values = ranked["provider"].tolist(), ranked[method].to_numpy()
@@ -110,14 +110,14 @@ def _providers(outputs: Outputs) -> Finding:
         f"The lowest is that of {describe(0)}"
     )
     harm = ": on average, its rows lower the score." if values[0] < -margins[0] else "."
-    return Finding("providers", text + harm)
+    return Takeaway("providers", text + harm)
 
 
-def _payout(payout: Record) -> Finding:
+def _payout(payout: Record) -> Takeaway:
     if payout["status"] != "paid":
-        return Finding("providers", f"Nothing is paid. {payout['reason']}", warning=True)
+        return Takeaway("providers", f"Nothing is paid. {payout['reason']}", warning=True)
     paid = [entry for entry in payout["providers"] if float(entry["amount"]) > 0]
-    return Finding(
+    return Takeaway(
         "providers",
         f"The budget of {money(payout['budget'], payout['currency'])} goes to {count(len(paid))} "
         f"of {count(len(payout['providers']), 'provider')}. Each share is known to within "
@@ -125,13 +125,13 @@ def _payout(payout: Record) -> Finding:
     )
 
 
-def cleaning_findings(cleaning: Record) -> list[Finding]:
+def cleaning_findings(cleaning: Record) -> list[Takeaway]:
     parts = [
         ("suspects", cleaning["suspects"], _suspects),
         ("cleaning", cleaning["cut"], _cut),
         ("next", cleaning["segments"], _segments),
     ]
-    return [Finding(section, say(part)) for section, part, say in parts if part]
+    return [Takeaway(section, say(part)) for section, part, say in parts if part]
 
 
 def _suspects(suspects: Record) -> str:
@@ -193,7 +193,7 @@ def _segments(segments: Record) -> str:
     )
 
 
-def _changes(changes: Record) -> Finding:
+def _changes(changes: Record) -> Takeaway:
     parts = [f"{count(len(ids), 'row')} {kind}" for kind, ids in changes["rows"].items() if ids]
     if changes["validation_changed"]:
         parts.append("other validation rows")
@@ -202,7 +202,7 @@ def _changes(changes: Record) -> Finding:
     if changes["new_violations"]:
         parts.append(count(len(changes["new_violations"]), "new violation"))
     summary = ", ".join(parts) or "the same training rows and settings"
-    return Finding("changes", f"Since the last run: {summary}.")
+    return Takeaway("changes", f"Since the last run: {summary}.")
 
 
 def _violations(violations: list[Record]) -> str:
@@ -215,16 +215,16 @@ def _violations(violations: list[Record]) -> str:
     return text
 
 
-def _audit(audit: Record) -> list[Finding]:
+def _audit(audit: Record) -> list[Takeaway]:
     found = []
     if violations := audit["violations"]:
-        found.append(Finding("audit", _violations(violations), warning=True))
+        found.append(Takeaway("audit", _violations(violations), warning=True))
     elif audit["groups"]:
         names = listing(group["protected"] for group in audit["groups"])
         text = f"The audit found no explicit or proxy use of {names} above the policy's thresholds"
         if audit["excused"]:
             text += f", apart from {count(len(audit['excused']), 'use')} that the policy excuses"
-        found.append(Finding("audit", text + "."))
+        found.append(Takeaway("audit", text + "."))
     judged = [
         (rate, group["protected"])
         for group in audit["groups"]
@@ -240,12 +240,12 @@ def _audit(audit: Record) -> list[Finding]:
             f"{percent(rate['ratio'])} as frequent as in the most favoured group (95% interval "
             f"{percent(rate['ratio_low'])} to {percent(rate['ratio_high'])})."
         )
-        found.append(Finding("audit", text))
+        found.append(Takeaway("audit", text))
     strongest = audit["influences"]["unary"][:1]
     if strongest and strongest[0]["value"] > 0:
         text = (
             f"Replacing {strongest[0]['input']} with another row's changes "
             f"{percent(strongest[0]['value'])} of the decisions, the most of any input."
         )
-        found.append(Finding("audit", text))
+        found.append(Takeaway("audit", text))
     return found

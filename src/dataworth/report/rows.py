@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dataworth.base.intervals import Z_95
+from dataworth.base.words import method_name, number, percent
 from dataworth.report.findings import effects
 from dataworth.report.outputs import Outputs, Record
-from dataworth.report.words import method_name, number, percent
-from dataworth.valuation.result import Z_95
 
 MOST_ROWS = 200_000
 MOST_INPUTS = 20

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.settings.root import Settings
 
 

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dataworth.errors import InputError
-from dataworth.market.money import minor_units
+from dataworth.base.errors import InputError
+from dataworth.base.money import minor_units
 from dataworth.settings.base import Section
 
 # Only these give values that add up to what the data is worth.

@@ -6,7 +6,7 @@ Counts here are by band: those through a band reach its end, and those ending in
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from dataworth.shapley.engine import count_shards
+from dataworth.compute.engine import count_shards
 from dataworth.shapley.sampling import Runs, Sampling, Sums
 
 # Fewer whole permutations than this give deep bands no variance worth trusting.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.shapley.engine import Progress
+from dataworth.compute.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.errors import InputError
-from dataworth.shapley.engine import Arrays, Engine, count_shards
+from dataworth.base.errors import InputError
+from dataworth.compute.engine import Arrays, Engine, count_shards
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game, replace_failures
 from dataworth.shapley.weights import Weights, log_subsets

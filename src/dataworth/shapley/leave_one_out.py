@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.shapley.engine import Arrays, Engine, count_shards
+from dataworth.compute.engine import Arrays, Engine, count_shards
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game, replace_failures
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dataworth.compute.engine import Arrays
 from dataworth.shapley.accounts import N_REPLICATES
-from dataworth.shapley.engine import Arrays
 from dataworth.shapley.game import replace_failures
 from dataworth.shapley.sampling import Job, Runs, Sampling, Sums, draw_heads
 

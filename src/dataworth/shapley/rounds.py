@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from dataworth.compute.engine import Arrays, Engine, Shard
+from dataworth.compute.progress import Progress
 from dataworth.shapley.allocation import (
     MIN_WHOLE,
     TOLERANCE_ROUND,
@@ -18,7 +20,6 @@ from dataworth.shapley.allocation import (
     to_reach,
     truncates,
 )
-from dataworth.shapley.engine import Arrays, Engine, Progress, Shard
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.game import Game
 from dataworth.shapley.permutations import PermutationShard

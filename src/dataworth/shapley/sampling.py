@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numba import njit
 
+from dataworth.compute.engine import Arrays
 from dataworth.shapley.accounts import N_REPLICATES
-from dataworth.shapley.engine import Arrays
 from dataworth.shapley.game import Game
 from dataworth.shapley.tally import Tally, band_edges
 from dataworth.shapley.weights import Shapley, Weights

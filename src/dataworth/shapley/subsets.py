@@ -13,8 +13,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dataworth.compute.engine import Arrays
 from dataworth.shapley.accounts import N_REPLICATES
-from dataworth.shapley.engine import Arrays
 from dataworth.shapley.game import replace_failures
 from dataworth.shapley.sampling import Job, Runs, Sums, draw_heads
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.shapley.engine import Arrays
+from dataworth.compute.engine import Arrays
 
 BAND_GROWTH = 1.4
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
-from dataworth.tables.labels import settle_task, spelled_alike
-from dataworth.tables.reading import TRAIN, read_tables
+from dataworth.tables.parsing.labels import settle_task, spelled_alike
+from dataworth.tables.parsing.reading import TRAIN, read_tables
 from dataworth.tables.table import Dataset, Table
 
 

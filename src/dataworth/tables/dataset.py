@@ -5,16 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
-from dataworth.hashing import file_hash
+from dataworth.base.errors import InputError
+from dataworth.base.hashing import file_hash
+from dataworth.base.words import counted, quoted
 from dataworth.settings.data import DataSettings
-from dataworth.tables.files import input_files
-from dataworth.tables.giveaways import unfit_inputs
+from dataworth.tables.formats.files import input_files
 from dataworth.tables.identity import content_digest, content_order, row_hashes
-from dataworth.tables.labels import check_variety, compare_classes, settle_task, spelled_alike
-from dataworth.tables.names import counted, listing
-from dataworth.tables.overlap import find_overlap
-from dataworth.tables.reading import TRAIN, Reading, read_tables
+from dataworth.tables.parsing.labels import (
+    check_variety,
+    compare_classes,
+    settle_task,
+    spelled_alike,
+)
+from dataworth.tables.parsing.reading import TRAIN, Reading, read_tables
+from dataworth.tables.quality.giveaways import unfit_inputs
+from dataworth.tables.quality.overlap import find_overlap
 from dataworth.tables.splits import held_out
 from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import Task
@@ -43,7 +48,7 @@ class _Log:
         }
         self.left_out.append(pd.DataFrame(listed, dtype="str"))
         rows = counted(len(gone), f"{WORDS[split]} row")
-        self.notes.append(f"Left out {rows} ({reason}): {listing(gone.row_ids)}.")
+        self.notes.append(f"Left out {rows} ({reason}): {quoted(gone.row_ids)}.")
         return table.take(~mask)
 
 

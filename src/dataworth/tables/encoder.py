@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.base.names import check_distinct
 from dataworth.tables.encodings import Dates, Encoding, Levels, Numbers, Projection, Texts, Vectors
-from dataworth.tables.names import check_distinct
 
 MIN_ONE_HOT_COVERAGE = 0.7
 NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from dataworth.tables.names import counted, listing, name_key
+from dataworth.base.names import name_key
+from dataworth.base.words import counted, quoted
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
@@ -55,7 +56,7 @@ def distinct_ids(ids: pd.Series, providers: pd.Series | None) -> tuple[pd.Series
         changed[again] += "#" + count.astype("str")
     return changed, [
         f"{counted(repeated.sum(), 'row')} share an id with another; all are kept, under ids such "
-        f"as {listing(sorted(changed[ids == example]), 2)}."
+        f"as {quoted(sorted(changed[ids == example]), 2)}."
     ]
 
 

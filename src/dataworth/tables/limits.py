@@ -1,6 +1,6 @@
 """The largest inputs that are accepted."""
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 5_000

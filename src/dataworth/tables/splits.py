@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dataworth.tables.overlap import COMMONPLACE
+from dataworth.tables.quality.overlap import COMMONPLACE
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 2_000
 BULKY_SHARE = 0.02

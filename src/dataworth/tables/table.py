@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
-from dataworth.tables.names import find_column
+from dataworth.base.errors import InputError
+from dataworth.base.names import find_column
 from dataworth.tables.task import Task
 
 FORMAT_VERSION = 1

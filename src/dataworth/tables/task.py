@@ -5,6 +5,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from dataworth.base.checks import check_choice
+
 Task = Literal["classification", "regression"]
 
 MAX_NUMBERED_CLASSES = 20
@@ -22,3 +24,11 @@ def infer_task(labels: Any) -> Task:
     if len(distinct) <= 2 or (few and (distinct == distinct.round()).all()):
         return "classification"
     return "regression"
+
+
+TASKS = ("classification", "regression")
+
+
+def check_task(task: str | None) -> None:
+    if task is not None:
+        check_choice("task", task, TASKS)

@@ -1,41 +1,17 @@
 """Refuse a valuation that cannot work, before any work is done."""
 
-from numbers import Integral, Real
 from typing import Any
 
-from dataworth.errors import InputError
-from dataworth.games.presets import is_torch_module
+from dataworth.base.checks import check_choice
+from dataworth.base.errors import InputError
+from dataworth.models.presets import is_torch_module
 from dataworth.shapley.exact import check_enumerable
 
 METHODS = ("tmc", "gradient", "exact", "loo", "knn", "beta")
 TRUNCATIONS = ("random", "tolerance", "none")
-TASKS = ("classification", "regression")
 # Permutations and leave-one-out take time in the square of the rows.
 MAX_PLAYERS = 250_000
 MAX_ACCOUNTS = 20_000
-
-
-def check_choice(name: str, given: Any, choices: tuple[str, ...]) -> None:
-    if given not in choices:
-        raise InputError(f"Unknown {name} {given!r}: use one of {', '.join(choices)}.")
-
-
-def check_number(name: str, given: Any, *, whole: bool = False, zero: bool = False) -> None:
-    """Finite and above zero, or from zero."""
-    kind, noun = (Integral, "whole number") if whole else (Real, "number")
-    if not isinstance(given, kind) or not 0 <= float(given) < float("inf") or not (zero or given):
-        least = "of 0 or more" if zero else "above 0"
-        raise InputError(f"{name} is {given!r}: give a {noun} {least}.")
-
-
-def check_task(task: str | None) -> None:
-    if task is not None:
-        check_choice("task", task, TASKS)
-
-
-def check_n_jobs(n_jobs: int | None) -> None:
-    if n_jobs == 0:
-        raise InputError("n_jobs is 0: give a number of workers, or -1 for one a core.")
 
 
 def check_method(method: str, model: Any, n_players: int, grouped: bool = False) -> None:

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.errors import FitError, InputError
-from dataworth.games.choose import has_kernel, row_game
-from dataworth.games.generic import plain_learner
+from dataworth.base.errors import FitError, InputError
+from dataworth.base.logs import logger
+from dataworth.base.words import describe_duration
+from dataworth.compute.engine import one_thread
 from dataworth.games.learner import RowGame
+from dataworth.games.learners.choose import has_kernel, row_game
+from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import Metric
 from dataworth.shapley.allocation import MIN_WHOLE
-from dataworth.shapley.engine import describe_duration, logger, one_thread
 from dataworth.shapley.game import Game
 from dataworth.valuation.plan import Plan
 

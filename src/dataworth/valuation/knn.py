@@ -16,9 +16,9 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils import check_array
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.compute.engine import Engine
 from dataworth.games.problem import Problem
-from dataworth.shapley.engine import Engine
 
 DISTANCES_AT_ONCE = 2**23
 DISTANCES_PER_SHARD = 2**24  # about half a second

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.games.choose import has_kernel, row_game
-from dataworth.games.generic import plain_learner
+from dataworth.compute.engine import one_thread
+from dataworth.games.learners.choose import has_kernel, row_game
+from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import Problem
 from dataworth.shapley.allocation import truncates
-from dataworth.shapley.engine import one_thread
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import enumerate_values
 from dataworth.shapley.leave_one_out import leave_one_out

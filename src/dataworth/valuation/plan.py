@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dataworth.compute.engine import Engine, local_engine
 from dataworth.shapley.allocation import FEW_PLAYERS_PILOT
-from dataworth.shapley.engine import Engine, local_engine
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 

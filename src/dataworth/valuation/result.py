@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from dataworth.base.intervals import Z_95
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,13 @@ class ValueResult:
         return frame.assign(stderr=stderr, low=low, high=high, converged=self.converged)
 
     def plot(self) -> "Figure":
-        from dataworth.report.plots import plot_values
+        from dataworth.display.plots import plot_values, value_unit, values_title
 
-        return plot_values(self)
+        title = values_title(self.method, self.converged)
+        return plot_values(self.values, self.stderr, title, value_unit(self.metric))
 
     def _repr_html_(self) -> str:
-        from dataworth.report.notebook import result_html
+        from dataworth.display.notebook import result_html
 
         return result_html(self)
 

@@ -8,24 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
+from dataworth.base.checks import check_choice, check_n_jobs, check_number
+from dataworth.base.errors import InputError
+from dataworth.base.logs import logger
+from dataworth.compute.engine import Engine
 from dataworth.games.metrics.metric import make_metric
+from dataworth.games.preparing import prepare
 from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
-from dataworth.shapley.engine import Engine, logger
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Sampling, Truncation
 from dataworth.shapley.stopping import Stopping
 from dataworth.shapley.weights import Beta, Shapley
-from dataworth.valuation.checks import (
-    MAX_ACCOUNTS,
-    TRUNCATIONS,
-    check_choice,
-    check_method,
-    check_n_jobs,
-    check_number,
-    check_task,
-)
-from dataworth.valuation.inputs import Labelling, label_rows, prepare, row_index
+from dataworth.tables.alignment import Labelling, label_rows, row_index
+from dataworth.tables.task import check_task
+from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS, check_method
 from dataworth.valuation.methods import by_gradient, by_neighbours, by_refitting
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.result import Totals, ValueResult

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dataworth.compute.simd.lanes import LANES, empty_lanes
 from dataworth.games.gradient.learner import Objective
 from dataworth.games.gradient.network import Network
 from dataworth.games.gradient.steps import Data, Models, advance, train
 from dataworth.games.problem import Problem, as_matrix
-from dataworth.games.simd.lanes import LANES, empty_lanes
 
 OUTPUTS_AT_ONCE = 2**18  # they are scored while still in the cache
 STATE_AT_ONCE = 2**18

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.base.logs import logger
+from dataworth.compute.engine import one_thread
 from dataworth.games.gradient.compiled import CompiledLearner, can_compile, compiled_learner
-from dataworth.games.gradient.learner import Learner, Objective, make_objective
+from dataworth.games.gradient.learner import Objective, StepLearner, make_objective
 from dataworth.games.gradient.network import check_model, counterpart
 from dataworth.games.metrics.metric import Metric
-from dataworth.games.presets import is_torch_module
 from dataworth.games.problem import Problem
-from dataworth.shapley.engine import logger, one_thread
+from dataworth.models.presets import is_torch_module
 
 RATES = 10.0 ** -np.arange(1, 5, 0.5)  # the paper's: 0.1 down to 10^-4.5
 PASSES_PER_RATE = 8
@@ -28,7 +29,7 @@ GPU_STEP_SECONDS = 2e-5
 
 @dataclass(frozen=True)
 class GradientGame:
-    learner: Learner
+    learner: StepLearner
     n_players: int
     learning_rate: float
     floor: float
@@ -76,7 +77,7 @@ def draw_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
     return rng.integers(2**63, size=count)
 
 
-def search_rate(learner: Learner, n_rows: int, seed: int) -> float:
+def search_rate(learner: StepLearner, n_rows: int, seed: int) -> float:
     """The rate whose scores after one pass have the best mean minus standard deviation."""
     rng = np.random.default_rng(seed)
     # Every rate meets the same orderings and parameters, so luck cannot favour one.
@@ -102,7 +103,7 @@ def search_rate(learner: Learner, n_rows: int, seed: int) -> float:
 
 
 def _scores(
-    learner: Learner, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
+    learner: StepLearner, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
 ) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         scores = learner.scores(orders, first, seeds, rates)
@@ -134,7 +135,9 @@ def _numeric(problem: Problem) -> Problem:
     return Problem(X, problem.y, X_valid, problem.y_valid, problem.classes)
 
 
-def _make_learner(model: Any, problem: Problem, objective: Objective) -> tuple[Learner, list[str]]:
+def _make_learner(
+    model: Any, problem: Problem, objective: Objective
+) -> tuple[StepLearner, list[str]]:
     notes = []
     if is_torch_module(model):
         from dataworth.games.gradient.modules import as_network

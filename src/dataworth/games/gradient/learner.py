@@ -11,7 +11,7 @@ from dataworth.games.problem import Problem
 DIVERGED_AT = 1e6
 
 
-class Learner(Protocol):
+class StepLearner(Protocol):
     def seconds(self, depth: int) -> float:
         """The nominal cost of one ordering."""
 

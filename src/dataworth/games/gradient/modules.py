@@ -7,7 +7,7 @@ import cloudpickle
 import torch
 from torch import nn
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.games.gradient.learner import Objective
 from dataworth.games.gradient.network import Network
 

@@ -10,8 +10,8 @@ from sklearn import linear_model
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 
-from dataworth.errors import InputError
-from dataworth.games.presets import is_torch_module
+from dataworth.base.errors import InputError
+from dataworth.models.presets import is_torch_module
 
 LINEAR = (
     linear_model.LogisticRegression,

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.games.simd import compiling
-from dataworth.games.simd.lanes import LANES
+from dataworth.compute.simd import compiling
+from dataworth.compute.simd.lanes import LANES
 
 kernel = partial(compiling.kernel, fastmath={"contract"})
 helper = partial(compiling.helper, fastmath={"contract"})

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.games.gradient import modules
 from dataworth.games.gradient.batched import TorchLearner, as_tensor, isolated
 from dataworth.games.gradient.device_metrics import DEVICE_METRICS

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.metrics.ranking import mean_area
 from dataworth.games.metrics.sums import count_decisions, log_likelihood, mean_error

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
 
 
 @dataclass(frozen=True)

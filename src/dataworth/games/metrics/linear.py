@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dataworth.compute.simd.compiling import kernel
+from dataworth.compute.simd.lanes import LANES, empty_lanes
+from dataworth.compute.simd.products import SPARE, Matrix, as_operand, multiply
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import as_matrix
-from dataworth.games.simd.compiling import kernel
-from dataworth.games.simd.lanes import LANES, empty_lanes
-from dataworth.games.simd.products import SPARE, Matrix, as_operand, multiply
 
 # Outputs are scored in pieces of this many vectors, while they are still in the cache.
 VECTORS_A_PIECE = 8192

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from dataworth.errors import InputError
+from dataworth.base.errors import InputError
+from dataworth.compute.simd.lanes import LANES
 from dataworth.games.metrics.fast import OVERLAPS, Formula, fast_formula, gap_formula
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.metrics.predictions import Constant, Logits, Widened
 from dataworth.games.metrics.sums import to_probabilities
 from dataworth.games.problem import Problem
-from dataworth.games.simd.lanes import LANES
 
 REGRESSION_SCORERS = ("r2", "explained_variance", "error", "deviance", "pinball")
 OF_DECISION_FUNCTION = ("average_precision", "top_k_accuracy")

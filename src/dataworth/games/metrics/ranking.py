@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dataworth.games.simd.compiling import helper, kernel
-from dataworth.games.simd.lanes import (
+from dataworth.compute.simd.compiling import helper, kernel
+from dataworth.compute.simd.lanes import (
     LANES,
     Lanes,
     bits_and,
@@ -17,7 +17,7 @@ from dataworth.games.simd.lanes import (
     store,
     where,
 )
-from dataworth.games.simd.sorting import sort
+from dataworth.compute.simd.sorting import sort
 
 _LARGEST = float(np.finfo(np.float64).max)
 

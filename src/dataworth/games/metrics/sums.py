@@ -6,9 +6,9 @@ of 1 is a regression's prediction, or the score or probability of the second of 
 
 import numpy as np
 
-from dataworth.games.simd.compiling import inline, kernel
-from dataworth.games.simd.elementary import exp, log
-from dataworth.games.simd.lanes import (
+from dataworth.compute.simd.compiling import inline, kernel
+from dataworth.compute.simd.elementary import exp, log
+from dataworth.compute.simd.lanes import (
     LANES,
     Lanes,
     absolute,

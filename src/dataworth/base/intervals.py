@@ -1,0 +1,3 @@
+"""What "95%" means throughout."""
+
+Z_95 = 1.959964

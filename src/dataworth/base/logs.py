@@ -1,0 +1,5 @@
+"""The one logger, which users know by its name."""
+
+import logging
+
+logger = logging.getLogger("dataworth")

@@ -1,0 +1,1 @@
+"""Where shards of work run, and the building blocks of compiled kernels."""

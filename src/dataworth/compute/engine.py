@@ -1,0 +1,80 @@
+"""Where shards run. The library uses joblib; the flow brings an engine of its own."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+from dataworth.compute.progress import Progress, log_progress
+
+Arrays = dict[str, np.ndarray]
+
+# A distributed task costs about 60 ms, so a shard should hold about a second of work.
+SHARD_SECONDS = 1.0
+
+
+class Shard(Protocol):
+    """A small, frozen description of work. Its result depends on it and on the job alone."""
+
+    def run(self, job: Any) -> Arrays: ...
+
+
+def _call(step: Callable[[], Any]) -> Any:
+    return step()
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`run_shards(job, shards)` yields each shard's result, in the shards' order.
+
+    `plan` and `aggregate` are each handed a step of a round to call, so that an orchestrator can
+    record it. The aggregation step is the one that consumes the round's results.
+    """
+
+    run_shards: Callable[[Any, Sequence[Shard]], Iterator[Arrays]]
+    on_round: Callable[[Progress], None] = log_progress
+    plan: Callable[[Callable[[], Any]], Any] = _call
+    aggregate: Callable[[Callable[[], Any]], Any] = _call
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the pools is slow, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def one_thread() -> Any:
+    """A context in which BLAS and OpenMP use one thread, so sums have one order everywhere."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+def run_shard(job: Any, shard: Shard) -> Arrays:
+    with one_thread():
+        return shard.run(job)
+
+
+def count_shards(seconds: float) -> int:
+    """How many shards to cut this much nominal work into: even, so that two workers end level."""
+    return 1 if seconds < SHARD_SECONDS / 4 else 2 * int(np.ceil(seconds / (2 * SHARD_SECONDS)))
+
+
+def _run_locally(
+    n_jobs: int | None, threads: bool, job: Any, shards: Sequence[Shard]
+) -> Iterator[Arrays]:
+    if len(shards) == 1 or effective_n_jobs(n_jobs) == 1:
+        yield from (run_shard(job, shard) for shard in shards)
+        return
+    pool = Parallel(n_jobs, prefer="threads" if threads else "processes", return_as="generator")
+    # Held here too, or one thread would lift the limit under another.
+    with one_thread():
+        yield from pool(delayed(run_shard)(job, shard) for shard in shards)
+
+
+def local_engine(n_jobs: int | None = None, threads: bool = False) -> Engine:
+    """Run shards with joblib. `threads` suits jobs that release the GIL."""
+    return Engine(partial(_run_locally, n_jobs, threads))

@@ -1,0 +1,1 @@
+"""Charts and page rendering, of plain arrays."""

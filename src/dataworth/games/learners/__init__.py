@@ -1,0 +1,1 @@
+"""Ways to fit a model on many subsets: refitting, and the kernels."""

@@ -1,0 +1,81 @@
+"""Gaussian naive Bayes from running moments. Its logits are linear in x and in x squared."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dataworth.compute.simd.compiling import kernel
+from dataworth.games.learners.kernels.linear import IMPOSSIBLE, kernel_features
+from dataworth.games.problem import Problem
+
+
+@kernel
+def _fit(
+    X: np.ndarray,
+    labels: np.ndarray,
+    smoothing: float,
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    fitted: np.ndarray,
+) -> None:
+    n_classes, n_columns, n_fitted = fitted.shape[1], X.shape[1], 0
+    # Welford's sums for each class and, last, for all rows together.
+    counts = np.empty(n_classes + 1)
+    means, squares = np.empty((n_classes + 1, n_columns)), np.empty((n_classes + 1, n_columns))
+    for ordering in range(len(rows)):
+        counts[:], means[:], squares[:] = 0.0, 0.0, 0.0
+        for size in sizes[ordering]:
+            for row in rows[ordering, int(counts[-1]) : size]:
+                for label in (np.int64(labels[row]), n_classes):
+                    counts[label] += 1
+                    for column in range(n_columns):
+                        offset = X[row, column] - means[label, column]
+                        means[label, column] += offset / counts[label]
+                        squares[label, column] += offset * (X[row, column] - means[label, column])
+            if not size:
+                continue
+            floor = 0.0
+            for column in range(n_columns):
+                floor = max(floor, smoothing * squares[-1, column] / size)
+            for label in range(n_classes):
+                model = fitted[n_fitted, label]
+                if not floor or not counts[label]:
+                    model[-1] = IMPOSSIBLE if floor else np.nan
+                    continue
+                constant = 0.0
+                for column in range(n_columns):
+                    variance = squares[label, column] / counts[label] + floor
+                    model[column] = means[label, column] / variance
+                    model[n_columns + column] = -0.5 / variance
+                    constant += means[label, column] * model[column] + np.log(2 * np.pi * variance)
+                model[-1] = np.log(counts[label] / size) - 0.5 * constant
+            n_fitted += 1
+
+
+@dataclass(frozen=True)
+class GaussianBayesKernel:
+    X: np.ndarray
+    labels: np.ndarray
+    smoothing: float
+    shape: tuple[int, int]
+
+    def cost(self, depth: int, cells: float) -> float:
+        return 5e-9 * depth * self.shape[0] * self.shape[1]
+
+    def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        _fit(self.X, self.labels, self.smoothing, rows, sizes, weights)
+
+
+def gaussian_bayes_kernel(
+    estimator: Any, problem: Problem
+) -> tuple[GaussianBayesKernel, Any] | None:
+    """The kernel and its validation features, unless a setting asks for a different model."""
+    if estimator.priors is not None or estimator.var_smoothing < 1e-9:
+        return None
+    X, X_valid = kernel_features(problem)
+    shape = (problem.n_classes, 2 * problem.n_columns + 1)
+    kernel = GaussianBayesKernel(
+        np.ascontiguousarray(X), problem.y, float(estimator.var_smoothing), shape
+    )
+    return kernel, np.hstack([X_valid, X_valid**2])

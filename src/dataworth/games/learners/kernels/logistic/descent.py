@@ -1,0 +1,159 @@
+"""Preconditioned L-BFGS, with each lane on a search of its own."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.lanes import (
+    Lanes,
+    absolute,
+    largest,
+    load,
+    maximum,
+    minimum,
+    spread,
+    store,
+    where,
+)
+from dataworth.games.learners.kernels.logistic.objective import evaluate
+from dataworth.games.learners.kernels.logistic.preconditioner import Preconditioner, precondition
+from dataworth.games.learners.kernels.logistic.subsets import Subsets
+
+MEMORY = 6
+MOVES_A_SCALE = 3
+SKIP = np.bool_(False)
+SUFFICIENT_DECREASE = 1e-4
+
+
+class Search(NamedTuple):
+    """Work space. `steps` and `changes` hold the last moves of weights and gradient, a row each."""
+
+    weights: np.ndarray
+    gradient: np.ndarray
+    trial: np.ndarray
+    trial_gradient: np.ndarray
+    direction: np.ndarray
+    steps: np.ndarray
+    changes: np.ndarray
+    coefficients: np.ndarray
+    inverse: Preconditioner
+
+
+@inline
+def _dot(a: np.ndarray, b: np.ndarray, start: int, stop: int) -> Lanes:
+    even = odd = spread(0.0)
+    for at in range(start, stop - 1, 2):
+        even += load(a, at) * load(b, at)
+        odd += load(a, at + 1) * load(b, at + 1)
+    if (stop - start) % 2:
+        even += load(a, stop - 1) * load(b, stop - 1)
+    return even + odd
+
+
+@inline
+def _add_scaled(result: np.ndarray, a: np.ndarray, scale: Lanes, b: np.ndarray, count: int) -> None:
+    for at in range(count):
+        store(result, at, load(a, at) + scale * load(b, at))
+
+
+@inline
+def _all(condition: Lanes) -> bool:
+    return largest(1 - condition) == 0
+
+
+@inline
+def _find_direction(
+    subsets: Subsets,
+    search: Search,
+    n_factored: int,
+    width: int,
+    n_weights: int,
+    n_moves: int,
+    scale: Lanes,
+) -> None:
+    """The two-loop recursion. `coefficients` holds each move's 1/curvature, then its share."""
+    direction, steps, changes, coefficients = (
+        search.direction,
+        search.steps,
+        search.changes,
+        search.coefficients,
+    )
+    oldest = max(0, n_moves - MEMORY)
+    for at in range(n_weights):
+        store(direction, at, load(search.gradient, at))
+    for move in range(n_moves - 1, oldest - 1, -1):
+        slot = move % MEMORY
+        share = load(coefficients, slot) * _dot(steps[slot], direction, 0, n_weights)
+        store(coefficients, MEMORY + slot, share)
+        _add_scaled(direction, direction, 0 - share, changes[slot], n_weights)
+    precondition(subsets, search.inverse, n_factored, width, n_weights, direction, direction)
+    for at in range(n_weights):
+        store(direction, at, load(direction, at) * scale)
+    for move in range(oldest, n_moves):
+        slot = move % MEMORY
+        excess = load(coefficients, slot) * _dot(changes[slot], direction, 0, n_weights)
+        _add_scaled(
+            direction, direction, load(coefficients, MEMORY + slot) - excess, steps[slot], n_weights
+        )
+
+
+@helper
+def descend(
+    subsets: Subsets,
+    search: Search,
+    loss: Lanes,
+    n_rows: int,
+    n_factored: int,
+    width: int,
+    n_columns: int,
+    tolerance: float,
+    patience: int,
+) -> tuple[bool, int]:
+    """Go on from `search.weights`, whose loss and gradient are known, for `patience` evaluations.
+
+    Returns whether every lane has converged, and the evaluations used. A lane has converged when
+    the loss left to gain is `tolerance` times the penalty term, which keeps the error relative to
+    the weights however strong the penalty is.
+    """
+    weights, gradient, trial, trial_gradient, direction, steps, changes, coefficients, _ = search
+    n_weights = n_columns * width
+    penalty, scale, used = load(subsets.penalty, 0), spread(1.0), 0
+    for n_moves in range(patience):
+        _find_direction(subsets, search, n_factored, width, n_weights, n_moves, scale)
+        slope = _dot(gradient, direction, 0, n_weights)
+        enough = tolerance * penalty * _dot(weights, weights, width, n_weights) + 1e-22 * loss
+        # A scale under 1 shortens the directions not explored yet, which would hide their gain.
+        done = absolute(slope) <= enough * minimum(scale, 1.0)
+        if _all(done):
+            _add_scaled(weights, weights, spread(-1.0), direction, n_weights)
+            return True, used
+        length = spread(1.0)
+        while True:
+            _add_scaled(trial, weights, 0 - length, direction, n_weights)
+            trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, SKIP)
+            used, rounding = used + 1, 1e-13 * (loss + n_rows)
+            accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + rounding
+            if _all(accepted):
+                break
+            if used > 2 * patience:
+                return False, used
+            # The lowest point of the parabola through both losses, within safe bounds.
+            lowest = 0.5 * slope * length / (trial_loss - loss + slope * length)
+            length = where(accepted, length, length * minimum(maximum(lowest, 0.05), 0.5))
+        slot, loss = n_moves % MEMORY, trial_loss
+        step, change = steps[slot], changes[slot]
+        for at in range(n_weights):
+            store(step, at, load(trial, at) - load(weights, at))
+            store(change, at, load(trial_gradient, at) - load(gradient, at))
+            store(weights, at, load(trial, at))
+            store(gradient, at, load(trial_gradient, at))
+        curvature = _dot(step, change, 0, n_weights)
+        usable = curvature > 1e-24 * loss
+        store(coefficients, slot, where(usable, 1 / curvature, 0.0))
+        # The latest move says how far the preconditioner understates curvature. Asking costs as
+        # much as applying it, and the answer changes slowly.
+        if not n_factored or n_moves % MOVES_A_SCALE == 0:
+            precondition(subsets, search.inverse, n_factored, width, n_weights, change, trial)
+            scale = where(usable, curvature / _dot(change, trial, 0, n_weights), scale)
+    return False, used

@@ -1,0 +1,95 @@
+"""Which `LogisticRegression` settings the kernel implements."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dataworth.compute.simd.lanes import LANES
+from dataworth.compute.simd.products import is_dense
+from dataworth.games.learners.kernels.batches import fit_the_rest, memberships, rows_in_use
+from dataworth.games.learners.kernels.linear import kernel_features
+from dataworth.games.learners.kernels.logistic.fit import Training, fit_subsets
+from dataworth.games.problem import Problem, as_matrix, as_rows
+
+# Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
+# or leave-one-out values, has no sampling error to dwarf that, and is taken further.
+TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
+# As `members`, it leaves each subset a whole prefix.
+PREFIXES = np.empty((0, 0), np.uint8)
+
+
+@dataclass(frozen=True)
+class LogisticKernel:
+    training: Training
+    fit_intercept: bool
+    shape: tuple[int, int]
+
+    def cost(self, depth: int, cells: float) -> float:
+        columns = min(self.shape[1], cells * depth)
+        a_step = (2 * cells + 20) * depth / 2 + columns * (30 + min(columns, depth) / 2)
+        # Long rows leave the nearest cache, and seldom earn a preconditioner.
+        a_step *= min(4, max(1, cells / 40))
+        return depth * self.shape[0] * (2.7e-10 if self.shape[0] == 1 else 6e-10) * a_step
+
+    def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        if sizes.shape[1] > 1:
+            self._fit(rows, sizes, weights, TOLERANCE)
+        elif together := _side_by_side(rows, sizes):
+            union, whole, members = together
+            self._fit(union, whole, weights, members=members)
+            # One preconditioner may not suit eight subsets of badly scaled, separable rows.
+            fit_the_rest(self._fit, rows, sizes, weights)
+        else:
+            self._fit(rows, sizes, weights)
+
+    def _fit(
+        self,
+        rows: np.ndarray,
+        sizes: np.ndarray,
+        weights: np.ndarray,
+        tolerance: float = TOLERANCE_ALONE,
+        members: np.ndarray = PREFIXES,
+    ) -> None:
+        if self.training.dense:
+            max_cells = (rows.shape[1] + LANES) * self.shape[1]
+        else:
+            starts = self.training.rows.starts
+            max_cells = int((starts[1:][rows] - starts[rows]).sum(axis=1).max())
+        fit_subsets(self.training, tolerance, max_cells, rows, sizes, members, weights)
+
+
+def _side_by_side(rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...] | None:
+    """Lone subsets as choices from their union, eight to a block, if they fill enough of it."""
+    union, n_subsets = rows_in_use(rows, sizes), int(np.count_nonzero(sizes))
+    if len(union) * -(-n_subsets // LANES) >= sizes.sum():
+        return None
+    holds = np.pad(memberships(rows, sizes, union), ((0, -n_subsets % LANES), (0, 0)), "edge")
+    members = np.packbits(holds, axis=0, bitorder="little")
+    return union[None], np.full((1, n_subsets), len(union)), np.ascontiguousarray(members)
+
+
+def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, Any] | None:
+    """The kernel and its validation features, unless a setting asks for a different model."""
+    is_l2 = getattr(estimator, "penalty", "l2") in ("l2", "deprecated") and not estimator.l1_ratio
+    # liblinear penalises the intercept, and a loose stop is a regulariser of its own.
+    to_optimum = (
+        estimator.solver != "liblinear" and estimator.max_iter >= 100 and estimator.tol <= 1e-4
+    )
+    if not (is_l2 and to_optimum and estimator.C <= 1e6):
+        return None
+    class_weights = np.empty(0)
+    if estimator.class_weight != "balanced":
+        given = estimator.class_weight or {}
+        labels = problem.labels(np.arange(problem.n_classes)).tolist()
+        class_weights = np.array([given.get(label, 1) for label in labels], np.float64)
+        if not (class_weights > 0).all():
+            return None
+    X, X_valid = kernel_features(problem, estimator.fit_intercept)
+    intercept = sparse.csr_array(np.full((problem.n_rows, 1), float(estimator.fit_intercept)))
+    rows = as_rows(sparse.hstack([as_matrix(X), intercept]))
+    width, n_weights = 1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1
+    dense = is_dense(len(rows.values), problem.n_rows * n_weights, width)
+    training = Training(rows, problem.y, problem.n_classes, class_weights, 1 / estimator.C, dense)
+    return LogisticKernel(training, bool(estimator.fit_intercept), (width, n_weights)), X_valid

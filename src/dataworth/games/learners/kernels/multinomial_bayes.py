@@ -1,0 +1,75 @@
+"""Multinomial naive Bayes from running counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dataworth.compute.simd.compiling import kernel
+from dataworth.games.learners.kernels.linear import IMPOSSIBLE
+from dataworth.games.problem import Problem, SparseRows, as_rows
+
+
+@kernel
+def _fit(
+    matrix: SparseRows,
+    labels: np.ndarray,
+    alpha: float,
+    fit_prior: bool,
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    fitted: np.ndarray,
+) -> None:
+    starts, columns, values = matrix
+    n_classes, n_columns, n_fitted = fitted.shape[1], fitted.shape[2] - 1, 0
+    counts, logarithms = np.empty((n_classes, n_columns)), np.empty((n_classes, n_columns))
+    class_rows, class_counts = np.empty(n_classes), np.empty(n_classes)
+    for ordering in range(len(rows)):
+        counts[:], logarithms[:] = alpha, np.log(alpha)
+        class_rows[:], class_counts[:], n_rows = 0.0, alpha * n_columns, 0
+        for size in sizes[ordering]:
+            if not size:
+                continue
+            for row in rows[ordering, n_rows:size]:
+                label = labels[row]
+                class_rows[label] += 1
+                for cell in range(starts[row], starts[row + 1]):
+                    counts[label, columns[cell]] += values[cell]
+                    class_counts[label] += values[cell]
+                    logarithms[label, columns[cell]] = np.log(counts[label, columns[cell]])
+            n_rows, n_present = size, np.count_nonzero(class_rows)
+            for label in range(n_classes):
+                model, total = fitted[n_fitted, label], np.log(class_counts[label])
+                for column in range(n_columns):
+                    model[column] = logarithms[label, column] - total
+                prior = (
+                    np.log(class_rows[label]) - np.log(size) if fit_prior else -np.log(n_present)
+                )
+                model[-1] = prior if class_rows[label] else IMPOSSIBLE
+            n_fitted += 1
+
+
+@dataclass(frozen=True)
+class MultinomialBayesKernel:
+    matrix: SparseRows
+    labels: np.ndarray
+    alpha: float
+    fit_prior: bool
+    shape: tuple[int, int]
+
+    def cost(self, depth: int, cells: float) -> float:
+        return 2e-9 * depth * self.shape[0] * self.shape[1]
+
+    def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        _fit(self.matrix, self.labels, self.alpha, self.fit_prior, rows, sizes, weights)
+
+
+def multinomial_bayes_kernel(
+    estimator: Any, problem: Problem
+) -> tuple[MultinomialBayesKernel, Any] | None:
+    """The kernel and its validation features, unless a setting asks for a different model."""
+    if estimator.class_prior is not None or np.ndim(estimator.alpha) or estimator.alpha < 1e-10:
+        return None
+    settings = float(estimator.alpha), bool(estimator.fit_prior)
+    shape = (problem.n_classes, problem.n_columns + 1)
+    return MultinomialBayesKernel(as_rows(problem.X), problem.y, *settings, shape), problem.X_valid

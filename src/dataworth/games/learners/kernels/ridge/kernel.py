@@ -1,0 +1,69 @@
+"""Which `Ridge` settings the kernel implements, and which way of fitting a batch is cheapest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dataworth.games.learners.kernels.batches import fit_the_rest, memberships
+from dataworth.games.learners.kernels.linear import kernel_features
+from dataworth.games.learners.kernels.ridge.direct import solve, solve_without_each
+from dataworth.games.learners.kernels.ridge.updates import fit_dual, fit_primal
+from dataworth.games.problem import Problem, SparseRows, as_rows
+
+# The smaller of rows and columns: the kernel keeps a square matrix of that size.
+MAX_RANK = 8192
+
+
+@dataclass(frozen=True)
+class RidgeKernel:
+    """`rows` is `X` as the compiled updates read it."""
+
+    X: Any
+    rows: SparseRows
+    y: np.ndarray
+    alpha: float
+    centre: bool
+    shape: tuple[int, int]
+
+    def _is_wide(self, depth: int) -> bool:
+        # The Gram matrix loses digits to large cells, so narrow tables always take the primal form.
+        return depth < self.shape[1] and self.shape[1] > 100
+
+    def cost(self, depth: int, cells: float) -> float:
+        a_row = depth * (depth / 3 + 5 * cells) if self._is_wide(depth) else self.shape[1] ** 2
+        return 3e-10 * depth * (a_row + 100)
+
+    def _cost_afresh(self, sizes: np.ndarray) -> float:
+        rank, cells = np.minimum(sizes, self.shape[1]), sizes * float(self.shape[1])
+        return float(np.sum(5e-5 + 2e-11 * cells * (rank + 50) + 1e-11 * rank**3.0))
+
+    def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        depth, wanted = rows.shape[1], sizes[sizes > 0]
+        updating = len(rows) * self.cost(depth, len(self.rows.values) / len(self.y))
+        if len(rows) > 1 and (wanted == len(self.y) - 1).all():
+            absent = memberships(rows, sizes, np.arange(len(self.y))).argmin(axis=1)
+            weights[:, 0] = solve_without_each(self.X, self.y, absent, self.alpha, self.centre)
+        elif self._cost_afresh(wanted) < updating:
+            for model, ordering, size in zip(weights, np.nonzero(sizes)[0], wanted, strict=True):
+                subset = rows[ordering, :size]
+                model[:] = solve(self.X[subset], self.y[subset, None], self.alpha, self.centre)[0]
+        else:
+            return self._update(rows, sizes, weights)
+        fit_the_rest(self._update, rows, sizes, weights)
+
+    def _update(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
+        fit = fit_dual if self._is_wide(rows.shape[1]) else fit_primal
+        fit(self.rows, self.y, self.alpha, self.centre, rows, sizes, weights)
+
+
+def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any] | None:
+    """The kernel and its validation features, unless a setting asks for a different model."""
+    plain = np.ndim(estimator.alpha) == 0 and estimator.alpha >= 1e-6 and not estimator.positive
+    to_optimum = estimator.max_iter is None and estimator.tol <= 1e-4
+    if not (plain and to_optimum and min(problem.n_rows, problem.n_columns) <= MAX_RANK):
+        return None
+    shape = (1, problem.n_columns + 1)
+    settings = float(estimator.alpha), bool(estimator.fit_intercept)
+    X, X_valid = kernel_features(problem, estimator.fit_intercept)
+    return RidgeKernel(X, as_rows(X), problem.y, *settings, shape), X_valid

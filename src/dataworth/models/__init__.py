@@ -1,0 +1,1 @@
+"""Users' models, whichever library made them."""

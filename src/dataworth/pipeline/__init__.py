@@ -1,0 +1,1 @@
+"""A run without its orchestrator: the stages, the store, publishing and verifying."""

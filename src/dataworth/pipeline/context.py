@@ -1,0 +1,120 @@
+"""What a stage works with. Free of Prefect, so that `explain` and `verify` can use it too."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import dataworth
+from dataworth.base.errors import InputError
+from dataworth.base.files import read_record
+from dataworth.compute.engine import Engine, local_engine, one_thread
+from dataworth.pipeline.outputs import RECORD_FILE
+from dataworth.pipeline.plan import payer
+from dataworth.services.mlflow_models import load_outside_model
+from dataworth.settings.loading import anchor_paths
+from dataworth.settings.root import Settings
+from dataworth.tables.table import Dataset, Table, read_dataset
+
+if TYPE_CHECKING:
+    from dataworth.games.metrics.metric import Metric
+    from dataworth.market.ledger import Ledger
+    from dataworth.valuation.result import ValueResult
+
+
+class Run:
+    """All that costs anything is made on first use, so a skipped stage costs nothing."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        dataset: Dataset,
+        engine: Callable[[str], Engine] | None = None,
+    ) -> None:
+        self.settings, self.dataset = settings, dataset
+        self.engine = engine or (lambda label: local_engine(settings.compute.workers))
+        self.valuations: dict[str, ValueResult] = {}
+
+    @cached_property
+    def ledger(self) -> "Ledger | None":
+        """The screening of rows that a payout needs."""
+        if self.settings.payout.budget is None:
+            return None
+        from dataworth.market.ledger import open_ledger
+
+        return open_ledger(self.dataset, self.settings.payout, self.settings.valuation.players)
+
+    @cached_property
+    def valued(self) -> Table:
+        """The training rows that are valued: with a budget, copies count once."""
+        train = self.dataset.train
+        return train.take(self.ledger.rows) if self.ledger else train
+
+    def new_model(self) -> Any:
+        from dataworth.models.presets import make_model
+
+        model, task = self.settings.model, self.dataset.task
+        features, seed = self.dataset.valid.features, self.settings.valuation.seed
+        params = model.params_for(self.dataset.train.labels)
+        return make_model(model.name_for(task), task, params, features, seed)
+
+    @cached_property
+    def model(self) -> Any:
+        if self.settings.model.uri:
+            return load_outside_model(self.settings)
+        model, train = self.new_model(), self.dataset.train
+        try:
+            with one_thread():
+                return model.fit(train.features, train.labels)
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"The model cannot be fitted on the training rows ({str(error).splitlines()[0]}); "
+                "change model.name or model.params."
+            ) from error
+
+    def metric_on(self, judged: Table) -> "Metric":
+        from dataworth.games.metrics.metric import make_metric
+        from dataworth.games.problem import as_labels, make_problem
+
+        train, task = self.dataset.train, self.dataset.task
+        y, y_judged = as_labels(train.labels, "y"), as_labels(judged.labels, "y_valid")
+        problem = make_problem(train.features, y, judged.features, y_judged, task)
+        return make_metric(self.settings.valuation.metric, problem)
+
+    def value(self, method: str) -> "ValueResult":
+        return dataworth.value(
+            self.new_model(),
+            self.valued.features,
+            self.valued.labels,
+            self.dataset.valid.features,
+            self.dataset.valid.labels,
+            method=method,
+            task=self.dataset.task,
+            engine=self.engine(method),
+            **self.settings.valuation.model_dump(exclude={"methods", "players"}),
+            **self._accounting(method),
+        )
+
+    def _accounting(self, method: str) -> dict[str, Any]:
+        if self.ledger:
+            pays = method == payer(self.settings)
+            return self.ledger.options if pays else {**self.ledger.options, "until": None}
+        providers = self.valued.providers
+        by_provider = self.settings.valuation.players == "providers"
+        return {"accounts": providers, "groups": providers if by_provider else None}
+
+
+def open_run(out: Path) -> Run:
+    """The run whose outputs are in `out`, with the very rows that it read."""
+    return Run(published_settings(out), read_dataset(out / "dataset"))
+
+
+def published_settings(out: Path) -> Settings:
+    """The settings of the run in `out`, with paths that hold from the current folder."""
+    record = read_record(out / RECORD_FILE)
+    if record is None or not (out / "dataset").is_dir():
+        raise InputError(
+            f"{out} holds no finished run; name the output folder of `dataworth run`, "
+            "or fetch its contents with `dvc pull`."
+        )
+    return anchor_paths(Settings.model_validate(record["settings"]), out / record["base"])

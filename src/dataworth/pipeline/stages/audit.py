@@ -1,0 +1,37 @@
+"""The audit stage: what drives the model's decisions, and whether the policy allows it."""
+
+from pathlib import Path
+
+from dataworth.base.files import write_json
+from dataworth.compute.engine import local_engine
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.stage import Outcome
+from dataworth.tables.export import write_csv
+from dataworth.tasks.stage import stage
+
+
+@stage
+def audit(run: Run, folder: Path) -> Outcome:
+    from dataworth.audit.run import run_audit
+    from dataworth.audit.summary import gate, metrics, summary
+
+    settings = run.settings
+    found = run_audit(
+        run.model,
+        run.dataset,
+        settings.audit,
+        # A model from elsewhere may hold code that cannot be hashed, or sent to a worker.
+        local_engine() if settings.model.uri else run.engine("audit"),
+        seed=settings.valuation.seed,
+        unfitted=run.new_model() if settings.audit.gap else None,
+    )
+    write_json(folder / "audit.json", found.record | {"model": settings.model.uri or "trained"})
+    if found.gap_values is not None:
+        write_csv(found.gap_values, folder / "gap_values.csv")
+    return Outcome(
+        summary=summary(found.record),
+        notes=found.record["notes"],
+        gate=gate(found.record),
+        metrics=metrics(found.record),
+        models={} if found.repaired is None else {"repaired_model": found.repaired},
+    )

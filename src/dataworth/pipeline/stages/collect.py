@@ -1,0 +1,113 @@
+"""The collect stage: all methods' values side by side, by row and by provider."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dataworth.base.files import write_json
+from dataworth.base.intervals import Z_95
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.stage import Outcome
+from dataworth.pipeline.stages.train import SCORES_FILE
+from dataworth.tables.export import write_csv
+from dataworth.tasks.stage import stage
+from dataworth.valuation.result import ValueResult
+
+_MEASURES = ("score", "baseline", "precision", "converged", "n_fits", "n_failures", "metric")
+_ROWS_SHOWN, _PROVIDERS_SHOWN = 5, 10
+
+
+@stage
+def collect(run: Run, folder: Path, train_folder: Path) -> Outcome:
+    results, providers = run.valuations, _by_provider(run)
+    by_row = run.settings.valuation.players == "rows"
+    if by_row:
+        values = _by_row(run)
+    else:
+        values = providers.drop(columns="rows")
+        values.insert(0, "row_id", pd.Series(dtype=str))
+    for name, table in (("values", values), ("providers", providers)):
+        table.to_parquet(folder / f"{name}.parquet", index=False)
+        write_csv(table, folder / f"{name}.csv")
+    rounds = [
+        (method, *progress)
+        for method, result in results.items()
+        for progress in result.history.itertuples(index=False)
+    ]
+    columns = ["method", "round", "n_fits", "precision"]
+    pd.DataFrame(rounds, columns=columns).to_csv(folder / "convergence.csv", index=False)
+    metrics = {
+        method: {name: getattr(result, name) for name in _MEASURES}
+        for method, result in results.items()
+    }
+    metrics["model"] = json.loads((train_folder / SCORES_FILE).read_bytes())
+    write_json(folder / "metrics.json", metrics)
+
+    summary = [_headline(result) for result in results.values()]
+    if first := next(iter(results.values()), None):
+        if by_row:
+            summary += _extremes(values, first, "rows", ["row_id", "provider"], _ROWS_SHOWN)
+        summary += _extremes(providers, first, "providers", ["provider"], _PROVIDERS_SHOWN)
+    return Outcome(summary)
+
+
+def _columns(result: ValueResult, values: object, stderr: object) -> dict[str, object]:
+    method = result.method
+    return {method: values, f"{method}_stderr": stderr, f"{method}_converged": result.converged}
+
+
+def _by_row(run: Run) -> pd.DataFrame:
+    train = run.dataset.train
+    table = pd.DataFrame({"row_id": train.row_ids, "provider": train.providers}, dtype=str)
+    spread = run.ledger.spread if run.ledger else np.asarray
+    for result in run.valuations.values():
+        table = table.assign(**_columns(result, spread(result.values), spread(result.stderr)))
+    return table.iloc[np.argsort(train.position)]
+
+
+def _by_provider(run: Run) -> pd.DataFrame:
+    counts = pd.Series(run.dataset.train.providers, dtype=str).value_counts().sort_index()
+    table = counts.rename_axis("provider").to_frame("rows")
+    if run.ledger:
+        table = table.reindex(run.ledger.providers, fill_value=0)
+    for result in run.valuations.values():
+        if run.ledger:
+            shares = run.ledger.shares(result.totals)
+            totals = shares.value, shares.value_stderr.fillna(np.inf)
+        elif result.totals:
+            totals = result.totals.values, result.totals.stderr
+        else:
+            totals = np.nan, np.nan
+        table = table.assign(**_columns(result, *totals))
+    return table.reset_index()
+
+
+def _headline(result: ValueResult) -> str:
+    line = f"{result.method}: {result.metric} {result.baseline:.4f} with no rows and "
+    line += f"{result.score:.4f} with all"
+    if len(result.history):
+        line += f"; precision {result.precision:.3f} after {result.n_fits:,} fits"
+    return f"{line}." if result.converged else f"{line}. NOT CONVERGED."
+
+
+def _extremes(
+    table: pd.DataFrame, result: ValueResult, noun: str, names: list[str], n_shown: int
+) -> list[str]:
+    """The best and the worst, or all in order if they are few."""
+    method = result.method
+    ranked = table.sort_values(method, ascending=False, kind="stable")
+    parts = {noun.capitalize(): ranked} if len(ranked) else {}
+    if len(ranked) > 2 * n_shown:
+        parts = {f"Best {noun}": ranked.head(n_shown), f"Worst {noun}": ranked.tail(n_shown)}
+    lines = []
+    for title, part in parts.items():
+        mark = "" if result.converged else ", NOT CONVERGED"
+        lines += ["", f"{title} by {method} value, with 95% intervals{mark}:"]
+        labels = ["  ".join(row.dropna()) for _, row in part[names].iterrows()]
+        width = max(map(len, labels))
+        margins = Z_95 * part[f"{method}_stderr"]
+        for label, value, margin in zip(labels, part[method], margins, strict=True):
+            lines.append(f"  {label:<{width}}  {value:+10.3g} ± {margin:.2g}")
+    return lines

@@ -1,0 +1,25 @@
+"""The ingest stage: the user's files as typed Parquet, which DVC versions."""
+
+from pathlib import Path
+
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.stage import Outcome
+from dataworth.tables.export import write_csv
+from dataworth.tables.table import write_dataset
+from dataworth.tasks.stage import stage
+
+
+@stage
+def ingest(run: Run, folder: Path) -> Outcome:
+    dataset = run.dataset
+    write_dataset(dataset, folder / "dataset")
+    write_csv(dataset.left_out, folder / "left_out.csv")
+    return Outcome(
+        summary=[
+            f"{len(dataset.train):,} training, {len(dataset.valid):,} validation and "
+            f"{len(dataset.test):,} test rows; {dataset.train.features.shape[1]:,} inputs; "
+            f"{dataset.task} of {dataset.target}."
+        ],
+        notes=dataset.notes,
+        metrics={"training_rows": len(dataset.train), "rows_left_out": len(dataset.left_out)},
+    )

@@ -1,0 +1,38 @@
+"""The train stage: the model on all training rows, and its scores."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dataworth.base.errors import InputError
+from dataworth.base.files import write_json
+from dataworth.games.metrics.metric import Metric
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.stage import Outcome
+from dataworth.tasks.stage import stage
+
+SCORES_FILE = ".scores.json"
+
+
+@stage
+def train(run: Run, folder: Path) -> Outcome:
+    if uri := run.settings.model.uri:
+        write_json(folder / SCORES_FILE, dict.fromkeys(("metric", "valid_score", "test_score")))
+        return Outcome(summary=[f"Model: {uri}, as it was fitted."])
+    metric = run.metric_on(run.dataset.valid)
+    scores, notes = {"valid_score": _score(run, metric), "test_score": np.nan}, []
+    name = run.settings.model.name_for(run.dataset.task)
+    summary = f"Model: {name}, {metric.name} {scores['valid_score']:.4f} on validation rows"
+    if len(run.dataset.test):
+        try:
+            scores["test_score"] = _score(run, run.metric_on(run.dataset.test))
+            summary += f" and {scores['test_score']:.4f} on test rows"
+        except InputError:
+            notes.append("The test rows' labels are too few or too alike to give a score.")
+    write_json(folder / SCORES_FILE, {"metric": metric.name, **scores})
+    return Outcome([f"{summary}."], notes, metrics=scores, models={"model": run.model})
+
+
+def _score(run: Run, metric: Metric) -> float:
+    observed = metric.observe(run.model, known=np.unique(metric.problem.y))
+    return float(metric.score_observed([observed])[0])

@@ -1,0 +1,1 @@
+"""Quantitative Input Influence: which inputs drive a model's decisions."""

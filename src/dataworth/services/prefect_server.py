@@ -1,0 +1,122 @@
+"""The user's Prefect server, or one of our own that lives no longer than we do."""
+
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from dataworth.base.errors import RunError
+
+LOOPBACK = "127.0.0.1"
+_ANSWER_SECONDS = 10
+_START_SECONDS = 180
+_STOP_SECONDS = 10
+
+
+def api_problem(api_url: str, seconds: float = _ANSWER_SECONDS) -> str | None:
+    """Why a Prefect API does not answer from this machine, or None if it does."""
+    import httpx
+
+    try:
+        # Any answer will do: credentials and certificates are for Prefect's client to check.
+        httpx.get(f"{api_url.rstrip('/')}/health", timeout=seconds, verify=False)
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        return str(error) or type(error).__name__
+    return None
+
+
+@contextmanager
+def prefect_server(
+    store: Path, port: int = 0, lasting: bool = False
+) -> Iterator[Callable[[], None]]:
+    """Yields a function that waits for the server, so that other work overlaps its start.
+
+    Enter before Prefect is imported: it learns of the server from the environment. A `lasting`
+    server also has the scheduler and the UI.
+    """
+    if api_url := os.environ.get("PREFECT_API_URL"):
+        yield partial(_check_users_server, api_url)
+        return
+    home = store.resolve() / "prefect"
+    home.mkdir(parents=True, exist_ok=True)
+    log = home / "server.log"
+    # Bound here, so that the address is known at once and early requests queue.
+    with socket.create_server((LOOPBACK, port)) as listener, log.open("wb") as output:
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        os.environ.update(_client_environment(address, home))
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "dataworth.flows.server", str(listener.fileno())],
+            env={**os.environ, **_server_environment(address, home, lasting)},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+    with server:
+        try:
+            yield partial(_wait, f"{address}/api", _START_SECONDS, f"see {log}")
+        finally:
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(_STOP_SECONDS)
+            server.kill()
+
+
+def _check_users_server(api_url: str) -> None:
+    import httpx
+    from prefect import get_client
+
+    advice = f"start it, or unset PREFECT_API_URL ({api_url}) to let dataworth start its own"
+    _wait(api_url, _ANSWER_SECONDS, advice)
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except (httpx.HTTPError, RuntimeError) as error:
+        cause = re.split(r" for url|\n", str(error))[0]
+        raise RunError(
+            f"The Prefect API at {api_url} cannot be used ({cause}); check PREFECT_API_URL, "
+            "and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+        ) from error
+
+
+def _wait(api_url: str, seconds: float, advice: str) -> None:
+    if problem := api_problem(api_url, seconds):
+        raise RunError(f"The Prefect API is unreachable ({problem}); {advice}.")
+
+
+def _client_environment(address: str, home: Path) -> dict[str, str]:
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    return {
+        "PREFECT_API_URL": f"{address}/api",
+        "PREFECT_API_AUTH_STRING": f"dataworth:{secrets.token_urlsafe(18)}",
+        # This server has no TLS, and each task would spend 30 ms loading certificates for it.
+        "PREFECT_API_TLS_INSECURE_SKIP_VERIFY": "true",
+        "PREFECT_HOME": str(home),
+        "no_proxy": f"{unproxied},{LOOPBACK}" if unproxied else LOOPBACK,
+    }
+
+
+def _server_environment(address: str, home: Path, lasting: bool) -> dict[str, str]:
+    return {
+        "PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"],
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address,
+        "PREFECT_SERVER_UI_API_URL": f"{address}/api",
+        "PREFECT_SERVER_UI_ENABLED": str(lasting),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        # By default the UI is unpacked inside Prefect's own installation, which may be read-only.
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+        # Recorded one at a time, task runs fall behind and are lost at exit.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+        # Events are many times the size of the records made from them.
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": str(lasting),
+        "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": str(lasting),
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+    }

@@ -1,0 +1,182 @@
+"""Rows of text, from a delimited file or a sheet, become named columns."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dataworth.base.errors import InputError
+from dataworth.base.names import name_key, suggestion, tidy
+from dataworth.base.words import counted, quoted
+from dataworth.settings.data import DataSettings
+from dataworth.tables.limits import check_size
+
+HEAD_ROWS = 100  # the header is looked for in this many rows
+CELLS_AT_ONCE = 20_000
+TOTALS = {"total", "totals", "grand total", "sum"}
+Row = tuple[int, list[str]]  # its line, and its fields
+
+
+@dataclass
+class RawFile:
+    """One file's cells before they are typed."""
+
+    path: Path
+    columns: dict[str, pa.Array]
+    lines: np.ndarray  # where each row is, for messages
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{'line' if self.separator else 'row'} {self.lines[row]} of {self.path}"
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    first_row: int  # the index of the first row of data
+    n_titles: int
+
+
+def find_header(head: Sequence[list[str]], settings: DataSettings) -> Header | None:
+    """The header is the first full row that holds the target's name, or else `data.columns`."""
+    target = name_key(settings.target)
+    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    holders = [i for i, row in enumerate(head) if filled[i] > 1 and target in map(name_key, row)]
+    if settings.columns:
+        expected = set(map(name_key, settings.columns))
+        holders = [i for i in holders if expected <= set(map(name_key, head[i]))]
+    if holders:
+        # A title may name the target too, but is narrower. A header may leave one name blank.
+        fullest = max(filled[i] for i in holders)
+        index = next(i for i in holders if filled[i] >= max(fullest - 1, min(fullest, 3)))
+        return Header(
+            [tidy(name) for name in head[index]], index + 1, sum(map(bool, filled[:index]))
+        )
+    if settings.columns:
+        width = len(settings.columns)
+        starts = [i for i, count in enumerate(filled) if count > 1]
+        if any(len(row) >= width and not "".join(row[width:]).strip() for row in head if any(row)):
+            index = starts[0] if starts else 0
+            return Header([tidy(name) for name in settings.columns], index, sum(filled[:index]))
+    return None
+
+
+def no_header_error(path: Path, head: Sequence[list[str]], settings: DataSettings) -> InputError:
+    widest = max(head, key=len, default=[])
+    if not any(cell.strip() for row in head for cell in row):
+        return InputError(f"{path} is empty; give a table with a header and rows.")
+    if len(widest) == 1:
+        return InputError(
+            f"{path} has only one column; give inputs beside the target, or set data.separator."
+        )
+    if settings.columns:
+        return InputError(
+            f"data.columns names {len(settings.columns)} columns but the rows of {path} have "
+            f"{len(widest)} fields; give one name a field."
+        )
+    hint = suggestion(settings.target, [tidy(cell) for cell in widest])
+    if not hint.endswith("?"):
+        hint = hint[:-1] + ", or set data.columns if the file has no header."
+    return InputError(f"There is no column {settings.target!r} in {path}; {hint}")
+
+
+def read_grid(
+    path: Path,
+    rows: Iterable[Row],
+    header: Header,
+    separator: str | None,
+    above: pa.Table | None = None,
+) -> RawFile:
+    """Collect the rows below the header, passing over empty rows, headers and a row of totals.
+
+    `rows` start at the top of the file, or after `above`, the rows of data that are read already.
+    """
+    width = len(header.names)
+    named_width = max(index for index, name in enumerate(header.names) if name) + 1
+    keys = [name_key(name) for name in header.names]
+    batches, batch, lines, repeats = [], [], [], 0
+    for line, row in islice(rows, header.first_row if above is None else 0, None):
+        if len(row) != width or not row[0] or row[0].isspace():
+            if not "".join(row).strip():
+                continue
+            if len(row) < named_width or "".join(row[width:]).strip():
+                raise InputError(
+                    f"Line {line} of {path} has {counted(len(row), 'field')} where {width} are "
+                    f"expected ({quoted(row, 3)}); correct or remove that line."
+                )
+            row = (row + [""] * width)[:width]
+        if row[0].casefold() == keys[0] and list(map(name_key, row)) == keys:
+            repeats += 1
+            continue
+        lines.append(line)
+        batch += row
+        if len(batch) >= CELLS_AT_ONCE:
+            batches.append(pa.array(batch, pa.large_string()))
+            batch = []
+    places = np.array(lines, dtype=np.int64)
+    if above is not None:
+        places = np.append(header.first_row + 1 + np.arange(len(above)), places)
+    check_size(path, len(places), width)
+    cells = pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])
+    del batches
+    columns = [cells.take(np.arange(index, len(cells), width)) for index in range(width)]
+    if above is not None:
+        columns = [
+            pa.concat_arrays([*start.chunks, rest])
+            for start, rest in zip(above.columns, columns, strict=True)
+        ]
+
+    notes = []
+    if _ends_in_totals(columns[0]):
+        notes.append(f"Passed over the totals in row {places[-1]} of {path.name}.")
+        columns, places = [column[:-1] for column in columns], places[:-1]
+    if header.n_titles:
+        notes.append(f"Passed over {counted(header.n_titles, 'title row')} in {path.name}.")
+    if repeats:
+        notes.append(f"Passed over {counted(repeats, 'repeated header')} in {path.name}.")
+    return RawFile(path, name_columns(path, header.names, columns), places, separator, notes)
+
+
+def _ends_in_totals(first_column: pa.Array) -> bool:
+    """The last row says "Total", which no other row does."""
+    if len(first_column) < 2 or name_key(first_column[-1].as_py()).rstrip(":") not in TOTALS:
+        return False
+    return first_column.index(first_column[-1]).as_py() == len(first_column) - 1
+
+
+def name_columns(path: Path, names: list[str], columns: list[pa.Array]) -> dict[str, pa.Array]:
+    """Drop columns with neither name nor content, and refuse a name that is used twice."""
+    named = [
+        (tidy(name) or "unnamed", column)
+        for name, column in zip(names, columns, strict=True)
+        if tidy(name) or any(str(cell or "").strip() for cell in column.unique().to_pylist())
+    ]
+    repeated = [name for name, count in Counter(name for name, _ in named).items() if count > 1]
+    if repeated:
+        raise InputError(
+            f"{path} has more than one column called {quoted(repeated)}; give each its own name."
+        )
+    return dict(named)
+
+
+def cell_text(value: Any) -> str:
+    """A cell that its format has typed, as a CSV file would hold it."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        # A true 1.234 must never be taken for a thousand with a separator.
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(value, list):
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+    return str(value)

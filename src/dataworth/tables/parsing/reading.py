@@ -1,0 +1,162 @@
+"""All of a run's files as one set of typed rows, so that a column has one type everywhere."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dataworth.base.errors import InputError
+from dataworth.base.names import common_spellings, match_column
+from dataworth.base.words import quoted
+from dataworth.settings.data import DataSettings
+from dataworth.tables.formats.files import file_stem, other_entries, read_file, table_files
+from dataworth.tables.formats.grid import RawFile
+from dataworth.tables.identity import distinct_ids
+from dataworth.tables.limits import check_size
+from dataworth.tables.parsing.cells import Stack
+from dataworth.tables.parsing.columns import ColumnTyper
+from dataworth.tables.parsing.roles import Roles, assign_roles
+from dataworth.tables.table import NO_PROVIDER, Table
+
+TRAIN = "train"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Tables by split, in input order. Labels are as typed, and may be missing."""
+
+    tables: dict[str, Table]
+    target: str
+    header: list[str]  # the training files' columns, in the order that they first appear
+    notes: list[str]
+
+
+def read_tables(
+    settings: DataSettings, paths: dict[str, Path | None], anchor: str | None = None
+) -> Reading:
+    """`paths` names the splits, training rows first.
+
+    With `anchor`, the other splits need no target, and their header is found by that input.
+    """
+    notes: list[str] = []
+    others = settings.model_copy(update={"target": anchor or settings.target})
+    files = {
+        name: _read_split(path, settings if name == TRAIN else others, notes)
+        for name, path in paths.items()
+    }
+    files = _with_common_names({name: split for name, split in files.items() if split})
+    if TRAIN not in files:
+        raise InputError(f"{settings.train} holds no table; put CSV, Parquet or Excel files in it.")
+    stack = Stack([file for split in files.values() for file in split])
+    header = list(dict.fromkeys(name for file in files[TRAIN] for name in file.columns))
+    check_size("The data", len(stack.file_of_row), len(header))
+    roles = assign_roles(header, settings)
+    _check_columns(files, roles, header, notes)
+
+    typer = ColumnTyper(stack, settings, notes)
+    typed = typer.typed(roles.types, lenient=set(roles.excluded))
+    labels = typed[roles.target]
+    if roles.target in typer.truths:
+        labels = labels.astype("boolean")
+    given_ids, providers = (
+        None if name is None else stack.cells(name).verbatim()
+        for name in (roles.id, roles.provider)
+    )
+
+    tables, start = {}, 0
+    for name, split in files.items():
+        rows = slice(start, start := start + sum(map(len, split)))
+        in_folder = Path(str(paths[name])).is_dir()
+        owners = _providers(split, providers, rows, in_folder) if name == TRAIN else None
+        ids = _numbered(split, name, in_folder)
+        if given_ids is not None:
+            ids = _part(given_ids, rows).fillna(ids)
+        ids, id_notes = distinct_ids(ids, owners)
+        notes += id_notes
+        tables[name] = Table(
+            features=_part(typed[roles.inputs], rows),
+            labels=_part(labels, rows),
+            row_ids=ids,
+            providers=owners,
+            withheld=_part(typed[roles.excluded], rows),
+            position=np.arange(len(ids)),
+        )
+    return Reading(tables, roles.target, header, notes)
+
+
+def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Series:
+    return whole.iloc[rows].reset_index(drop=True)
+
+
+def _read_split(path: Path | None, settings: DataSettings, notes: list[str]) -> list[RawFile]:
+    files = [read_file(file, settings) for file in table_files(path)]
+    if others := other_entries(path):
+        notes.append(f"Passed over {quoted(entry.name for entry in others)} in {path}: not tables.")
+    for file in files:
+        notes += file.notes
+        if not len(file) and len(files) > 1:
+            notes.append(f"{file.path} has no rows.")
+    if files and not any(map(len, files)):
+        raise InputError(f"{path} has a header but no rows; give a table with rows.")
+    return files
+
+
+def _with_common_names(files: dict[str, list[RawFile]]) -> dict[str, list[RawFile]]:
+    """Spelled as in the training files, whose names the model and the reports use."""
+    training = [list(file.columns) for file in files.get(TRAIN, [])]
+    spellings = common_spellings(training)
+    known = sorted(set(spellings.values()))
+
+    def renamed(file: RawFile) -> RawFile:
+        names = [spellings.get(name) or match_column(name, known) or name for name in file.columns]
+        return replace(file, columns=dict(zip(names, file.columns.values(), strict=True)))
+
+    return {name: list(map(renamed, split)) for name, split in files.items()}
+
+
+def _check_columns(
+    files: dict[str, list[RawFile]], roles: Roles, header: list[str], notes: list[str]
+) -> None:
+    for name, split in files.items():
+        needed = [*roles.inputs, *filter(None, [roles.id, roles.provider] if name == TRAIN else [])]
+        for file in split:
+            if absent := [column for column in needed if column not in file.columns]:
+                raise InputError(
+                    f"{file.path} lacks {quoted(absent)}, which the training rows have; "
+                    "add it there, or name it with --id, --provider or data.exclude "
+                    "if it is no input."
+                )
+            if extra := sorted(set(file.columns) - set(header)):
+                notes.append(
+                    f"Passed over {quoted(extra)} in {file.path.name}, "
+                    "which the training rows lack."
+                )
+
+
+def _file_names(split: list[RawFile]) -> pd.Series:
+    """A name a row: its file's, with the ending only where two files would otherwise share one."""
+    stems = [file_stem(file.path) for file in split]
+    uses = Counter(stems)
+    names = [
+        file.path.name if uses[stem] > 1 else stem for file, stem in zip(split, stems, strict=True)
+    ]
+    return (
+        pd.Series(names, dtype="str").repeat([len(file) for file in split]).reset_index(drop=True)
+    )
+
+
+def _providers(
+    split: list[RawFile], column: pd.Series | None, rows: slice, in_folder: bool
+) -> pd.Series | None:
+    if column is not None:
+        return _part(column, rows).fillna(NO_PROVIDER)
+    return _file_names(split) if in_folder else None
+
+
+def _numbered(split: list[RawFile], name: str, in_folder: bool) -> pd.Series:
+    numbers = pd.Series(np.concatenate([np.arange(len(file)) for file in split])).astype("str")
+    if in_folder:
+        numbers = _file_names(split) + ":" + numbers
+    return numbers if name == TRAIN else f"{name}:" + numbers

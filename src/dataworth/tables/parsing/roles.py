@@ -1,0 +1,48 @@
+"""What each column is for, by the settings."""
+
+from dataclasses import dataclass
+
+from dataworth.base.errors import InputError
+from dataworth.base.names import find_column
+from dataworth.settings.data import ColumnType, DataSettings
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns as the files spell them. Lists are sorted, so that the files' order has no effect."""
+
+    target: str
+    id: str | None
+    provider: str | None
+    inputs: list[str]
+    excluded: list[str]
+    types: dict[str, ColumnType | None]  # of every column to be typed; None is inferred
+
+
+def assign_roles(header: list[str], settings: DataSettings) -> Roles:
+    known = sorted(header)
+
+    def column(name: str) -> str:
+        return find_column(name, known, str(settings.train))
+
+    target = column(settings.target)
+    id_column, provider = (
+        column(name) if name else None for name in (settings.id, settings.provider)
+    )
+    excluded = set(map(column, settings.exclude)) - {id_column, provider}
+    if target in (id_column, provider, *excluded):
+        raise InputError(
+            f"The target {target!r} cannot also be the id, the provider or excluded; "
+            "give it one role."
+        )
+    others = {target, id_column, provider, *excluded}
+    inputs = [name for name in known if name not in others]
+    if not inputs:
+        raise InputError(
+            f"{settings.train} has no input left beside the target; exclude fewer columns."
+        )
+    declared = {column(name): kind for name, kind in settings.types.items()}
+    if settings.labels:
+        declared[target] = "text"
+    types = {name: declared.get(name) for name in [*inputs, *sorted(excluded), target]}
+    return Roles(target, id_column, provider, inputs, sorted(excluded), types)

@@ -1,0 +1,1 @@
+"""Inputs and rows that would give the answer away."""
