@@ -11,8 +11,18 @@ ROWS_A_BATCH = 1 << 22
 
 
 class Learner(Protocol):
+    @property
+    def carries_fit(self) -> bool:
+        """Whether a fit goes on from that of the prefix before it, which makes prefixes cheap."""
+        ...
+
+    @property
+    def releases_gil(self) -> bool:
+        """Whether threads can fit and score side by side."""
+        ...
+
     def cost(self, depth: int) -> float:
-        """Nominal seconds to fit and score every prefix of this many rows."""
+        """Estimated seconds to fit and score every prefix of this many rows."""
         ...
 
     def scores(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -34,6 +44,14 @@ class RowGame:
     @property
     def n_players(self) -> int:
         return self.metric.problem.n_rows
+
+    @property
+    def carries_fit(self) -> bool:
+        return self.learner.carries_fit
+
+    @property
+    def releases_gil(self) -> bool:
+        return self.learner.releases_gil
 
     def cost(self, depth: int) -> float:
         return self.learner.cost(depth)
@@ -72,6 +90,14 @@ class GroupGame:
     @property
     def n_players(self) -> int:
         return len(self.members)
+
+    @property
+    def carries_fit(self) -> bool:
+        return self.by_row.carries_fit
+
+    @property
+    def releases_gil(self) -> bool:
+        return self.by_row.releases_gil
 
     def cost(self, depth: int) -> float:
         rows_a_group = self.by_row.n_players / self.n_players

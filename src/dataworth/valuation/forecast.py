@@ -11,7 +11,7 @@ from dataworth.base.logs import logger
 from dataworth.base.words import describe_duration
 from dataworth.compute.engine import one_thread
 from dataworth.games.learner import RowGame
-from dataworth.games.learners.choose import has_kernel, row_game
+from dataworth.games.learners.choose import row_game
 from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import Metric
 from dataworth.shapley.allocation import MIN_WHOLE
@@ -41,7 +41,7 @@ def forecast(estimator: Any, metric: Metric, plan: Plan) -> None:
 
 def measure_pace(game: RowGame) -> float | None:
     """Real seconds a nominal second, from one fit; None for a kernel, whose cost is known."""
-    if has_kernel(game):
+    if game.carries_fit:
         return None
     n_rows, started = min(game.n_players, ROWS_TIMED), time.perf_counter()
     game.worth_of_first(n_rows)

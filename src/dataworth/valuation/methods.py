@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dataworth.compute.engine import one_thread
-from dataworth.games.learners.choose import has_kernel, row_game
+from dataworth.games.learners.choose import row_game
 from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import Problem
@@ -30,13 +30,13 @@ def by_refitting(estimator: Any, metric: Metric, plan: Plan) -> Estimate:
     game = by_row.of_groups(plan.members)
     if plan.engine is None:
         warn_if_long(game, plan, pace)
-    engine = plan.engine_for(releases_gil=has_kernel(by_row) and metric.formula is not None)
+    engine = plan.engine_for(game.releases_gil)
     if plan.enumerates:
         return enumerate_values(game, plan.sampling.weights, engine)
     if plan.method == "loo":
         return leave_one_out(game, ends, engine)
     # Prefixes pay where a kernel carries the fit along them.
-    subsets = not has_kernel(by_row) and truncates(plan.sampling, game.n_players)
+    subsets = not game.carries_fit and truncates(plan.sampling, game.n_players)
     sampling = replace(plan.sampling, ends=ends, subsets=subsets)
     return sample_values(game, sampling, replace(plan.stopping, pace=pace or 1), engine)
 

@@ -31,10 +31,6 @@ def row_game(plain: RefitLearner) -> RowGame:
     return RowGame(_fastest_learner(plain), plain.metric)
 
 
-def has_kernel(game: RowGame) -> bool:
-    return not isinstance(game.learner, RefitLearner)
-
-
 def _fastest_learner(plain: RefitLearner) -> Learner:
     """A kernel where one implements the estimator and the metric, and `plain` otherwise."""
     make_kernel = KERNELS.get(type(plain.estimator))

@@ -40,6 +40,9 @@ class RefitLearner:
     metric: Metric
     finite: bool
 
+    carries_fit = False
+    releases_gil = False
+
     def cost(self, depth: int) -> float:
         steps = self.estimator if isinstance(self.estimator, Pipeline) else [self.estimator]
         final = steps[-1]

@@ -38,7 +38,7 @@ class Metric:
 
     @property
     def extra_seconds(self) -> float:
-        """What a score nominally costs beyond a formula's time."""
+        """Estimated seconds that a score costs beyond a formula's time."""
         return 0 if self.formula else 1e-3
 
     def observe(self, fitted: Any, known: np.ndarray | None) -> np.ndarray:

@@ -25,7 +25,7 @@ class Kernel(Protocol):
         ...
 
     def cost(self, depth: int, cells: float) -> float:
-        """Nominal seconds to fit every prefix, with this many non-zero cells a row."""
+        """Estimated seconds to fit every prefix, with this many non-zero cells a row."""
         ...
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
@@ -41,6 +41,12 @@ class LinearLearner:
     scorer: LinearScorer
     plain: Learner
     cells_a_row: float
+
+    carries_fit = True
+
+    @property
+    def releases_gil(self) -> bool:
+        return self.scorer.metric.formula is not None
 
     def cost(self, depth: int) -> float:
         metric = self.scorer.metric

@@ -29,6 +29,12 @@ class SpanLearner:
     X: Any
     X_valid: Any
 
+    carries_fit = True
+
+    @property
+    def releases_gil(self) -> bool:
+        return self.primal.releases_gil
+
     def _max_depth(self) -> int:
         return int(min(4 * self.primal.cells_a_row, self.X.shape[1], 2048))
 
