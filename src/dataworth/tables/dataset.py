@@ -56,6 +56,12 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
     reading = read_tables(
         settings, {TRAIN: settings.train, "valid": settings.valid, "test": settings.test}
     )
+    files = {str(path): file_hash(path) for path in input_files(settings)}
+    return replace(make_dataset(reading, settings, seed), files=files)
+
+
+def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset:
+    """All that follows the reading of files, so that tables in memory take the same route."""
     log, target, valid_given = _Log(reading.notes), reading.target, "valid" in reading.tables
     tables, task = _labelled(reading, settings, log)
     for split in tables:
@@ -89,7 +95,7 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
         sha256=content_digest(tables[split].to_frame().drop(columns=numbered) for split in WORDS),
         valid_given=valid_given,
         notes=log.notes,
-        files={str(path): file_hash(path) for path in input_files(settings)},
+        files={},
         left_out=pd.concat(log.left_out, ignore_index=True),
         header=reading.header,
     )
