@@ -5,14 +5,6 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import TypeGuard
 
-METHODS = {
-    "tmc": "TMC Shapley",
-    "gradient": "Gradient Shapley",
-    "exact": "Exact Shapley",
-    "knn": "KNN Shapley",
-    "beta": "Beta Shapley",
-    "loo": "Leave-one-out",
-}
 METRICS = {
     "roc_auc": "AUC",
     "r2": "R²",
@@ -60,10 +52,6 @@ def percent(share: float | None, decimals: int = 0, signed: bool = False) -> str
 def count(n: int, noun: str = "") -> str:
     """`count(1200, "row")` is "1,200 rows"."""
     return counted(n, noun) if noun else f"{n:,}"
-
-
-def method_name(method: str) -> str:
-    return METHODS.get(method, method)
 
 
 def metric_name(metric: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.words import method_name, metric_name
+from dataworth.base.methods import method_name
+from dataworth.base.words import metric_name
 from dataworth.display.pages import render
 
 ROWS_AT_EACH_END = 5

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from dataworth.base.methods import method_name
 from dataworth.base.words import count, is_finite, number, percent
 
 
@@ -20,6 +21,7 @@ def environment(package: str) -> Environment:
         auto_reload=False,
     )
     pages.filters.update(number=number, percent=percent, count=count)
+    pages.globals.update(method_name=method_name)
     pages.tests.update(finite=is_finite)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return pages

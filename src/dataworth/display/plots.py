@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.words import method_name, metric_name
+from dataworth.base.methods import method_name
+from dataworth.base.words import metric_name
 from dataworth.display import style
 from dataworth.display.style import new_chart, plain
 

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing
 from dataworth.base.checks import check_choice
 from dataworth.base.errors import InputError
 from dataworth.base.hashing import json_hash
+from dataworth.base.methods import METHODS
 from dataworth.base.money import Budget, minor_units
 from dataworth.base.names import check_distinct
 from dataworth.games.metrics.gap import GroupGap
@@ -26,7 +27,6 @@ from dataworth.tables.identity import row_hashes
 from dataworth.tables.quality.overlap import find_overlap
 from dataworth.tables.table import Dataset, Table
 from dataworth.tables.task import infer_task
-from dataworth.valuation.checks import METHODS
 from dataworth.valuation.value import value
 
 _DELIVERED = "(delivered)"
@@ -108,7 +108,7 @@ def payout(
 
 def _check_options(players: str, method: str, options: dict[str, Any]) -> None:
     check_choice("players", players, ("rows", "providers"))
-    check_choice("method", method, METHODS)
+    check_choice("method", method, tuple(METHODS))
     paying_method([method], options.get("truncation", "random"))
     if taken := sorted({"groups", "accounts", "until"} & set(options)):
         raise InputError(f"A payout sets `{taken[0]}` itself: use `providers` and `players`.")

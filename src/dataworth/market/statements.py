@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.words import method_name, metric_name
+from dataworth.base.methods import method_name
+from dataworth.base.words import metric_name
 from dataworth.display.pages import render
 from dataworth.market.settlement import Payout
 

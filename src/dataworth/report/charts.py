@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from dataworth.base.words import method_name, metric_name
+from dataworth.base.methods import method_name
+from dataworth.base.words import metric_name
 from dataworth.display import plots
 from dataworth.display.style import plain
 from dataworth.report.outputs import Outputs

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.words import count, listing, method_name, metric_name, money, number, percent
+from dataworth.base.methods import method_name
+from dataworth.base.words import count, listing, metric_name, money, number, percent
 from dataworth.report.outputs import Outputs, Record
 
 

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.words import method_name, number, percent
+from dataworth.base.methods import method_name
+from dataworth.base.words import number, percent
 from dataworth.report.findings import effects
 from dataworth.report.outputs import Outputs, Record
 

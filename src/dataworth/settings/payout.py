@@ -6,11 +6,11 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from dataworth.base.errors import InputError
+from dataworth.base.methods import METHODS
 from dataworth.base.money import minor_units
 from dataworth.settings.base import Section
 
-# Only these give values that add up to what the data is worth.
-PAYABLE_METHODS = ("tmc", "exact", "gradient")
+PAYABLE_METHODS = tuple(name for name, method in METHODS.items() if method.pays)
 
 
 class PayoutSettings(Section):
@@ -47,7 +47,7 @@ def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
     """The valuation method whose values are paid: the first that adds up."""
     if truncation == "tolerance":
         raise InputError(
-            "Values with truncation 'tolerance' are biased and cannot be paid by; use 'random'."
+            "Values with truncation 'tolerance' are biased, so cannot pay; use 'random'."
         )
     for method in methods:
         if method in PAYABLE_METHODS:

@@ -1,18 +1,23 @@
 """The `valuation` section of params.yaml."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
+from dataworth.base.methods import METHODS
+from dataworth.base.words import listing
 from dataworth.settings.base import Section
 
-Method = Literal["tmc", "gradient", "exact", "loo", "knn", "beta"]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(METHODS)]
 
 
 class ValuationSettings(Section):
-    methods: tuple[Method, ...] = Field(
+    methods: tuple[MethodName, ...] = Field(
         ("tmc",),
-        description="Any of tmc, gradient, exact, loo, knn and beta. [] turns valuation off.",
+        description=f"Any of {listing(METHODS, len(METHODS))}. [] turns valuation off.",
     )
     metric: str | None = Field(
         None, description="A scikit-learn scorer name. Unset: roc_auc for classes, r2 for numbers."
@@ -54,5 +59,5 @@ class ValuationSettings(Section):
 
     @field_validator("methods")
     @classmethod
-    def _each_once(cls, methods: tuple[Method, ...]) -> tuple[Method, ...]:
+    def _each_once(cls, methods: tuple[MethodName, ...]) -> tuple[MethodName, ...]:
         return tuple(dict.fromkeys(methods))

@@ -1,43 +1,42 @@
-"""Refuse a valuation that cannot work, before any work is done."""
+"""Refusals that several methods share."""
 
 from typing import Any
 
-from dataworth.base.checks import check_choice
 from dataworth.base.errors import InputError
 from dataworth.models.presets import is_torch_module
-from dataworth.shapley.exact import check_enumerable
 
-METHODS = ("tmc", "gradient", "exact", "loo", "knn", "beta")
 TRUNCATIONS = ("random", "tolerance", "none")
 # Permutations and leave-one-out take time in the square of the rows.
 MAX_PLAYERS = 250_000
 MAX_ACCOUNTS = 20_000
 
 
-def check_method(method: str, model: Any, n_players: int, grouped: bool = False) -> None:
-    """Whether a method suits this bare estimator or module, and this many players."""
-    check_choice("method", method, METHODS)
-    if is_torch_module(model) and method != "gradient":
-        raise InputError("A torch module has no fit of its own: value it with method 'gradient'.")
+def check_refittable(model: Any, n_players: int, grouped: bool) -> None:
+    if is_torch_module(model):
+        ungrouped = ", with `accounts` in place of `groups`" if grouped else ""
+        raise InputError(
+            f"A torch module has no fit of its own: value it with method 'gradient'{ungrouped}."
+        )
+    check_is_model(model)
+    check_few_enough(n_players)
+
+
+def check_is_model(model: Any) -> None:
     if not is_torch_module(model) and not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(f"{type(model).__name__} is not a model: give one with fit and predict.")
-    if grouped and method in ("gradient", "knn"):
-        raise InputError(
-            f"Method {method!r} values rows only: for groups use 'tmc', 'exact' or 'loo'."
-        )
-    if method == "exact":
-        check_enumerable(n_players)
-    elif method == "gradient":
-        from dataworth.games.gradient.network import check_model
 
-        check_model(model)
-    elif method == "knn" and type(model).__name__ != "KNeighborsClassifier":
+
+def check_few_enough(n_players: int) -> None:
+    if n_players > MAX_PLAYERS:
         raise InputError(
-            f"Method 'knn' is a closed form for KNeighborsClassifier, not {type(model).__name__}: "
-            "use 'tmc', or the model 'knn' on classes."
+            f"This method takes at most {MAX_PLAYERS:,} players, not {n_players:,}: "
+            "value a sample of the rows."
         )
-    if method != "knn" and n_players > MAX_PLAYERS:
+
+
+def check_ungrouped(method: str, grouped: bool) -> None:
+    if grouped:
         raise InputError(
-            f"Method {method!r} takes at most {MAX_PLAYERS:,} players, not {n_players:,}: "
-            "use method 'knn', group the rows, or value a sample."
+            f"Method {method!r} values rows only: keep the rows as players and sum their values, "
+            "with `accounts` in place of `groups` (in the pipeline, valuation.players=rows)."
         )

@@ -6,9 +6,9 @@ expectation: copies of a row get equal values, and the order of the rows changes
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
@@ -18,6 +18,7 @@ from sklearn.utils import check_array
 
 from dataworth.base.errors import InputError
 from dataworth.compute.engine import Engine
+from dataworth.compute.jit import compiled
 from dataworth.games.problem import Problem
 
 DISTANCES_AT_ONCE = 2**23
@@ -31,6 +32,13 @@ class Neighbours:
     k: int
     metric: Any
     metric_params: dict[str, Any]
+
+    releases_gil = True
+
+    def seconds(self) -> float:
+        """Estimated, for all validation rows."""
+        n_distances = len(self.problem.y) * len(self.problem.y_valid)
+        return n_distances * (0.5 / DISTANCES_PER_SHARD + 1e-10 * self.problem.n_columns)
 
     def distances(self, rows: slice) -> np.ndarray:
         """Numbers that rise with the distance, (these validation rows, training rows)."""
@@ -59,11 +67,9 @@ class KnnShard:
         return {"total": total}
 
 
-def knn_values(
-    estimator: KNeighborsClassifier, problem: Problem, engine: Engine
-) -> tuple[np.ndarray, float]:
+def knn_values(job: Neighbours, engine: Engine) -> tuple[np.ndarray, float]:
     """Each training row's value, and V of all the rows. V of no rows is 0."""
-    job = _checked_job(estimator, problem)
+    problem = job.problem
     n_rows, n_valid = len(problem.y), len(problem.y_valid)
     n_shards = min(MAX_SHARDS, n_valid, -(-n_rows * n_valid // DISTANCES_PER_SHARD))
     shards = [
@@ -84,7 +90,7 @@ def check_knn(estimator: Any, is_classification: bool) -> None:
     if type(estimator) is not KNeighborsClassifier:
         raise InputError(
             f"Method 'knn' needs a KNeighborsClassifier (the preset 'knn'), not "
-            f"{type(estimator).__name__}; use that model, or method 'tmc', which takes any."
+            f"{type(estimator).__name__}; use 'tmc', which takes any model, or that preset."
         )
     if estimator.weights not in ("uniform", None):
         raise InputError("Method 'knn' needs weights='uniform'; set that, or use method 'tmc'.")
@@ -94,7 +100,7 @@ def check_knn(estimator: Any, is_classification: bool) -> None:
         raise InputError("Method 'knn' needs the rows' features, not precomputed distances.")
 
 
-def _checked_job(estimator: KNeighborsClassifier, problem: Problem) -> Neighbours:
+def checked_neighbours(estimator: KNeighborsClassifier, problem: Problem) -> Neighbours:
     check_knn(estimator, problem.classes is not None)
     try:
         X, X_valid = (
@@ -112,7 +118,7 @@ def _checked_job(estimator: KNeighborsClassifier, problem: Problem) -> Neighbour
     return Neighbours(checked, estimator.n_neighbors, metric, params)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@partial(compiled, fastmath={"reassoc", "contract"})
 def _squared_distances(queries: np.ndarray, X: np.ndarray) -> np.ndarray:
     # From differences: expanding the square into a matrix product rounds away the distances
     # between rows that lie far from the origin, and can split a tie between two copies.
@@ -126,7 +132,7 @@ def _squared_distances(queries: np.ndarray, X: np.ndarray) -> np.ndarray:
     return squares
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@partial(compiled, error_model="numpy")
 def _add_values(
     total: np.ndarray, order: np.ndarray, distances: np.ndarray, right: np.ndarray, k: int
 ) -> None:

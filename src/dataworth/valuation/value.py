@@ -11,19 +11,19 @@ import pandas as pd
 from dataworth.base.checks import check_choice, check_n_jobs, check_number
 from dataworth.base.errors import InputError
 from dataworth.base.logs import logger
-from dataworth.compute.engine import Engine
+from dataworth.compute.engine import Engine, local_engine
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
 from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Sampling, Truncation
 from dataworth.shapley.stopping import Stopping
-from dataworth.shapley.weights import Beta, Shapley
 from dataworth.tables.alignment import Labelling, label_rows, row_index
 from dataworth.tables.task import check_task
-from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS, check_method
-from dataworth.valuation.methods import by_gradient, by_neighbours, by_refitting
+from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS
+from dataworth.valuation.forecast import warn_if_long
 from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import recipe_for
 from dataworth.valuation.result import Totals, ValueResult
 
 
@@ -78,30 +78,29 @@ def value(
     """
     _check_options(precision, truncation, tolerance, beta, seed, task)
     _check_limits(learning_rate, max_fits, max_seconds, n_jobs)
+    recipe = recipe_for(method)
     estimator, problem = prepare(model, X, y, X_valid, y_valid, task, seed)
     index = row_index(X, problem.n_rows)
     grouping = None if groups is None else label_rows(groups, X, "groups")
     ledger = None if accounts is None else _accounts_of_players(accounts, X, grouping)
     players = index if grouping is None else grouping.names
-    check_method(method, estimator, len(players), grouped=grouping is not None)
+    recipe.check(estimator, len(players), grouping is not None)
     if until is not None and ledger is None:
         raise InputError("`until` is a condition on totals: give `accounts` too.")
 
-    weights = Beta(*map(float, beta)) if method == "beta" and tuple(beta) != (1, 1) else Shapley()
     codes = None if ledger is None else ledger.codes
-    sampling = Sampling(int(seed), truncation, weights, tolerance, accounts=codes)
+    sampling = Sampling(int(seed), truncation, recipe.weights(beta), tolerance, accounts=codes)
     enough = (lambda estimate: until(_totals(estimate, ledger))) if until and ledger else None
     stopping = Stopping(precision, max_fits=max_fits, max_seconds=max_seconds, until=enough)
     members = None if grouping is None else grouping.members()
-    plan = Plan(method, sampling, stopping, members, engine, n_jobs)
+    plan = Plan(method, sampling, stopping, members, learning_rate)
 
-    scorer, notes = make_metric(metric, problem), list[str]()
-    if method == "knn":
-        estimate = by_neighbours(estimator, problem, plan)
-    elif method == "gradient":
-        estimate, notes = by_gradient(estimator, scorer, learning_rate, plan)
-    else:
-        estimate = by_refitting(estimator, scorer, plan)
+    scorer = make_metric(metric, problem)
+    setup = recipe.game.make(estimator, scorer, plan)
+    if engine is None:
+        warn_if_long(setup, plan)
+    workers = engine or local_engine(n_jobs, threads=setup.game.releases_gil)
+    estimate = recipe.sampler.estimate(setup, plan, workers)
     cautions = _cautions(estimate, scorer.name)
     if engine is None:
         for caution in cautions:
@@ -117,9 +116,9 @@ def value(
         n_fits=estimate.n_fits,
         precision=estimate.precision,
         method=method,
-        metric="knn_vote_share" if method == "knn" else scorer.name,
+        metric=recipe.metric or scorer.name,
         n_failures=estimate.n_failures,
-        notes=cautions + notes,
+        notes=[*cautions, *setup.notes],
         history=pd.DataFrame(rounds, columns=["round", "n_fits", "precision"]),
         totals=None if ledger is None else _totals(estimate, ledger),
     )

@@ -8,6 +8,8 @@ from typing import Any
 
 from numba import njit
 
+from dataworth.compute.jit import compiled
+
 _COMMON: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # A helper allocates nothing, so it needs no reference counts, which cost more than a small step.
 _INTERNAL: Any = _COMMON | {"no_cpython_wrapper": True, "_nrt": False}
@@ -26,7 +28,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     that it may call into as well: its neighbours, and this package.
     """
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    return njit(cache=True, nogil=True, **_COMMON, **options)(function)
+    return compiled(function, **_COMMON, **options)
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:

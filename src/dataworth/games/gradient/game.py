@@ -35,6 +35,8 @@ class GradientGame:
     floor: float
     notes: tuple[str, ...]
 
+    carries_fit = True
+
     @property
     def releases_gil(self) -> bool:
         return isinstance(self.learner, CompiledLearner) and bool(

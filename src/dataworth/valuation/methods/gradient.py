@@ -1,0 +1,32 @@
+"""Gradient Shapley: Shapley values of one pass of gradient descent."""
+
+from dataclasses import replace
+from typing import Any
+
+from dataworth.games.gradient.game import RATES, gradient_game
+from dataworth.games.gradient.network import check_model
+from dataworth.games.metrics.metric import Metric
+from dataworth.valuation.checks import check_few_enough, check_is_model, check_ungrouped
+from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import GameMaker, Recipe, Setup
+from dataworth.valuation.samplers import SAMPLING
+
+
+def _check(model: Any, n_players: int, grouped: bool) -> None:
+    check_is_model(model)
+    check_model(model)
+    check_ungrouped("gradient", grouped)
+    check_few_enough(n_players)
+
+
+def _make(model: Any, metric: Metric, plan: Plan) -> Setup:
+    game = gradient_game(model, metric, plan.learning_rate, plan.sampling.seed)
+    return Setup(game, notes=game.notes)
+
+
+def _sketch(model: Any, metric: Metric, plan: Plan) -> Setup:
+    """Any rate costs the same, and giving one spares the search."""
+    return _make(model, metric, replace(plan, learning_rate=RATES[-1]))
+
+
+RECIPE = Recipe(GameMaker(_make, _sketch), SAMPLING, _check)

@@ -1,0 +1,22 @@
+"""What the model loses without each player."""
+
+from dataworth.compute.engine import Engine
+from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.leave_one_out import leave_one_out
+from dataworth.valuation.checks import check_refittable
+from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import Recipe, Sampler, Setup
+from dataworth.valuation.refitting import REFITTING
+
+
+def _estimate(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
+    assert setup.ends is not None
+    return leave_one_out(setup.game, setup.ends, engine)
+
+
+def _forecast(setup: Setup, plan: Plan) -> float:
+    game, n_players = setup.game, setup.game.n_players
+    return n_players * (game.cost(n_players) - game.cost(n_players - 1))
+
+
+RECIPE = Recipe(REFITTING, Sampler(_estimate, _forecast), check_refittable)

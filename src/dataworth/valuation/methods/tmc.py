@@ -1,0 +1,8 @@
+"""Shapley values of the user's model, sampled without bias."""
+
+from dataworth.valuation.checks import check_refittable
+from dataworth.valuation.recipe import Recipe
+from dataworth.valuation.refitting import REFITTING
+from dataworth.valuation.samplers import SAMPLING_UNLESS_FEW
+
+RECIPE = Recipe(REFITTING, SAMPLING_UNLESS_FEW, check_refittable)
