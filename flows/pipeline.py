@@ -5,8 +5,24 @@ from typing import Any
 from prefect import flow
 
 
+class Prepared:
+    """A plan and the rows that its caller has read for it, so that the flow need not read them.
+
+    Prefect records a flow's arguments and sends them to the workers with each shard. This one has
+    no attributes to record, and travels as None.
+    """
+
+    __slots__ = ("dataset", "plan")
+
+    def __init__(self, plan: Any, dataset: Any) -> None:
+        self.plan, self.dataset = plan, dataset
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+
 @flow(name="dataworth", persist_result=False)
-def pipeline(settings: dict[str, Any]) -> dict[str, int]:
+def pipeline(settings: dict[str, Any], prepared: Any = None) -> dict[str, int]:
     """Run every stage whose inputs changed, and count the shards computed and reused.
 
     `settings` has the shape of params.yaml.
@@ -14,6 +30,11 @@ def pipeline(settings: dict[str, Any]) -> dict[str, int]:
     # Prefect sends this function to the workers with each shard, along with the globals that it
     # names. Imported here, the stages and their libraries stay behind.
     from dataworth.flows.stages import run_stages
+    from dataworth.pipeline.plan import make_plan
+    from dataworth.pipeline.preflight import checked_dataset
     from dataworth.settings.root import Settings
 
-    return run_stages(Settings.model_validate(settings))
+    if prepared is not None:
+        return run_stages(prepared.plan, prepared.dataset)
+    plan = make_plan(Settings.model_validate(settings))
+    return run_stages(plan, checked_dataset(plan))

@@ -1,34 +1,26 @@
-"""The order of the stages."""
+"""Runs the stages of a plan as Prefect tasks, then publishes and logs their files."""
 
 import time
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-from prefect import Task
 from prefect.futures import PrefectFuture, as_completed
 from prefect.runtime import flow_run
+from prefect.utilities.annotations import opaque
 
 from dataworth.compute.engine import one_thread
 from dataworth.flows.cancelling import cancel
 from dataworth.pipeline.context import Run
+from dataworth.pipeline.model_identity import model_identity
 from dataworth.pipeline.outputs import exclusive
-from dataworth.pipeline.plan import RunPlan, make_plan, model_identity
-from dataworth.pipeline.preflight import checked_dataset
-from dataworth.pipeline.results import read_result
-from dataworth.pipeline.stages.audit import audit
-from dataworth.pipeline.stages.clean import clean
-from dataworth.pipeline.stages.collect import collect
-from dataworth.pipeline.stages.ingest import ingest
-from dataworth.pipeline.stages.pay import pay
-from dataworth.pipeline.stages.train import train
-from dataworth.pipeline.stages.value import value
+from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.store import ShardStore, prune, stored_outcome
 from dataworth.services.signals import on_stop
-from dataworth.settings.root import Settings
+from dataworth.tables.table import Dataset
 from dataworth.tasks.cluster import Cluster
 from dataworth.tasks.engine import Shards
 from dataworth.tasks.publish import publish_outputs
+from dataworth.tasks.stage import run_stage
 
 
 def warm_up(plan: RunPlan) -> None:
@@ -43,9 +35,8 @@ def warm_up(plan: RunPlan) -> None:
             import skops.io  # noqa: F401
 
 
-def run_stages(settings: Settings) -> dict[str, int]:
-    plan, store, started = make_plan(settings), settings.output.store_folder, time.time()
-    dataset = checked_dataset(plan)
+def run_stages(plan: RunPlan, dataset: Dataset) -> dict[str, int]:
+    settings, store, started = plan.settings, plan.settings.output.store_folder, time.time()
     with exclusive(settings.output), on_stop(partial(cancel, flow_run.id)), one_thread():
         try:
             with Cluster(settings.compute) as cluster:
@@ -64,22 +55,19 @@ def run_stages(settings: Settings) -> dict[str, int]:
 
 
 def _compute(plan: RunPlan, run: Run, cluster: Cluster) -> None:
-    def side_by_side(*stages: tuple[str, Task, *tuple[Any, ...]]) -> None:
+    eager = {
+        name
+        for name, step in plan.steps.items()
+        if step.stage.starts_workers and stored_outcome(plan.folder(name)) is None
+    }
+    workers = cluster.start() if eager else None
+    for wave in plan.waves():
+        if workers and any(step.name in eager for step in wave):
+            # Or their start would count as work, in the time left and against max_seconds.
+            workers.result()
         futures: list[PrefectFuture] = [
-            task.with_options(name=name).submit(run, plan.folder(name), *arguments)
-            for name, task, *arguments in stages
-            if name in plan.keys
+            run_stage.with_options(name=step.name).submit(opaque(plan), opaque(run), step.name)
+            for step in wave
         ]
         for future in as_completed(futures):
             future.result()
-
-    methods = plan.settings.valuation.methods
-    must_value = any(stored_outcome(plan.folder(f"value-{method}")) is None for method in methods)
-    workers = cluster.start() if must_value else None
-    side_by_side(("ingest", ingest), ("train", train))
-    if workers:
-        # Or their start would count as work, in the time left and against max_seconds.
-        workers.result()
-    side_by_side(*((f"value-{method}", value, method) for method in methods), ("audit", audit))
-    run.valuations = {method: read_result(plan.folder(f"value-{method}")) for method in methods}
-    side_by_side(("collect", collect, plan.folder("train")), ("pay", pay), ("clean", clean))

@@ -19,7 +19,7 @@ from dataworth.tasks.stage import uncached_task
 @uncached_task
 def publish_outputs(plan: RunPlan, run: Run) -> None:
     out, record = plan.settings.output.folder, _record(plan, run)
-    with staging_folder(out, map(plan.folder, plan.keys)) as staging:
+    with staging_folder(out, map(plan.folder, plan.steps)) as staging:
         write_json(staging / RECORD_FILE, record)
         write_changes(out, staging)
         report(staging)
@@ -40,5 +40,5 @@ def _record(plan: RunPlan, run: Run) -> dict[str, Any]:
         "task": dataset.task,
         "target": dataset.target,
         "rows": {name: len(getattr(dataset, name)) for name in ("train", "valid", "test")},
-        "stages": {name: stored_outcome(plan.folder(name)) for name in plan.keys},
+        "stages": {name: stored_outcome(plan.folder(name)) for name in plan.steps},
     }

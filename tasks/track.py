@@ -86,7 +86,7 @@ def _log_run(client: MlflowClient, experiment: str, plan: RunPlan) -> None:
     for name in (RECORD_FILE, *record["files"]):
         if name.split("/")[0] not in _NOT_LOGGED:
             client.log_artifact(run_id, str(out / name), name.rpartition("/")[0] or None)
-    for stage in plan.keys:
+    for stage in plan.steps:
         for folder in sorted(plan.folder(stage).glob(f"{MODELS_FOLDER}/*")):
             model = client.create_logged_model(experiment, folder.name, source_run_id=run_id)
             client.log_model_artifacts(model.model_id, str(folder))

@@ -1,6 +1,7 @@
 """The audit stage and `dataworth explain`, on the sample's validation rows."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow
@@ -30,7 +31,7 @@ def make_run(path=SAMPLE, **sections):
 
 def test_the_stage_writes_its_report_and_then_fails_the_gate(tmp_path):
     run = make_run(audit={"protected": ["sex"], "enforce": True, "repair": True})
-    outcome = audit.__wrapped__(run, tmp_path)
+    outcome = audit(run, tmp_path)
     violations = json.loads((tmp_path / "audit.json").read_text())["violations"]
     assert ("proxy", ["relationship"]) in [(each["kind"], each["inputs"]) for each in violations]
     assert f"{len(violations)} violations" in outcome.gate
@@ -50,7 +51,7 @@ def test_a_model_logged_elsewhere_is_audited_on_its_own_columns(tmp_path, monkey
         valuation={"methods": []},
         audit={"protected": "sex"},
     )
-    audit.__wrapped__(run, tmp_path)
+    audit(run, tmp_path)
     record = json.loads((tmp_path / "audit.json").read_text())
     assert record["inputs"] == ["sex", "education_num", "age"]
     assert record["decision"]["rate"] == pytest.approx((model.predict(table) == ">50K").mean())
@@ -74,8 +75,8 @@ def test_a_logged_python_function_is_never_sent_to_workers(tmp_path, monkeypatch
         valuation={"methods": []},
         audit={"protected": "sex"},
     )
-    run.engine = None
-    audit.__wrapped__(run, tmp_path)
+    run = replace(run, engines=lambda label: pytest.fail("sent to the workers"))
+    audit(run, tmp_path)
     violations = json.loads((tmp_path / "audit.json").read_text())["violations"]
     assert [each["inputs"] for each in violations] == [["relationship"]]
 

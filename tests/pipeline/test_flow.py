@@ -235,12 +235,12 @@ def test_editing_a_models_module_changes_the_plan_but_touching_data_does_not(
     (local_job.data / "valid.csv").touch()
     assert make_plan(settings) == first
     module.write_text("DEPTH = 2")
-    assert make_plan(settings).keys["value-tmc"] != first.keys["value-tmc"]
+    assert make_plan(settings).steps["value-tmc"].key != first.steps["value-tmc"].key
 
 
 def test_the_audit_depends_on_the_seed_but_not_on_the_valuations_precision(local_job):
     def audit_key(changes):
-        return make_plan(local_job.settings(changes | {"audit.enabled": True})).keys["audit"]
+        return make_plan(local_job.settings(changes | {"audit.enabled": True})).steps["audit"].key
 
     assert audit_key({"valuation.precision": 0.05}) == audit_key({})
     assert audit_key({"valuation.seed": 1}) != audit_key({})

@@ -10,14 +10,7 @@ from dataworth.pipeline.context import Run
 from dataworth.pipeline.outputs import publish, staging_folder
 from dataworth.pipeline.plan import make_plan
 from dataworth.pipeline.preflight import checked_dataset
-from dataworth.pipeline.results import read_result
-from dataworth.pipeline.stages.audit import audit
-from dataworth.pipeline.stages.clean import clean
-from dataworth.pipeline.stages.collect import collect
-from dataworth.pipeline.stages.ingest import ingest
-from dataworth.pipeline.stages.pay import pay
-from dataworth.pipeline.stages.train import train
-from dataworth.pipeline.stages.value import value
+from dataworth.pipeline.running import run_step
 from dataworth.report.build import write_report
 from dataworth.settings.root import Settings
 from dataworth.tasks.publish import _record
@@ -29,20 +22,10 @@ def run_stages(out: Path, **sections) -> Path:
     plan = make_plan(Settings.model_validate(quiet | sections))
     run = Run(plan.settings, checked_dataset(plan))
 
-    def do(name, task, *arguments):
-        if name in plan.keys:
-            task.fn(run, plan.folder(name), *arguments)
-
-    do("ingest", ingest)
-    do("train", train)
-    for method in plan.settings.valuation.methods:
-        do(f"value-{method}", value, method)
-        run.valuations[method] = read_result(plan.folder(f"value-{method}"))
-    do("collect", collect, plan.folder("train"))
-    for name, task in (("audit", audit), ("pay", pay), ("clean", clean)):
-        do(name, task)
+    for step in plan.steps.values():
+        run_step(plan, run, step)
     record = _record(plan, run)
-    with staging_folder(out, map(plan.folder, plan.keys)) as staging:
+    with staging_folder(out, map(plan.folder, plan.steps)) as staging:
         write_json(staging / "run.json", record)
         write_changes(out, staging)
         write_report(staging)

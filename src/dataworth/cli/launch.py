@@ -13,6 +13,7 @@ from dataworth.pipeline.preflight import checked_dataset
 from dataworth.services.imports import loading_libraries
 from dataworth.services.prefect_server import prefect_server
 from dataworth.settings.root import Settings
+from dataworth.tables.table import Dataset
 
 _NEARLY_NO_BYTES = 2**20
 
@@ -23,10 +24,10 @@ def launch(settings: Settings) -> None:
         complain("The data, the settings and the code are as in the last run.")
         _show(output.folder, with_changes=False)
         return
-    checked_dataset(plan)
+    dataset = checked_dataset(plan)
     try:
         with exclusive(output):
-            _run_flow(plan)
+            _run_flow(plan, dataset)
     except Exception as error:
         if isinstance(error, TrackingError):
             _show(output.folder)
@@ -38,7 +39,7 @@ def launch(settings: Settings) -> None:
     _show(output.folder)
 
 
-def _run_flow(plan: RunPlan) -> None:
+def _run_flow(plan: RunPlan, dataset: Dataset) -> None:
     settings = plan.settings
     complain(f"Starting the flow on {settings.data.train}.")
     with prefect_server(settings.output.store_folder) as wait_for_server:
@@ -46,13 +47,13 @@ def _run_flow(plan: RunPlan) -> None:
             from prefect.events.worker import EventsWorker
             from prefect.logging.handlers import APILogWorker
 
-            from dataworth.flows.pipeline import pipeline
+            from dataworth.flows.pipeline import Prepared, pipeline
             from dataworth.flows.stages import warm_up
 
             warm_up(plan)
         wait_for_server()
         try:
-            shards = pipeline(settings.model_dump(mode="json"))
+            shards = pipeline(settings.model_dump(mode="json"), Prepared(plan, dataset))
         finally:
             for queue in (EventsWorker, APILogWorker):
                 queue.drain_all(timeout=5)

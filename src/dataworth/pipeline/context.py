@@ -1,6 +1,7 @@
 """What a stage works with. Free of Prefect, so that `explain` and `verify` can use it too."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
 from dataworth.compute.engine import Engine, local_engine, one_thread
 from dataworth.pipeline.outputs import RECORD_FILE
-from dataworth.pipeline.plan import payer
+from dataworth.pipeline.table import payer
 from dataworth.services.mlflow_models import load_outside_model
 from dataworth.settings.loading import anchor_paths
 from dataworth.settings.root import Settings
@@ -22,18 +23,19 @@ if TYPE_CHECKING:
     from dataworth.valuation.result import ValueResult
 
 
+@dataclass(frozen=True, eq=False)
 class Run:
-    """All that costs anything is made on first use, so a skipped stage costs nothing."""
+    """All that costs anything is made on first use, so a skipped stage costs nothing.
 
-    def __init__(
-        self,
-        settings: Settings,
-        dataset: Dataset,
-        engine: Callable[[str], Engine] | None = None,
-    ) -> None:
-        self.settings, self.dataset = settings, dataset
-        self.engine = engine or (lambda label: local_engine(settings.compute.workers))
-        self.valuations: dict[str, ValueResult] = {}
+    `engines` gives the engine for a piece of work by its label; without it, work runs locally.
+    """
+
+    settings: Settings
+    dataset: Dataset
+    engines: Callable[[str], Engine] | None = None
+
+    def engine(self, label: str) -> Engine:
+        return self.engines(label) if self.engines else local_engine(self.settings.compute.workers)
 
     @cached_property
     def ledger(self) -> "Ledger | None":

@@ -14,6 +14,7 @@ from dataworth.market.settlement import Payout, settle
 from dataworth.pipeline.context import Run
 from dataworth.settings.payout import paying_method
 from dataworth.settings.root import Settings, flatten
+from dataworth.valuation.result import ValueResult
 
 # Where the files lie decides nothing; their content is hashed instead.
 _PLACES = ("data.train", "data.valid", "data.test")
@@ -29,11 +30,11 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
     }
 
 
-def pay_for(run: Run) -> Payout:
-    """The payout of a run that has a budget, from its valuation if it has one already."""
+def pay_for(run: Run, valuations: dict[str, ValueResult] | None = None) -> Payout:
+    """The payout of a run that has a budget, from `valuations` if they are there already."""
     settings = run.settings
     method = paying_method(settings.valuation.methods, settings.valuation.truncation)
-    result = run.valuations.get(method) or run.value(method)
+    result = (valuations or {}).get(method) or run.value(method)
     assert run.ledger is not None
     # Without the code's version: a retry after an upgrade is still the same payout.
     basis = json_hash(run.dataset.sha256, deciding_settings(settings))

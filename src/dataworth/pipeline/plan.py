@@ -1,8 +1,9 @@
 """Which stages a run has and what each depends on, worked out without reading a table."""
 
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib.util import find_spec
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,48 @@ from dataworth.base.errors import InputError
 from dataworth.base.files import FORMAT, read_record, write_json
 from dataworth.base.hashing import code_version, file_hash, json_hash
 from dataworth.pipeline.outputs import check_destination, read_published
-from dataworth.settings.payout import paying_method
-from dataworth.settings.root import Settings
-from dataworth.tables.formats.files import input_files
+from dataworth.pipeline.stage import Stage
+from dataworth.pipeline.table import STAGES
+from dataworth.settings.root import Settings, flatten
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage of one run. `key` is the hash of all that decides its files.
+
+    `arguments` holds its name among the stage's `each`. `waits` names the steps before it.
+    """
+
+    stage: Stage
+    name: str
+    arguments: tuple[str, ...]
+    key: str
+    waits: frozenset[str]
 
 
 @dataclass(frozen=True)
 class RunPlan:
-    """`keys` holds, for each stage that is on, the hash of all that decides its files."""
+    """`steps` holds the stages that are on, by name. `inputs` has the hash of each file read."""
 
     settings: Settings
     inputs: dict[str, str]
-    keys: dict[str, str]
+    steps: dict[str, Step]
     fingerprint: str
 
-    def folder(self, stage: str) -> Path:
-        return self.settings.output.store_folder / "stages" / f"{stage}-{self.keys[stage][:32]}"
+    @property
+    def outputs(self) -> list[str]:
+        """The files and folders that the stages are sure to publish."""
+        return [name for step in self.steps.values() for name in step.stage.outputs]
+
+    def folder(self, step: str) -> Path:
+        return self.settings.output.store_folder / "stages" / f"{step}-{self.steps[step].key[:32]}"
+
+    def waves(self) -> Iterator[list[Step]]:
+        """The steps in order. Those of one wave can run side by side."""
+        done: set[str] = set()
+        while left := [step for step in self.steps.values() if step.name not in done]:
+            yield (wave := [step for step in left if step.waits <= done])
+            done |= {step.name for step in wave}
 
     def is_done(self) -> bool:
         """Whether the outputs and MLflow already hold this very run."""
@@ -53,62 +80,40 @@ def make_plan(settings: Settings) -> RunPlan:
     files = files_to_read(settings)
     _check_folders(settings, files)
     inputs = {str(path): file_hash(path) for path in files}
-    sections = settings.deciding_results()
-    pool = inputs.get(str(settings.cleaning.candidates))
-    tables = {str(path): inputs[str(path)] for path in input_files(settings.data)}
-    screening = {**sections["payout"], "budget": settings.payout.budget is not None}
-    del screening["currency"], screening["decimals"]
-    sampling = {**sections["valuation"], "methods": None}
-    reading = settings.data_to_read().model_dump(mode="json")
-
-    keys = {"ingest": json_hash(code_version(), tables, reading, settings.valuation.seed)}
-    model = json_hash(keys["ingest"], sections["model"], model_identity(settings))
-    # Models are stored only for MLflow's sake.
-    keeps_models = settings.tracking.enabled
-    keys["train"] = json_hash(model, settings.valuation.metric, keeps_models)
-    for name in settings.valuation.methods:
-        pays = name == payer(settings)
-        keys[f"value-{name}"] = json_hash(model, sampling, screening, name, pays)
-    keys["collect"] = values = json_hash(list(keys.items()))
-    if settings.audit.enabled:
-        keys["audit"] = json_hash(model, sections["audit"], keeps_models)
-    if settings.payout.budget is not None:
-        keys["pay"] = json_hash(values, sections["payout"])
-    if settings.cleaning.enabled:
-        keys["clean"] = json_hash(values, sections["cleaning"], pool)
-    return RunPlan(settings, inputs, keys, json_hash(keys, sections))
+    # Several stages ask who the model is, which may take a call to a server.
+    ask = cache(lambda question: question(settings))
+    steps: dict[str, Step] = {}
+    for stage in _stages_on(settings):
+        basis = (
+            code_version(),
+            _settings_read(stage, settings, ask),
+            {str(path): inputs[str(path)] for path in stage.files(settings)},
+            [step.key for step in steps.values() if step.stage.name in stage.needs],
+        )
+        earlier = (*stage.needs, *stage.after)
+        waits = frozenset(name for name, step in steps.items() if step.stage.name in earlier)
+        for arguments in [(one,) for one in stage.each(settings)] if stage.each else [()]:
+            name = "-".join((stage.name, *arguments))
+            steps[name] = Step(stage, name, arguments, json_hash(name, *basis), waits)
+    keys = [step.key for step in steps.values()]
+    return RunPlan(settings, inputs, steps, json_hash(keys, settings.deciding_results()))
 
 
 def files_to_read(settings: Settings) -> list[Path]:
-    files = input_files(settings.data)
-    if settings.cleaning.enabled and (pool := settings.cleaning.candidates):
-        if not pool.is_file():
-            raise InputError(f"There is no file {pool}; correct cleaning.candidates.")
-        files = [*files, pool]
-    return files
+    return [path for stage in _stages_on(settings) for path in stage.files(settings)]
 
 
-def payer(settings: Settings) -> str | None:
-    """The method whose values are paid by."""
-    if settings.payout.budget is None:
-        return None
-    return paying_method(settings.valuation.methods, settings.valuation.truncation)
+def _stages_on(settings: Settings) -> list[Stage]:
+    return [stage for stage in STAGES if stage.when(settings)]
 
 
-def model_identity(settings: Settings) -> str | None:
-    """What a model's name stands for today: an alias can move, and a module can be edited."""
-    if settings.model.uri:
-        from dataworth.services.mlflow_models import outside_model_identity
-
-        return outside_model_identity(settings)
-    module = (settings.model.name or "").replace(":", ".").rpartition(".")[0]
-    if not module or module.startswith("sklearn."):
-        return None
-    try:
-        spec = find_spec(module)
-    except (ImportError, ValueError):
-        return None  # Refused by name when the estimator is made.
-    return file_hash(Path(spec.origin)) if spec and spec.origin and spec.has_location else None
+def _settings_read(stage: Stage, settings: Settings, ask: Callable[[Any], Any]) -> list[Any]:
+    named = {
+        key: value
+        for key, value in flatten(settings.model_dump(mode="json"))
+        if {key, key.partition(".")[0]} & set(stage.reads) and key not in stage.ignores
+    }
+    return [named, *map(ask, filter(callable, stage.reads))]
 
 
 def _check_folders(settings: Settings, files: list[Path]) -> None:

@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
+from dataworth.audit import checks
 from dataworth.base.files import write_json
 from dataworth.compute.engine import local_engine
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.tables.export import write_csv
-from dataworth.tasks.stage import stage
 
 
-@stage
+def check(run: Run) -> None:
+    checks.check(run.settings, run.dataset)
+
+
 def audit(run: Run, folder: Path) -> Outcome:
     from dataworth.audit.run import run_audit
     from dataworth.audit.summary import gate, metrics, summary

@@ -8,8 +8,8 @@ import pandas as pd
 
 import dataworth
 from dataworth.base.files import FORMAT, write_json
-from dataworth.base.words import method_name
-from dataworth.cleaning import records
+from dataworth.base.methods import method_name
+from dataworth.cleaning import checks, records
 from dataworth.cleaning.acquisition import rank_candidates, value_segments
 from dataworth.cleaning.curves import count_curves, value_curves
 from dataworth.cleaning.cut import Cut, choose_cut
@@ -21,22 +21,25 @@ from dataworth.report.findings import cleaning_findings
 from dataworth.tables.candidates import load_candidates
 from dataworth.tables.export import write_csv
 from dataworth.tables.table import Table
-from dataworth.tasks.stage import stage
+from dataworth.valuation.result import ValueResult
 
 # Nominal seconds that the curves, and their leave-one-out values, may each take unasked.
 SECONDS_UNASKED = 45
 FEWEST_STEPS, MOST_STEPS = 3, 10
 
 
-@stage
-def clean(run: Run, folder: Path) -> Outcome:
-    values, notes = _row_values(run), list[str]()
+def check(run: Run) -> None:
+    checks.check(run.settings, run.dataset)
+
+
+def clean(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome:
+    values, notes = _row_values(run, valuations), list[str]()
     record: dict[str, Any] = dict.fromkeys(["suspects", "cut", "segments", "candidates"])
     if len(run.dataset.train) + len(run.dataset.valid) < FEWEST_ROWS:
         write_csv(pd.DataFrame(columns=["row_id"]), folder / "suspects.csv")
         return Outcome(notes=[f"Labels are not judged on fewer than {FEWEST_ROWS} rows."])
 
-    suspects, metrics = _suspects(run, values), {}
+    suspects, metrics = _suspects(run, values, valuations), {}
     record["suspects"] = records.suspects_record(suspects, run.dataset.task == "classification")
     metrics["flagged"] = record["suspects"]["flagged"]
     # A model from outside cannot be fitted again.
@@ -57,12 +60,12 @@ def clean(run: Run, folder: Path) -> Outcome:
     return Outcome(summary=summary, notes=notes, metrics=metrics)
 
 
-def _row_values(run: Run) -> dict[str, np.ndarray]:
+def _row_values(run: Run, valuations: dict[str, ValueResult]) -> dict[str, np.ndarray]:
     """Each method's value of every training row."""
     if run.settings.valuation.players != "rows":
         return {}
     spread = run.ledger.spread if run.ledger else np.asarray
-    return {method: spread(result.values) for method, result in run.valuations.items()}
+    return {method: spread(result.values) for method, result in valuations.items()}
 
 
 def _rows(table: Table) -> tuple[pd.DataFrame, pd.Series]:
@@ -84,7 +87,9 @@ def _write_table(frame: pd.DataFrame, stem: Path) -> None:
     frame.to_parquet(stem.with_suffix(".parquet"), index=False)
 
 
-def _suspects(run: Run, values: dict[str, np.ndarray]) -> pd.DataFrame:
+def _suspects(
+    run: Run, values: dict[str, np.ndarray], valuations: dict[str, ValueResult]
+) -> pd.DataFrame:
     train, valid = run.dataset.train, run.dataset.valid
     suspects = find_suspects(
         *_rows(train),
@@ -97,7 +102,7 @@ def _suspects(run: Run, values: dict[str, np.ndarray]) -> pd.DataFrame:
     suspects.insert(1, "provider", train.providers)
     for method, row_values in values.items():
         suspects[method] = row_values[suspects.index]
-        suspects[f"{method}_converged"] = run.valuations[method].converged
+        suspects[f"{method}_converged"] = valuations[method].converged
     return suspects
 
 

@@ -1,7 +1,7 @@
 """The collect stage: all methods' values side by side, by row and by provider."""
 
-import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,20 @@ from dataworth.base.files import write_json
 from dataworth.base.intervals import Z_95
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
-from dataworth.pipeline.stages.train import SCORES_FILE
 from dataworth.tables.export import write_csv
-from dataworth.tasks.stage import stage
 from dataworth.valuation.result import ValueResult
 
 _MEASURES = ("score", "baseline", "precision", "converged", "n_fits", "n_failures", "metric")
 _ROWS_SHOWN, _PROVIDERS_SHOWN = 5, 10
 
 
-@stage
-def collect(run: Run, folder: Path, train_folder: Path) -> Outcome:
-    results, providers = run.valuations, _by_provider(run)
+def collect(
+    run: Run, folder: Path, scores: dict[str, Any], valuations: dict[str, ValueResult]
+) -> Outcome:
+    providers = _by_provider(run, valuations)
     by_row = run.settings.valuation.players == "rows"
     if by_row:
-        values = _by_row(run)
+        values = _by_row(run, valuations)
     else:
         values = providers.drop(columns="rows")
         values.insert(0, "row_id", pd.Series(dtype=str))
@@ -33,20 +32,20 @@ def collect(run: Run, folder: Path, train_folder: Path) -> Outcome:
         write_csv(table, folder / f"{name}.csv")
     rounds = [
         (method, *progress)
-        for method, result in results.items()
+        for method, result in valuations.items()
         for progress in result.history.itertuples(index=False)
     ]
     columns = ["method", "round", "n_fits", "precision"]
     pd.DataFrame(rounds, columns=columns).to_csv(folder / "convergence.csv", index=False)
     metrics = {
         method: {name: getattr(result, name) for name in _MEASURES}
-        for method, result in results.items()
+        for method, result in valuations.items()
     }
-    metrics["model"] = json.loads((train_folder / SCORES_FILE).read_bytes())
+    metrics["model"] = scores
     write_json(folder / "metrics.json", metrics)
 
-    summary = [_headline(result) for result in results.values()]
-    if first := next(iter(results.values()), None):
+    summary = [_headline(result) for result in valuations.values()]
+    if first := next(iter(valuations.values()), None):
         if by_row:
             summary += _extremes(values, first, "rows", ["row_id", "provider"], _ROWS_SHOWN)
         summary += _extremes(providers, first, "providers", ["provider"], _PROVIDERS_SHOWN)
@@ -58,21 +57,21 @@ def _columns(result: ValueResult, values: object, stderr: object) -> dict[str, o
     return {method: values, f"{method}_stderr": stderr, f"{method}_converged": result.converged}
 
 
-def _by_row(run: Run) -> pd.DataFrame:
+def _by_row(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     train = run.dataset.train
     table = pd.DataFrame({"row_id": train.row_ids, "provider": train.providers}, dtype=str)
     spread = run.ledger.spread if run.ledger else np.asarray
-    for result in run.valuations.values():
+    for result in valuations.values():
         table = table.assign(**_columns(result, spread(result.values), spread(result.stderr)))
     return table.iloc[np.argsort(train.position)]
 
 
-def _by_provider(run: Run) -> pd.DataFrame:
+def _by_provider(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     counts = pd.Series(run.dataset.train.providers, dtype=str).value_counts().sort_index()
     table = counts.rename_axis("provider").to_frame("rows")
     if run.ledger:
         table = table.reindex(run.ledger.providers, fill_value=0)
-    for result in run.valuations.values():
+    for result in valuations.values():
         if run.ledger:
             shares = run.ledger.shares(result.totals)
             totals = shares.value, shares.value_stderr.fillna(np.inf)

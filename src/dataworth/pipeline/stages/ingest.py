@@ -6,10 +6,8 @@ from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.tables.export import write_csv
 from dataworth.tables.table import write_dataset
-from dataworth.tasks.stage import stage
 
 
-@stage
 def ingest(run: Run, folder: Path) -> Outcome:
     dataset = run.dataset
     write_dataset(dataset, folder / "dataset")

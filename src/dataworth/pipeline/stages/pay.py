@@ -2,17 +2,21 @@
 
 from pathlib import Path
 
+from dataworth.market import checks
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.manifest import pay_for, write_manifest
 from dataworth.pipeline.stage import Outcome
-from dataworth.tasks.stage import stage
+from dataworth.valuation.result import ValueResult
 
 _PROVIDERS_SHOWN = 10
 
 
-@stage
-def pay(run: Run, folder: Path) -> Outcome:
-    payout = pay_for(run)
+def check(run: Run) -> None:
+    checks.check(run.settings, run.dataset)
+
+
+def pay(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome:
+    payout = pay_for(run, valuations)
     payout.write(folder)
     metrics = {"margin": payout.margin, "forgiven_share": payout.forgiven_share}
     if payout.withheld:

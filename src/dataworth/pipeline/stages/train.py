@@ -1,6 +1,8 @@
 """The train stage: the model on all training rows, and its scores."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,15 +11,13 @@ from dataworth.base.files import write_json
 from dataworth.games.metrics.metric import Metric
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
-from dataworth.tasks.stage import stage
 
-SCORES_FILE = ".scores.json"
+_SCORES_FILE = ".scores.json"
 
 
-@stage
 def train(run: Run, folder: Path) -> Outcome:
     if uri := run.settings.model.uri:
-        write_json(folder / SCORES_FILE, dict.fromkeys(("metric", "valid_score", "test_score")))
+        write_json(folder / _SCORES_FILE, dict.fromkeys(("metric", "valid_score", "test_score")))
         return Outcome(summary=[f"Model: {uri}, as it was fitted."])
     metric = run.metric_on(run.dataset.valid)
     scores, notes = {"valid_score": _score(run, metric), "test_score": np.nan}, []
@@ -29,8 +29,18 @@ def train(run: Run, folder: Path) -> Outcome:
             summary += f" and {scores['test_score']:.4f} on test rows"
         except InputError:
             notes.append("The test rows' labels are too few or too alike to give a score.")
-    write_json(folder / SCORES_FILE, {"metric": metric.name, **scores})
+    write_json(folder / _SCORES_FILE, {"metric": metric.name, **scores})
     return Outcome([f"{summary}."], notes, metrics=scores, models={"model": run.model})
+
+
+def read_scores(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / _SCORES_FILE).read_bytes())
+
+
+def check(run: Run) -> None:
+    if not run.settings.model.uri:
+        run.new_model()
+        run.metric_on(run.dataset.valid)
 
 
 def _score(run: Run, metric: Metric) -> float:

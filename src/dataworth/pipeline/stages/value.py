@@ -1,14 +1,21 @@
-"""The value stage: one valuation method, whose rounds of shards run on Dask."""
+"""The value stage: one valuation method, whose rounds of shards run on the workers."""
 
 from pathlib import Path
 
+from dataworth.base.errors import InputError
+from dataworth.games.metrics.metric import make_metric
+from dataworth.games.preparing import prepare
 from dataworth.pipeline.context import Run
-from dataworth.pipeline.results import write_result
 from dataworth.pipeline.stage import Outcome
-from dataworth.tasks.stage import stage
+from dataworth.pipeline.stages.results import write_result
+from dataworth.shapley.sampling import Sampling
+from dataworth.shapley.stopping import Stopping
+from dataworth.tables.alignment import label_rows
+from dataworth.valuation.forecast import forecast as warn_early
+from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import recipe_for
 
 
-@stage
 def value(run: Run, folder: Path, method: str) -> Outcome:
     result = run.value(method)
     write_result(result, folder)
@@ -17,3 +24,27 @@ def value(run: Run, folder: Path, method: str) -> Outcome:
         notes=[f"{method}: {note}" for note in result.notes],
         metrics={name: float(getattr(result, name)) for name in measures},
     )
+
+
+def check(run: Run, method: str) -> None:
+    train, n_players = run.dataset.train, len(run.dataset.train)
+    if grouped := run.settings.valuation.players == "providers":
+        if train.providers is None:
+            raise InputError(
+                "valuation.players is providers, but the rows name none; give --provider "
+                "(data.provider), or a folder with one file a provider."
+            )
+        n_players = train.providers.nunique()
+    recipe_for(method).check(run.new_model()[-1], n_players, grouped)
+
+
+def forecast(run: Run, method: str) -> None:
+    valuation, train, valid = run.settings.valuation, run.dataset.train, run.dataset.valid
+    rows = train.features, train.labels, valid.features, valid.labels
+    estimator, problem = prepare(run.new_model(), *rows, run.dataset.task, valuation.seed)
+    metric, members = make_metric(valuation.metric, problem), None
+    if valuation.players == "providers":
+        members = label_rows(train.providers, train.features.index, "groups").members()
+    sampling = Sampling(valuation.seed, valuation.truncation)
+    limits = valuation.model_dump(include={"precision", "max_fits", "max_seconds"})
+    warn_early(estimator, metric, Plan(method, sampling, Stopping(**limits), members))

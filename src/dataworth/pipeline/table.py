@@ -1,0 +1,122 @@
+"""The table of stages. Cache keys, order, early checks and published files all follow from it."""
+
+from pathlib import Path
+from typing import Any
+
+from dataworth.base.errors import InputError
+from dataworth.pipeline.model_identity import model_identity
+from dataworth.pipeline.stage import Stage
+from dataworth.settings.payout import paying_method
+from dataworth.settings.root import Settings
+from dataworth.tables.formats.files import input_files
+
+
+def payer(settings: Settings) -> str | None:
+    """The method whose values decide the payout."""
+    if settings.payout.budget is None:
+        return None
+    return paying_method(settings.valuation.methods, settings.valuation.truncation)
+
+
+def _data_to_read(settings: Settings) -> dict[str, Any]:
+    return settings.data_to_read().model_dump(mode="json")
+
+
+def _candidates(settings: Settings) -> list[Path]:
+    pool = settings.cleaning.candidates
+    if pool and not pool.is_file():
+        raise InputError(f"There is no file {pool}; correct cleaning.candidates.")
+    return [pool] if pool else []
+
+
+_MODEL = ("model", model_identity)
+
+# In the order of their lines in the terminal. A stage stands after those that it waits for.
+STAGES = (
+    Stage(
+        "ingest",
+        "ingest:ingest",
+        reads=(_data_to_read, "valuation.seed"),
+        files=lambda settings: input_files(settings.data),
+        outputs=("dataset", "left_out.csv"),
+    ),
+    Stage(
+        "train",
+        "train:train",
+        # Models are stored only for MLflow's sake.
+        reads=(*_MODEL, "valuation.metric", "tracking.enabled"),
+        needs=("ingest",),
+        gives=("scores", "train:read_scores"),
+        check="train:check",
+    ),
+    Stage(
+        "value",
+        "value:value",
+        each=lambda settings: settings.valuation.methods,
+        # With a budget, the rows are screened first and the payer samples until shares are settled.
+        reads=(*_MODEL, "valuation", "payout", payer),
+        ignores=("valuation.methods", "payout.budget", "payout.currency", "payout.decimals"),
+        needs=("ingest",),
+        # The fit on all rows refuses a bad model in the best words.
+        after=("train",),
+        gives=("valuations", "results:read_result"),
+        check="value:check",
+        forecast="value:forecast",
+        starts_workers=True,
+    ),
+    Stage(
+        "collect",
+        "collect:collect",
+        needs=("train", "value"),
+        outputs=(
+            "convergence.csv",
+            "metrics.json",
+            "providers.csv",
+            "providers.parquet",
+            "values.csv",
+            "values.parquet",
+        ),
+    ),
+    Stage(
+        "audit",
+        "audit:audit",
+        when=lambda settings: settings.audit.enabled,
+        reads=(*_MODEL, "audit", "tracking.enabled"),
+        needs=("ingest",),
+        after=("train",),
+        check="audit:check",
+        outputs=("audit.json",),
+        sometimes=("gap_values.csv",),
+    ),
+    Stage(
+        "pay",
+        "pay:pay",
+        when=lambda settings: settings.payout.budget is not None,
+        reads=("payout",),
+        needs=("value",),
+        check="pay:check",
+        outputs=("payout.json", "screening.csv"),
+        sometimes=("manifest.json", "payouts.csv", "statements"),
+    ),
+    Stage(
+        "clean",
+        "clean:clean",
+        when=lambda settings: settings.cleaning.enabled,
+        # Named here too, since a run may have no valuation to bring them in.
+        reads=(*_MODEL, "cleaning", "valuation.metric"),
+        files=_candidates,
+        needs=("ingest", "value"),
+        after=("train",),
+        check="clean:check",
+        outputs=("suspects.csv",),
+        sometimes=(
+            "candidates.csv",
+            "cleaned.csv",
+            "cleaned.parquet",
+            "cleaning.json",
+            "curves.csv",
+            "segments.csv",
+            "suspects.parquet",
+        ),
+    ),
+)
