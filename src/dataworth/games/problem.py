@@ -8,6 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from dataworth.base.errors import InputError
+from dataworth.tables.alignment import as_table, in_columns_of
+from dataworth.tables.labelling import as_labels as as_labels
+from dataworth.tables.labelling import check_labels
+
+HELD_OUT = {"valid": "validation", "test": "test"}
+ROWS_A_FRACTION = 10
 
 
 @dataclass(frozen=True)
@@ -60,69 +66,48 @@ def _is_finite_matrix(table: Any) -> bool:
     return bool(np.isfinite(table.data if sparse.issparse(table) else table).all())
 
 
-def as_table(table: Any) -> Any:
-    """Frames, series and arrays stay as they are; sparse matrices become CSR."""
-    if sparse.issparse(table):
-        return table.tocsr()
-    return table if isinstance(table, pd.DataFrame | pd.Series) else np.asarray(table)
-
-
-def as_labels(labels: Any, name: str) -> np.ndarray:
-    labels = np.asarray(labels)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise InputError(f"{name} has shape {labels.shape}: give one label a row.")
-    if n_missing := int(pd.isna(labels).sum()):
-        raise InputError(f"{name} lacks a label in {n_missing} rows: drop or label them.")
-    return np.asarray(labels.tolist()) if labels.dtype == object else labels
-
-
-def check_shapes(X: Any, y: np.ndarray, X_valid: Any, y_valid: np.ndarray) -> tuple[Any, Any]:
-    """Return both tables, with the same columns in the same order."""
-    for name, table, labels in [("X", X, y), ("X_valid", X_valid, y_valid)]:
+def check_shapes(
+    X: Any, y: np.ndarray, X_valid: Any, y_valid: np.ndarray, held_out: str = "valid"
+) -> tuple[Any, Any]:
+    """Return both tables, with the same columns in the same order, since kernels go by position."""
+    for name, table, labels in [("X", X, y), (f"X_{held_out}", X_valid, y_valid)]:
         if not len(labels):
             raise InputError(f"{name} has no rows: give at least one.")
+        if not table.ndim:
+            raise InputError(f"{name} is not a table: give a data frame or an array.")
         if table.shape[0] != len(labels):
             raise InputError(f"{name} has {table.shape[0]} rows but {len(labels)} labels.")
-    return X, _with_columns_of(X, X_valid)
+    return X, in_columns_of(X, X_valid, f"X_{held_out}")
 
 
-def make_problem(X: Any, y: np.ndarray, X_valid: Any, y_valid: np.ndarray, task: str) -> Problem:
-    X, X_valid = as_table(X), as_table(X_valid)
-    numeric = [labels.dtype.kind in "biuf" for labels in (y, y_valid)]
+def make_problem(
+    X: Any, y: np.ndarray, X_valid: Any, y_valid: np.ndarray, task: str, held_out: str = "valid"
+) -> Problem:
+    """`held_out` is what messages call the second table: "valid" or "test"."""
+    X, X_valid, role = as_table(X), as_table(X_valid), HELD_OUT[held_out]
+    check_labels({"y": y, f"y_{held_out}": y_valid}, task)
     if task == "regression":
-        if not all(numeric) or not (np.isfinite(y).all() and np.isfinite(y_valid).all()):
-            raise InputError("A regression needs finite numbers as labels: use a classifier.")
         if np.ptp(y_valid.astype(float)) == 0:
-            raise InputError("Every validation row has the same target: give rows that differ.")
+            raise InputError(f"Every {role} row has the same target: give rows that differ.")
         return Problem(X, y.astype(np.float64), X_valid, y_valid.astype(np.float64), None)
-    if numeric[0] != numeric[1]:
-        raise InputError("Of y and y_valid, one holds numbers and one text: spell them alike.")
-    if y.dtype.kind == "f" and (y % 1).any():
-        raise InputError("The labels are fractions, not classes: use a regressor, such as 'ridge'.")
-    classes, codes = np.unique(np.concatenate([y, y_valid]), return_inverse=True)
+    classes, codes = np.unique(_as_classes(np.concatenate([y, y_valid])), return_inverse=True)
     train, valid = np.split(codes.astype(np.int32), [len(y)])
-    for name, part in [("training", train), ("validation", valid)]:
+    for name, part in [("training", train), (role, valid)]:
         if np.ptp(part) == 0:
             only = classes.tolist()[part[0]]
             raise InputError(f"The {name} rows hold one class only, {only!r}: add another.")
     if not np.isin(valid, train).any():
-        raise InputError("y and y_valid have no label in common: spell them alike.")
+        raise InputError(f"y and y_{held_out} have no label in common: spell them alike.")
     return Problem(X, train, X_valid, valid, classes)
 
 
-def _with_columns_of(X: Any, X_valid: Any) -> Any:
-    """Named columns are matched by name, since the kernels go by position."""
-    if isinstance(X, pd.DataFrame) and isinstance(X_valid, pd.DataFrame):
-        if odd := sorted(map(str, set(X.columns) ^ set(X_valid.columns))):
-            raise InputError(
-                f"Only one of X and X_valid has the columns {odd}: give both the same."
-            )
-        return X_valid if X.columns.equals(X_valid.columns) else X_valid[X.columns]
-    if X.shape[1:] != X_valid.shape[1:]:
-        raise InputError(f"X has shape {X.shape} and X_valid {X_valid.shape}: columns must match.")
-    return X_valid
+def _as_classes(labels: np.ndarray) -> np.ndarray:
+    """Fractions that recur, such as half stars, become text: scikit-learn refuses them."""
+    if labels.dtype.kind != "f" or (np.isfinite(labels) & (labels == labels.round())).all():
+        return labels
+    if len(np.unique(labels)) > max(2, len(labels) / ROWS_A_FRACTION):
+        raise InputError("The labels are fractions, not classes: use a regressor, such as 'ridge'.")
+    return labels.astype(str)
 
 
 class SparseRows(NamedTuple):

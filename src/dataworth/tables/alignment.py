@@ -1,11 +1,57 @@
-"""Matches what a user gives for each row, such as its group, with the rows of a table."""
+"""Takes a table of any library, and matches other tables and columns with it by name."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from dataworth.base.errors import InputError
+
+
+def to_pandas(given: Any) -> Any:
+    """A table or column of Polars or Arrow in pandas, names included. All else is left alone."""
+    if hasattr(given, "collect_schema") and hasattr(given, "collect"):  # a lazy Polars query
+        given = given.collect()
+    if isinstance(given, np.ndarray) and given.dtype.names:
+        return pd.DataFrame(given)
+    # Asked of the type, since a pandas table answers to the names of its columns.
+    return given.to_pandas() if hasattr(type(given), "to_pandas") else given
+
+
+def as_table(table: Any) -> Any:
+    """A pandas frame or series if it has names, CSR if it is sparse, and an array otherwise."""
+    table = to_pandas(table)
+    if sparse.issparse(table):
+        return table.tocsr()
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table
+    if hasattr(table, "columns"):
+        raise InputError(
+            f"The columns of a {type(table).__name__} cannot be read by name: "
+            "give a pandas, Polars or Arrow table."
+        )
+    return np.asarray(table)
+
+
+def in_columns_of(X: Any, other: Any, name: str) -> Any:
+    """`other` with the columns in the order of `X`: by name if both have names."""
+    if isinstance(X, pd.DataFrame) and isinstance(other, pd.DataFrame):
+        if odd := sorted(map(str, set(X.columns) ^ set(other.columns))):
+            raise InputError(f"Only one of X and {name} has the columns {odd}: give both the same.")
+        return other if X.columns.equals(other.columns) else other[X.columns]
+    if X.shape[1:] != other.shape[1:]:
+        raise InputError(f"X has shape {X.shape} and {name} {other.shape}: columns must match.")
+    return other
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """The rows at these positions, of a result of `as_table`."""
+    return table.iloc[rows] if isinstance(table, pd.DataFrame | pd.Series) else table[rows]
+
+
+def count_rows(table: Any) -> int:
+    return np.shape(table if hasattr(table, "shape") else to_pandas(table))[0]
 
 
 def row_index(X: Any, n_rows: int) -> pd.Index:
@@ -52,7 +98,7 @@ def in_row_order(given: Any, rows: Any, name: str) -> Any:
 
 def label_rows(labels: Any, rows: Any, name: str) -> Labelling:
     """One label for each of `rows`, matched as `in_row_order` says."""
-    labels, n_rows = in_row_order(labels, rows, name), np.shape(rows)[0]
+    labels, n_rows = to_pandas(in_row_order(labels, rows, name)), count_rows(rows)
     if isinstance(labels, pd.MultiIndex):
         labels = labels.to_flat_index()
     codes, names = pd.factorize(

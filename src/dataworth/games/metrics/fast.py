@@ -68,6 +68,8 @@ def gap_formula(gap: GroupGap, problem: Problem) -> Formula:
         raise InputError("GroupGap compares rates of decisions: use it with a classifier.")
     labels = problem.classes.tolist()
     favourable = labels[-1] if gap.favourable is None else gap.favourable
+    # Labels such as dates and intervals have become text.
+    favourable = str(favourable) if str(favourable) in labels else favourable
     if favourable not in labels:
         raise InputError(
             f"The favourable outcome {favourable!r} is not among the classes {labels}."
