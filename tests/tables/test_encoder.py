@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import check_estimator
 
 from dataworth.base.errors import InputError
 from dataworth.tables.encoder import TableEncoder
+from dataworth.tables.encodings import Numbers
 
 
 def encode(fitted, given=None):
@@ -112,3 +114,22 @@ def test_an_embedding_with_a_gap_is_still_an_embedding():
 def test_a_column_that_cannot_be_encoded_is_named(fitted, given):
     with pytest.raises(InputError, match=r"^Column 'x' [^\n]*; give it one"):
         encode(fitted, given)
+
+
+def test_scikit_learns_estimator_checks():
+    results = check_estimator(TableEncoder(), on_fail=None, on_skip=None)
+    assert len(results) > 30
+    assert [result["check_name"] for result in results if result["status"] == "failed"] == []
+
+
+def test_one_wild_cell_among_few_fitted_rows_leaves_the_scale():
+    numbers = np.append(np.random.default_rng(0).normal(50, 5, 59), 1e12)
+    assert encode(numbers)[:-1].std() == pytest.approx(1, abs=0.1)
+
+
+def test_encodings_that_were_stored_with_fewer_fields_still_write():
+    stored = Numbers.__new__(Numbers)
+    vars(stored).update(low=0.0, high=10.0, centre=4.0, scale=2.0, fill=6.0, width=1)
+    out = np.zeros((4, 1))
+    stored.write(pd.Series([2, np.nan, 1e30, -np.inf]), out)
+    assert out.ravel().tolist() == [-1, 1, 3, -2]

@@ -105,7 +105,7 @@ def choose_cut(
     if isinstance(model, str) and not sparse.issparse(X):
         # One encoder for both held-out sets, or one fitted model could not serve them.
         task = task or only_task(model) or infer_task(y)
-        model = make_model(model, task, None, X_valid, seed)
+        model = make_model(model, task, None, X_valid, seed, X)
     learner = make_learner(model, X, y, X_valid, y_valid, metric, task, seed)
     problem, metrics = learner.metric.problem, [learner.metric]
     if X_test is not None:

@@ -25,6 +25,7 @@ def prepare(
     seed: int,
     *,
     held_out: str = "valid",
+    providers: Any = None,
 ) -> tuple[Any, Problem]:
     """Build a preset, apply leading frozen steps once, and return what is left to fit."""
     labels = label_column(y, "y", X)
@@ -39,7 +40,9 @@ def prepare(
     if isinstance(model, str):
         encode = not sparse.issparse(X)
         model = (
-            make_model(model, task, None, X_valid, seed) if encode else make_estimator(model, task)
+            make_model(model, task, None, X_valid, seed, X, providers)
+            if encode
+            else make_estimator(model, task)
         )
     while type(model) is Pipeline:
         first = model.steps[0][1]

@@ -91,15 +91,20 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 
 def make_model(
-    name: str, task: str, params: dict[str, Any] | None, X_valid: Any, seed: int = 0
+    name: str,
+    task: str,
+    params: dict[str, Any] | None,
+    X_valid: Any,
+    seed: int = 0,
+    X_train: Any = None,
+    providers: Any = None,
 ) -> Any:
-    """An unfitted pipeline whose encoder knows only validation rows, so no provider can move it."""
+    """An unfitted pipeline behind a frozen encoder, whose scaling no provider can move."""
     from sklearn.frozen import FrozenEstimator
     from sklearn.pipeline import Pipeline
 
-    from dataworth.tables.encoder import TableEncoder
+    from dataworth.tables.encoder import fit_encoder
 
     estimator = make_estimator(name, task, params, seed)
-    return Pipeline(
-        [("encoder", FrozenEstimator(TableEncoder().fit(X_valid))), ("model", estimator)]
-    )
+    encoder = FrozenEstimator(fit_encoder(X_valid, X_train, providers))
+    return Pipeline([("encoder", encoder), ("model", estimator)])

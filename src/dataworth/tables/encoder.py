@@ -9,13 +9,16 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
 from dataworth.tables.encodings import Dates, Encoding, Levels, Numbers, Projection, Texts, Vectors
+from dataworth.tables.widening import widened
 
 MIN_ONE_HOT_COVERAGE = 0.7
+UNLIKE = ("is unlike the rows fitted on", "give it one type everywhere")
 NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?"
 VECTOR = r"(?i)\[ ?(-?(\d[\d.]*(e[+-]?\d+)?|nan|inf|infinity)(, ?| ?\]))+"
@@ -24,17 +27,51 @@ VECTOR = r"(?i)\[ ?(-?(\d[\d.]*(e[+-]?\d+)?|nan|inf|infinity)(, ?| ?\]))+"
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Encode numbers, categories, dates, text and embeddings, with missing cells in any of them.
 
-    Fit it on the validation features, so that no provider of training rows can move the scaling.
-    Frames are matched by column name, and arrays by position.
+    Fit it on the validation rows, so that no provider of training rows can move the scaling. Then
+    call `widen` with the training rows, in case the validation rows are only a slice of them.
+    Frames are matched by column name, and arrays by position. It has no parameters.
 
-    Attributes:
-        output_slices_: for each input column, the outputs that depend on it and on nothing else.
+    Attributes
+    ----------
+    columns_ : list
+        The names of the input columns.
+    output_slices_ : dict
+        For each input column, the outputs that depend on it and on nothing else.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dataworth.tables.encoder import TableEncoder
+    >>> table = pd.DataFrame({"age": [30, 40, 50], "city": ["Oslo", "Rome", "Oslo"]})
+    >>> encoder = TableEncoder().fit(table)
+    >>> encoder.get_feature_names_out().tolist()
+    ['age', 'city=Oslo', 'city=Rome']
+    >>> encoder.transform(pd.DataFrame({"city": ["Rome"], "age": [40]})).round(2).tolist()
+    [[0.0, 0.0, 1.0]]
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose each column's encoding, and fit it.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The rows that decide the scaling and the levels.
+        y : ignored
+
+        Returns
+        -------
+        TableEncoder
+            This encoder.
+        """
+        _refuse_flat_numbers(X)
         frame = _as_frame(X)
         if frame.empty:
-            raise InputError("The table is empty; give rows and columns.")
+            unit = "sample(s)" if frame.shape[1] else "feature(s)"
+            raise InputError(
+                f"The table is empty, with 0 {unit} (shape={frame.shape}) while a minimum of 1 is "
+                "required. Give rows and columns."
+            )
         check_distinct(frame.columns, "The table")
         self.columns_ = frame.columns.tolist()
         self.encodings_: list[Encoding] = []
@@ -46,20 +83,71 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
         return self
 
+    def widen(self, X: Any, providers: Any = None) -> Self:
+        """Make room for training rows that lie outside the range or the levels that were fitted.
+
+        A column changes only if far more of its cells lie outside than chance explains, as when
+        the validation rows come later. Wild cells do not count, and neither does one provider.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The training rows.
+        providers : array of shape (rows,), optional
+            Who gave each row, by position.
+
+        Returns
+        -------
+        TableEncoder
+            This encoder.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> days = np.arange(500.0)[:, None]
+        >>> encoder = TableEncoder().fit(days[400:]).widen(days[:400])
+        >>> len(np.unique(encoder.transform(days)))
+        500
+        """
+        check_is_fitted(self)
+        frame = self._with_fitted_names(X)
+        owners = np.zeros(len(frame), dtype=np.intp)
+        if providers is not None:
+            owners = pd.factorize(pd.Series(providers), sort=True, use_na_sentinel=False)[0]
+        if len(owners) != len(frame):
+            raise InputError(
+                f"There are {len(owners)} providers for {len(frame)} rows; give one a row."
+            )
+        for index, name in enumerate(self.columns_):
+            with _refusing(name, *UNLIKE):
+                self.encodings_[index] = widened(self.encodings_[index], frame[name], owners)
+        return self
+
     @property
     def output_slices_(self) -> dict[Any, slice]:
         edges = np.cumsum([0, *(encoding.width for encoding in self.encodings_)]).tolist()
         return dict(zip(self.columns_, map(slice, edges, edges[1:]), strict=True))
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return float64 of shape (rows, outputs), with no NaN or infinity."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            Rows with the fitted columns. A frame may have more, and in any order.
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+            Of float64, with no NaN or infinity.
+        """
         check_is_fitted(self)
         frame = self._with_fitted_names(X)
         out = np.zeros((len(frame), sum(encoding.width for encoding in self.encodings_)))
         for encoding, (name, outputs) in zip(
             self.encodings_, self.output_slices_.items(), strict=True
         ):
-            with _refusing(name, "is unlike the rows fitted on", "give it one type everywhere"):
+            with _refusing(name, *UNLIKE):
                 encoding.write(frame[name], out[:, outputs])
         return out
 
@@ -75,6 +163,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 names += [f"{column}[{index}]" for index in range(encoding.width)]
         return np.array(names, dtype=object)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.sparse = inputs.string = True
+        return tags
+
     def _with_fitted_names(self, X: Any) -> pd.DataFrame:
         frame = _as_frame(X)
         absent = [name for name in self.columns_ if name not in frame.columns]
@@ -82,10 +176,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if by_name and absent:
             raise InputError(f"The table lacks the columns {absent}, which the model needs.")
         if not by_name and frame.shape[1] != self.n_features_in_:
+            _refuse_flat_numbers(X)
             raise InputError(
-                f"The table has {frame.shape[1]} columns; the model needs {self.n_features_in_}."
+                f"X has {frame.shape[1]} features, but TableEncoder is expecting "
+                f"{self.n_features_in_} features as input; give the columns that it was fitted on."
             )
         return frame if by_name else frame.set_axis(self.columns_, axis="columns")
+
+
+def fit_encoder(X_valid: Any, X_train: Any = None, providers: Any = None) -> TableEncoder:
+    """The presets' encoder: fitted on the validation rows, with room for the training rows."""
+    encoder = TableEncoder().fit(_as_frame(X_valid))
+    return encoder if X_train is None else encoder.widen(X_train, providers)
 
 
 @contextmanager
@@ -101,10 +203,24 @@ def _refusing(name: Any, fault: str, fix: str) -> Iterator[None]:
 def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
-    return pd.DataFrame(X.toarray() if sparse.issparse(X) else X, copy=False)
+    if sparse.issparse(X):
+        X = X.toarray()
+    elif hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
+    return pd.DataFrame(X, copy=False)
+
+
+def _refuse_flat_numbers(X: Any) -> None:
+    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "biufc":
+        raise InputError(
+            "A flat array of numbers could be one row or one column. Reshape your data with "
+            "X.reshape(1, -1) or X.reshape(-1, 1)."
+        )
 
 
 def _choose_encoding(column: pd.Series) -> Encoding:
+    if column.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
     if column.dtype.kind in "biufm":
         return Numbers.fit(column)
     known = column.dropna()
@@ -121,6 +237,8 @@ def _choose_encoding(column: pd.Series) -> Encoding:
         and known.str.count(",").nunique() == 1
     ):
         return Vectors.fit(column)
+    if kind == "mixed" and not known.map(pd.api.types.is_hashable).any():
+        raise TypeError(f"each cell is a {type(known.iloc[0]).__name__}")
     levels = Levels.fit(column)
     return levels if levels.coverage >= MIN_ONE_HOT_COVERAGE else Texts.fit(column)
 

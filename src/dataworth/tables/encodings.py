@@ -1,6 +1,7 @@
 """How each kind of column becomes numbers.
 
 An encoding is fitted on one column, and writes `width` outputs into a block of zeros.
+Logged models hold these classes, so their names stay and a new field needs a default.
 """
 
 from dataclasses import dataclass
@@ -11,8 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dataworth.tables.alignment import hashable_cells
+
 CLIPPED_TAIL = 0.01
 MAX_DEVIATIONS = 6.0
+LONE_OUTLIER = 100  # times the range of all other cells
 LARGEST = 1e150  # its square is still a float
 MISSING_SHARE_WORTH_A_COLUMN = 0.01
 RARE_SHARE = 0.01
@@ -40,17 +44,19 @@ class Numbers:
     scale: float
     fill: float
     width: int
+    n_cells: int = 0  # that it was fitted on
+    wild: float = np.inf  # a cell this far from the centre is a mistake, and counts as missing
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
-        values = _floats(column)
-        known = np.sort(values[np.isfinite(values)]).clip(-LARGEST, LARGEST)
+        values = as_floats(column)
+        known = _without_lone_outliers(np.sort(values[np.isfinite(values)]).clip(-LARGEST, LARGEST))
         if not len(known):
             return cls(0.0, 0.0, 0.0, 1.0, 0.0, width=1)
         width = 1 + int(np.isnan(values).mean() >= MISSING_SHARE_WORTH_A_COLUMN)
         low, median, high = np.quantile(known, [CLIPPED_TAIL, 0.5, 1 - CLIPPED_TAIL]).tolist()
         if np.isin(known, (0, 1)).all():
-            return cls(0.0, 1.0, 0.0, 1.0, median, width)
+            return cls(0.0, 1.0, 0.0, 1.0, median, width, len(known))
         mostly_one_value = (known == median).mean() > 0.5
         if mostly_one_value:
             # Both percentiles may be that value, and clipping there would erase the column.
@@ -61,11 +67,11 @@ class Numbers:
         # Centring on the commonest value keeps its cells zero, which the kernels skip.
         centre = median if mostly_one_value else float(clipped.mean())
         scale = max(float(clipped.std()), max(high - centre, centre - low) / MAX_DEVIATIONS)
-        return cls(low, high, centre, scale or 1.0, median, width)
+        return cls(low, high, centre, scale or 1.0, median, width, len(known))
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
-        values = _floats(column)
-        missing = np.isnan(values)
+        values = as_floats(column)
+        missing = np.isnan(values) | (np.abs(values - self.centre) > self.wild)
         filled = np.where(missing, self.fill, values)
         out[:, 0] = (filled.clip(self.low, self.high) - self.centre) / self.scale
         if self.width == 2:
@@ -79,10 +85,12 @@ class Levels:
     levels: list[str | None]  # None stands for a missing cell
     width: int
     coverage: float  # the share of fitted rows that have an output of their own
+    n_cells: int = 0  # that it was fitted on
+    chance_of_other: float = 0.0  # that a further row like those has no output of its own
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
-        codes, texts = _distinct_texts(column)
+        codes, texts = distinct_texts(column)
         counts = np.bincount(codes)
         fewest = max(RARE_SHARE * len(column), 1 if len(texts) <= FEW_LEVELS else 2)
         common = np.flatnonzero(counts >= fewest)
@@ -93,10 +101,13 @@ class Levels:
             levels=[texts[i] for i in ranked],
             width=len(common) + (len(common) < len(texts)),
             coverage=float(counts[common].sum() / len(column)),
+            n_cells=len(column),
+            # Good and Turing: new levels are about as frequent as those seen once.
+            chance_of_other=float((counts[counts < max(fewest, 2)].sum() + 1) / (len(column) + 1)),
         )
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
-        codes, texts = _distinct_texts(column)
+        codes, texts = distinct_texts(column)
         output_of = {level: index for index, level in enumerate(self.levels)}
         pooled = len(self.levels)
         outputs = np.array([output_of.get(text, pooled) for text in texts], dtype=np.intp)[codes]
@@ -113,7 +124,7 @@ class Dates:
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
-        days = _days(column)
+        days = as_days(column)
         span = days.max() - days.min()
         periods = [p for p in (365.2425, 7.0, 1.0) if span >= p and (days % p).nunique() > 1]
         return cls(Numbers.fit(days), periods)
@@ -123,7 +134,7 @@ class Dates:
         return self.time.width + 2 * len(self.periods)
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
-        days = _days(column)
+        days = as_days(column)
         self.time.write(days, out)
         angles = 2 * np.pi * days.to_numpy()[:, None] / np.array(self.periods)
         out[:, self.time.width :] = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))
@@ -180,7 +191,7 @@ class Texts:
         return len(self.projection.offset)
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
-        codes, texts = _distinct_texts(column)
+        codes, texts = distinct_texts(column)
         encoded = np.empty((len(texts), self.width))
         for start in range(0, len(texts), ROWS_AT_ONCE):
             batch = [text or "" for text in texts[start : start + ROWS_AT_ONCE]]
@@ -214,19 +225,30 @@ class Vectors:
             out[rows] = self.projection.apply(matrix - self.mean)
 
 
-def _floats(column: pd.Series) -> np.ndarray:
+def _without_lone_outliers(ordered: np.ndarray) -> np.ndarray:
+    """Among a hundred cells or fewer, the least and the greatest reach into the percentiles."""
+    if len(ordered) < 10 or ordered[1] == ordered[-2]:
+        return ordered
+    inner = ordered.clip(ordered[1], ordered[-2])
+    return np.where(np.abs(ordered - inner) > LONE_OUTLIER * np.ptp(inner), inner, ordered)
+
+
+def as_floats(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _days(column: pd.Series) -> pd.Series:
+def as_days(column: pd.Series) -> pd.Series:
     moments = pd.to_datetime(column, utc=True, format="ISO8601", cache=False).dt.as_unit("us")
     return (moments - pd.Timestamp(0, unit="us", tz="UTC")) / pd.Timedelta(days=1)
 
 
-def _distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
-    codes, uniques = pd.factorize(column.array)
+def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
+    try:
+        codes, uniques = pd.factorize(column.array)
+    except TypeError:
+        codes, uniques = pd.factorize(hashable_cells(column).array)
     texts: list[str | None] = [str(value) for value in uniques.tolist()]
     missing = codes < 0
     if missing.any():

@@ -13,6 +13,11 @@ from dataworth.tables.task import Task
 ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|key|row|unnamed)[\W_\d]*$|_key$)|[a-z]I[dD]$"
 )
+# A running number under such a name counts time, and a model may follow its trend.
+TIME_NAME = re.compile(
+    r"(?i)(^|[\W_])(t|time|timestamp|date|period|step|(second|minute|hour|day|week|month|quarter|year)s?)"
+    r"($|[\W_])"
+)
 FEWEST_FOR_AN_ID, MOST_FOR_AN_ID = 20, 20_000
 FEWEST_FOR_A_LEAK, MOST_FOR_A_LEAK = 50, 5_000
 # A column gives the target away if it leaves this share of the mistakes of guessing.
@@ -60,7 +65,7 @@ def _is_like_an_id(column: pd.Series, providers: pd.Series | None) -> bool:
     if (head.dropna() % 1).any():
         return False
     counts_rows = column.is_unique and column.max() - column.min() < 2 * len(column)
-    return named or bool(counts_rows)
+    return named or bool(counts_rows and not TIME_NAME.search(str(column.name)))
 
 
 def _numbered_by_provider(column: pd.Series, providers: pd.Series) -> bool:
