@@ -1,4 +1,4 @@
-.PHONY: install run test browser lint typecheck bench
+.PHONY: install run test browser lint typecheck releases bench
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
@@ -36,6 +36,11 @@ AS_INSTALLED = stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
 typecheck:
 	@$(AS_INSTALLED) && \
 	$(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p dataworth
+
+# A short real flow from the wheel, without torch, at each end of the ranges in pyproject.toml.
+releases: install
+	.ci/releases 3.11 lowest-direct
+	.ci/releases 3.13 highest
 
 # pyDVL needs an older NumPy, so the peers have an environment of their own.
 .venv-peers/installed: benchmarks/peers/requirements.txt

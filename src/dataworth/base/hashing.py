@@ -3,7 +3,7 @@
 import hashlib
 import json
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -34,9 +34,14 @@ def code_version() -> str:
         root = Path(find_spec(package).origin).parent  # type: ignore[union-attr, arg-type]
         for path in (*root.rglob("*.py"), *root.rglob("templates/*")):
             sources[f"{package.replace('.', '/')}/{path.relative_to(root)}"] = file_hash(path)
-    # A CPU and a CUDA build of one release differ only after the plus sign.
-    releases = [version(name).partition("+")[0] for name in ("dataworth", *_NUMERIC_LIBRARIES)]
+    releases = [_release(name) for name in ("dataworth", *_NUMERIC_LIBRARIES)]
     return json_hash(sources, releases)
+
+
+def _release(name: str) -> str | None:
+    """None for an optional library that is not installed."""
+    # A CPU and a CUDA build of one release differ only after the plus sign.
+    return next((one.version.partition("+")[0] for one in distributions(name=name)), None)
 
 
 @cache

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
+from dataworth.compute.jit import compiled
 from dataworth.models.fitted import Rows
 
 
@@ -74,7 +74,7 @@ def as_inputs(frame: pd.DataFrame, as_array: bool) -> Inputs:
     return MatrixInputs(np.array(frame, order="C"), np.arange(frame.shape[1]), names)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _mix(
     matrix: np.ndarray, people: np.ndarray, donors: np.ndarray, replaced: np.ndarray
 ) -> np.ndarray:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from numba import njit
 
 from dataworth.compute.engine import Arrays
+from dataworth.compute.jit import compiled
 from dataworth.shapley.accounts import N_REPLICATES
 from dataworth.shapley.game import Game
 from dataworth.shapley.tally import Tally, band_edges
@@ -103,7 +103,7 @@ def draw_heads(
     return _shuffle_heads(players, draws.random((stop - start, depth)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _shuffle_heads(players: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """At a cost that does not grow with the players left over."""
     orders = np.empty(uniforms.shape, np.int32)

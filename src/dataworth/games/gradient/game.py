@@ -6,6 +6,7 @@ after every step.
 
 import math
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -162,6 +163,12 @@ def _make_learner(
         if is_light or default_device() == "cpu":
             return compiled, notes
 
+    if find_spec("torch") is None:
+        raise InputError(
+            "Gradient Shapley needs torch for this network: "
+            "run `pip install torch`, or use "
+            "one hidden layer with activation 'relu'."
+        )
     from dataworth.games.gradient.trial import torch_learner
 
     learner, warnings = torch_learner(network or model, problem, objective, default_device())
@@ -171,6 +178,8 @@ def _make_learner(
 
 
 def default_device() -> str:
+    if find_spec("torch") is None:
+        return "cpu"
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import numba
 import numpy as np
 from sklearn import linear_model
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import InputError
+from dataworth.compute.jit import compiled
 from dataworth.models.presets import is_torch_module
 
 LINEAR = (
@@ -73,7 +73,7 @@ def counterpart(estimator: Any, n_inputs: int, n_outputs: int) -> Network:
     return Network((n_inputs, *hidden, n_outputs), estimator.activation)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _uniform(seeds: np.ndarray, skip: int, count: int, bound: float) -> np.ndarray:
     """A SplitMix64 stream a seed: making a NumPy generator costs more than a short ordering."""
     draws = np.empty((len(seeds), count), np.float32)

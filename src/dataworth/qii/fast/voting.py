@@ -1,10 +1,11 @@
 """Exact values of weighted voting games, which a linear model's decision is."""
 
 import numpy as np
-from numba import njit
+
+from dataworth.compute.jit import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def voting_values(
     contributions: np.ndarray,
     margins: np.ndarray,

@@ -7,7 +7,8 @@ coalitions that keep some inputs and replace some others.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+
+from dataworth.compute.jit import compiled
 
 # Starting from a plain 0, Numba would compile each callee a second time for that literal.
 Word: Any = np.int64
@@ -34,7 +35,7 @@ class Forest(NamedTuple):
     rows: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _count_bits(bits: int) -> int:
     count = 0
     while bits:
@@ -43,17 +44,17 @@ def _count_bits(bits: int) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _lowest_bit(bits: int) -> int:
     return _count_bits((bits & -bits) - 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _put(states: np.ndarray, at: int, node: int, kept: int, replaced: int, donors: int) -> None:
     states[at, 0], states[at, 1], states[at, 2], states[at, 3] = node, kept, replaced, donors
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scratch(starts: np.ndarray, n_donors: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     largest = 0
     for tree in range(len(starts) - 1):
@@ -65,7 +66,7 @@ def _scratch(starts: np.ndarray, n_donors: int) -> tuple[np.ndarray, np.ndarray,
     return np.zeros((largest, 3), np.int64), stack, leaves
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _reach(
     nodes: np.ndarray,
     rows: np.ndarray,
@@ -123,7 +124,7 @@ def _reach(
             at = own
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def credit_leaves(
     forest: Forest,
     people: np.ndarray,
@@ -167,7 +168,7 @@ def credit_leaves(
     return values
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def sum_leaves(
     forest: Forest, people: np.ndarray, donors: np.ndarray, bits: np.ndarray, n_coalitions: int
 ) -> np.ndarray:
