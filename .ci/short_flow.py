@@ -12,7 +12,6 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 SHORT = ["valuation.precision=0.3", "payout.tolerance=0.05", "compute.workers=2"]
-# Refitting for this many fits would take over ten minutes, so the time shows the fast path too.
 LIMIT_SECONDS = 600
 
 
