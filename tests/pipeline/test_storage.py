@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,12 +70,15 @@ def publish_files(out, **files):
     staging = out / ".dataworth" / "staging"
     staging.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
+        (staging / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).write_text(text)
     publish(staging, out, {"format": 1})
 
 
 def visible(out):
-    return {p.name: p.read_text() for p in out.iterdir() if p.is_file() and p.name != "run.json"}
+    paths = {path.relative_to(out).as_posix(): path for path in out.rglob("*") if path.is_file()}
+    hidden = (".dataworth", "run.json")
+    return {name: path.read_text() for name, path in paths.items() if not name.startswith(hidden)}
 
 
 def test_publishing_removes_stale_outputs_and_leaves_the_users_files(tmp_path):
@@ -86,6 +91,39 @@ def test_publishing_removes_stale_outputs_and_leaves_the_users_files(tmp_path):
     assert visible(tmp_path) == {"mine": "mine", "values": "new"}
     with pytest.raises(InputError, match="an output that this run would replace"):
         check_destination(tmp_path, [tmp_path / "values"])
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+def test_the_users_files_inside_our_folders_stay(tmp_path, first_release):
+    publish_files(tmp_path, **{"plots/a": "old", "statements/b": "old", "dataset/c": "old"})
+    if first_release:
+        claim = {"format": 1, "files": ["dataset", "plots", "run.json", "statements"]}
+        (tmp_path / ".dataworth" / "published.json").write_text(json.dumps(claim))
+    mine = {"plots/mine": "mine", "statements/signed/receipt": "mine"}
+    for name, text in mine.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    check_destination(tmp_path, [tmp_path / "plots" / "mine"])
+    shutil.rmtree(tmp_path / ".dataworth" / "staging")
+    for taken in ("plots/mine", "statements/signed", "plots/mine/below"):
+        with pytest.raises(InputError, match="not written by dataworth"):
+            publish_files(tmp_path, **{taken: "ours"})
+        shutil.rmtree(tmp_path / ".dataworth" / "staging")
+    publish_files(tmp_path, **{"plots/a": "new"})
+    assert visible(tmp_path) == mine | {"plots/a": "new"}
+    assert not (tmp_path / "dataset").exists()
+
+
+def test_an_edited_output_is_kept_aside_and_no_record_reaches_outside_its_folder(tmp_path):
+    out, outside = tmp_path / "out", tmp_path / "outside"
+    outside.write_text("mine")
+    publish_files(out, statement="old")
+    (out / "statement").write_text("signed")
+    claim = {"format": 1, "files": ["../outside", str(outside)]}
+    (out / ".dataworth" / "published.json").write_text(json.dumps(claim))
+    publish_files(out, statement="new")
+    assert [path.read_text() for path in out.glob(".dataworth/edited/*/statement")] == ["signed"]
+    assert visible(out) == {"statement": "new"} and outside.read_text() == "mine"
 
 
 @pytest.mark.parametrize("failing", range(6))

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,11 @@ from filelock import FileLock, Timeout
 from dataworth.base.errors import InputError, RunError
 from dataworth.base.files import FORMAT, flush_to_disk, read_record, remove, swapping, write_json
 from dataworth.base.hashing import file_hash, folder_hashes
+from dataworth.base.logs import logger
 from dataworth.settings.operations import OWN_FOLDER, OutputSettings
 
 RECORD_FILE = "run.json"
-_ALWAYS_WRITTEN = (
-    RECORD_FILE,
-    "dataset",
-    "index.html",
-    "metrics.json",
-    "plots",
-    "providers.csv",
-    "values.csv",
-    "values.parquet",
-)
+_CLAIM_FILE = f"{OWN_FOLDER}/published.json"
 
 
 @contextmanager
@@ -67,34 +59,47 @@ def read_published(out: Path) -> dict[str, Any] | None:
     return record if intact else None
 
 
-def check_destination(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a folder in which publishing would cost the user a file."""
+def check_destination(out: Path, inputs: Iterable[Path], outputs: Iterable[str] = ()) -> None:
+    """Refuse a folder in which publishing would cost the user a file.
+
+    `outputs` are the stages' files and folders. What a folder will hold is checked at publishing.
+    """
     if blocking := next((path for path in (out, *out.parents) if path.is_file()), None):
         raise InputError(f"{blocking} is a file, so it cannot hold outputs; name a folder instead.")
-    replaced = [out.resolve() / name for name in _own_names(out)]
+    replaced = {out.resolve() / name for name in own_files(out)}
     for path in inputs:
-        if any(path.resolve().is_relative_to(entry) for entry in replaced):
+        if path.resolve() in replaced:
             raise InputError(
                 f"{path} is an output that this run would replace; copy it elsewhere first, "
                 "or choose another --out."
             )
-    _refuse_to_overwrite(out, _ALWAYS_WRITTEN)
+    names = (RECORD_FILE, "index.html", "plots", *outputs)
+    _refuse_to_overwrite(out, [name for name in names if not (out / name).is_dir()])
 
 
-def _own_names(out: Path) -> set[str]:
-    # The second list covers a run that was killed while run.json was out of place.
-    records = (read_record(out / RECORD_FILE), read_record(out / OWN_FOLDER / "published.json"))
-    paths = [name for record in records if record for name in (RECORD_FILE, *record["files"])]
-    return {name.split("/")[0] for name in paths} - {"", ".", ".."}
+def own_files(out: Path) -> set[str]:
+    """The files in `out` that dataworth wrote. It owns no folder, and nothing else in one."""
+    record = read_record(out / RECORD_FILE)
+    names = {*_claimed(out), *((RECORD_FILE, *record["files"]) if record else ())}
+    inside = (name for name in names if not {"", ".."} & set(name.split("/")))
+    return {name for name in inside if (out / name).is_file()}
+
+
+def _claimed(out: Path) -> list[str]:
+    """Covers a run that was killed while run.json was out of place."""
+    return (read_record(out / _CLAIM_FILE) or {}).get("files", [])
 
 
 def _refuse_to_overwrite(out: Path, names: Iterable[str]) -> None:
-    for name in sorted(set(names) - _own_names(out)):
-        paths = (out / name, *(out / name).rglob("*"))
-        if any(path.is_file() and path.stat().st_size for path in paths):
+    # Release 0.1.0 claimed folders, and only its run.json says what it wrote in them.
+    own_folders = set() if (out / RECORD_FILE).exists() else set(_claimed(out))
+    for name in sorted(set(names) - own_files(out)):
+        path, is_own = out / name, name.partition("/")[0] in own_folders
+        has_content = path.is_file() and path.stat().st_size and not is_own
+        if has_content or path.is_dir() or path.parent.is_file():
             raise InputError(
-                f"{out / name} was not written by dataworth and would be overwritten; "
-                "move it, or choose another --out."
+                f"{path if path.exists() else path.parent} was not written by dataworth and would "
+                "be overwritten; move it, or choose another --out."
             )
 
 
@@ -114,32 +119,47 @@ def staging_folder(out: Path, stage_folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
-    """Replace the last run's outputs. All space is taken first; the rest is renaming."""
+    """Replace the last run's files, one by one. All space is taken first; the rest is renaming."""
     (staging / RECORD_FILE).unlink(missing_ok=True)
-    write_json(staging / RECORD_FILE, {**record, "files": folder_hashes(staging)})
+    hashes = folder_hashes(staging)
+    write_json(staging / RECORD_FILE, {**record, "files": hashes})
     flush_to_disk(staging)
-    new = {path.name for path in staging.iterdir()}
+    new = {RECORD_FILE, *hashes}
     _refuse_to_overwrite(out, new)
-    old = {name for name in _own_names(out) | new if (out / name).exists()}
-    claim = out / OWN_FOLDER / "published.json"
-    write_json(claim, {"format": FORMAT, "files": sorted(old | new)})
+    old = own_files(out) | {name for name in new if (out / name).is_file()}
+    _save_edited(out)
+    write_json(out / _CLAIM_FILE, {"format": FORMAT, "files": sorted(old | new)})
     replaced = out / OWN_FOLDER / "replaced"
     remove(replaced)
-    replaced.mkdir()
     # Every old file leaves before a new one comes, and run.json is there only when all are.
     leaving = sorted(old, key=lambda name: name != RECORD_FILE)
     coming = sorted(new, key=lambda name: name == RECORD_FILE)
-    with swapping:
-        _rename_all(
-            [(out / name, replaced / name) for name in leaving]
-            + [(staging / name, out / name) for name in coming]
-        )
+    _rename_all(
+        [(out / name, replaced / name) for name in leaving]
+        + [(staging / name, out / name) for name in coming]
+    )
     remove(replaced)
-    write_json(claim, {"format": FORMAT, "files": sorted(new)})
+    for emptied in {(out / name).parent for name in old} - {out}:
+        with suppress(OSError):
+            emptied.rmdir()
+    write_json(out / _CLAIM_FILE, {"format": FORMAT, "files": sorted(new)})
+
+
+def _save_edited(out: Path) -> None:
+    """An output that was edited, such as a statement signed in place, holds the user's work."""
+    written = (read_record(out / RECORD_FILE) or {}).get("files", {})
+    for name in sorted(own_files(out) & written.keys()):
+        if (digest := file_hash(out / name)) != written[name]:
+            copy = out / OWN_FOLDER / "edited" / digest[:8] / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(out / name, copy)
+            logger.warning("%s was edited, so a copy is kept at %s.", out / name, copy)
 
 
 def _rename_all(moves: list[tuple[Path, Path]]) -> None:
-    with ExitStack() as undo:
+    for folder in {destination.parent for _, destination in moves}:
+        folder.mkdir(parents=True, exist_ok=True)
+    with swapping, ExitStack() as undo:
         for source, destination in moves:
             source.rename(destination)
             undo.callback(destination.rename, source)

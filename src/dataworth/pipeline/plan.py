@@ -39,11 +39,6 @@ class RunPlan:
     steps: dict[str, Step]
     fingerprint: str
 
-    @property
-    def outputs(self) -> list[str]:
-        """The files and folders that the stages are sure to publish."""
-        return [name for step in self.steps.values() for name in step.stage.outputs]
-
     def folder(self, step: str) -> Path:
         return self.settings.output.store_folder / "stages" / f"{step}-{self.steps[step].key[:32]}"
 
@@ -124,4 +119,4 @@ def _check_folders(settings: Settings, files: list[Path]) -> None:
                 f"The outputs would go into {source}, and be read as data by the next run; "
                 "choose another --out."
             )
-    check_destination(out, files)
+    check_destination(out, files, [name for one in _stages_on(settings) for name in one.outputs])
