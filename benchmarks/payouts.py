@@ -55,8 +55,8 @@ def read_sample() -> tuple[pd.DataFrame, pd.DataFrame]:
 def print_split_gains(payout: dataworth.Payout, seed: int) -> None:
     """Splitting changes no row's value, so one valuation prices any number of random splits."""
     rng, positive = np.random.default_rng(seed), payout.shares.value.clip(lower=0)
-    values = pd.Series(payout.ledger.spread(payout.result.values))
-    for name, own in values.groupby(payout.ledger.dataset.train.providers):
+    values = pd.Series(payout.credits.spread(payout.result.values))
+    for name, own in values.groupby(payout.credits.dataset.train.providers):
         accounts = np.arange(len(own)) % 5
         totals = np.array([np.bincount(rng.permutation(accounts), own) for _ in range(1000)])
         paid = totals.clip(min=0).sum(axis=1)

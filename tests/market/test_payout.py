@@ -119,7 +119,7 @@ def test_a_withheld_payout_leaves_no_earlier_one(market, honest, tmp_path, cause
         ({"metric": dataworth.GroupGap(np.arange(200) < 100, 1)}, "gap between groups"),
         ({"method": None}, "Unknown method"),
         ({"method": "loo"}, "add up"),
-        ({"truncation": "tolerance"}, "cannot be paid by"),
+        ({"truncation": "tolerance"}, "cannot pay"),
         ({"tolerance": 0}, "tolerance"),
         ({"delivered": ["soon"] * 300}, "'soon'"),
     ],
@@ -143,7 +143,7 @@ def test_statements_keep_to_their_own_provider_whatever_it_is_called(measurement
     assert {line["provider"] for line in lines} == {*names, "'=1+cmd()"} - {"=1+cmd()"}
     assert sum(Decimal(line["amount"]) for line in lines) == 10_000
     values = pd.Series(
-        payout.ledger.spread(payout.result.values), payout.ledger.dataset.train.position
+        payout.credits.spread(payout.result.values), payout.credits.dataset.train.position
     )
     for line, name in zip(lines, payout.table.index, strict=True):
         page = (out / line["statement"]).read_text(encoding="utf-8")

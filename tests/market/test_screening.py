@@ -24,8 +24,8 @@ def test_a_row_held_by_two_is_shared_however_often_each_holds_it(measurements):
     assert set(payout.findings.row_id) == {"0", "90", "91", "92"}
     assert payout.table.loc["beech", ["rows", "copies", "shared"]].tolist() == [33, 2, 1]
 
-    train = payout.ledger.dataset.train
-    by_row = pd.Series(payout.ledger.spread(payout.result.values)).groupby(train.providers).sum()
+    train = payout.credits.dataset.train
+    by_row = pd.Series(payout.credits.spread(payout.result.values)).groupby(train.providers).sum()
     assert by_row.to_dict() == pytest.approx(payout.table.value.to_dict())
     assert by_row.sum() == pytest.approx(payout.result.score - payout.result.baseline)
 
@@ -54,7 +54,7 @@ def test_noisy_copies_are_merged_however_many_and_however_wide(measurements, col
     copies = pd.concat([rows[rows.provider == "ash"]] * times, ignore_index=True)
     rows = pd.concat([rows, with_noise(copies, 0.01, np.random.default_rng(0))], ignore_index=True)
     payout = screened(rows, valid)
-    counted = payout.ledger.screened.groupby("provider").credit.sum()
+    counted = payout.credits.screened.groupby("provider").credit.sum()
     assert 80 <= counted["ash"] <= 105
     assert counted[["beech", "cherry"]].min() >= 97
     assert "ash" in payout.notes[0]

@@ -87,10 +87,11 @@ def test_an_edit_shows_even_if_the_manifest_is_edited_to_match(out):
     assert f"gives {name!r}" in verify_payout(out).differences[0]
 
 
+@pytest.mark.parametrize("other", ["processor", "code_sha256"])
 @pytest.mark.parametrize(("amount", "confirmed"), [("0.01", True), ("50", False)])
-def test_on_another_processor_amounts_agree_within_their_intervals(out, amount, confirmed):
+def test_elsewhere_amounts_agree_within_their_intervals(out, amount, confirmed, other):
     move_money(out, amount)
-    edit_manifest(out, processor="another")
+    edit_manifest(out, **{other: "another"})
     assert (not verify_payout(out).differences) == confirmed
 
 
@@ -100,7 +101,6 @@ def test_on_another_processor_amounts_agree_within_their_intervals(out, amount, 
         ("../train.csv", "cherry", "ash", "train.csv"),
         ("../valid.csv", ",1\n", ",0\n", "valid.csv"),
         ("run.json", '"seed": 0', '"seed": 1', "valuation.seed"),
-        ("manifest.json", '"code_sha256": "', '"code_sha256": "0', "code differs"),
         ("manifest.json", '"payout_id": "', '"payout_id": "0', "payout id"),
         ("payouts.csv", "cherry", "mallory", "no line for 'cherry'"),
     ],
@@ -144,3 +144,14 @@ def test_a_job_that_cannot_be_paid_is_refused(out, change, message):
     settings = load_settings(None, job | change)
     with pytest.raises(InputError, match=message):
         check(settings, load_dataset(settings.data, 0))
+
+
+def test_too_many_providers_are_refused_before_the_flow_starts(tmp_path, measurements):
+    measurements(20_001, 0, providers=range(20_001)).to_csv(tmp_path / "train.csv", index=False)
+    measurements(50, 1).to_csv(tmp_path / "valid.csv", index=False)
+    flags = "--train train.csv --valid valid.csv --target label --provider provider --out out"
+    command = [Path(sys.executable).with_name("dataworth"), "run", *flags.split()]
+    refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert refused.returncode == 2
+    assert "20,001 providers and the limit is 20,000" in " ".join(refused.stderr.split())
+    assert not list(tmp_path.rglob("prefect.db"))

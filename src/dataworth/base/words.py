@@ -58,7 +58,7 @@ def metric_name(metric: str) -> str:
     return METRICS.get(metric, metric.replace("neg_", "negative ").replace("_", " "))
 
 
-def money(amount: str, currency: str | None = None) -> str:
+def money(amount: str | Decimal, currency: str | None = None) -> str:
     """An exact decimal amount, with its thousands marked."""
     return f"{Decimal(amount):,f} {currency or ''}".strip()
 

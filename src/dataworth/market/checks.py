@@ -8,6 +8,7 @@ import pandas as pd
 from dataworth.base.errors import InputError
 from dataworth.settings.payout import paying_method
 from dataworth.tables.table import NO_PROVIDER, Dataset, Table
+from dataworth.valuation.checks import MAX_ACCOUNTS
 
 if TYPE_CHECKING:
     from dataworth.settings.root import Settings
@@ -37,7 +38,17 @@ def check_providers(train: Table) -> pd.Series:
             f"Row {first!r} has no provider ({nameless.sum()} in all); "
             "name one for every row, or remove those rows."
         )
+    check_provider_count(train)
     return train.providers
+
+
+def check_provider_count(train: Table) -> None:
+    if train.providers is not None and (count := train.providers.nunique()) > MAX_ACCOUNTS:
+        raise InputError(
+            f"The training rows have {count:,} providers and the limit is {MAX_ACCOUNTS:,}. "
+            "Check that --provider (data.provider) names the right column, or give several "
+            "providers one name."
+        )
 
 
 def delivery_order(train: Table, column: str | None) -> np.ndarray:

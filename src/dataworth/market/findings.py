@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dataworth.market.ledger import Ledger
+from dataworth.market.credits import Credits
 
 _SENTENCES = {
     "copy": "are identical to other rows; each set of them is valued and paid once",
@@ -13,9 +13,9 @@ _SENTENCES = {
 }
 
 
-def list_findings(ledger: Ledger) -> pd.DataFrame:
+def list_findings(credits: Credits) -> pd.DataFrame:
     """`row_id`, `provider`, `finding`, the row it is the `same_as`, its `credit`, any `reason`."""
-    screened, train = ledger.screened, ledger.dataset.train
+    screened, train = credits.screened, credits.dataset.train
     copies = screened[screened.unit.duplicated(keep=False)].sort_values("unit", kind="stable")
     ids = train.row_ids.to_numpy()
     found = pd.DataFrame(
@@ -23,30 +23,30 @@ def list_findings(ledger: Ledger) -> pd.DataFrame:
             "row_id": ids[copies.index],
             "provider": copies.provider.to_numpy(),
             "finding": np.where(copies.near, "near copy", "copy"),
-            "same_as": ids[ledger.rows[copies.unit]],
+            "same_as": ids[credits.rows[copies.unit]],
             "credit": copies.credit.to_numpy(),
         }
     )
-    left_out = ledger.left_out.assign(finding="left out", credit=0.0)
+    left_out = credits.left_out.assign(finding="left out", credit=0.0)
     return pd.concat([found, left_out], ignore_index=True)
 
 
-def count_rows(ledger: Ledger) -> pd.DataFrame:
+def count_rows(credits: Credits) -> pd.DataFrame:
     """By provider: `rows` delivered, and how many are `copies`, `shared` and `left_out`.
 
     Copies add nothing to a provider's credit: it holds the row already, or delivered it late.
     """
-    screened = ledger.screened
+    screened = credits.screened
     counted = screened[screened.credit > 0].drop_duplicates(["unit", "provider"])
     parts = {
-        "rows": pd.concat([screened.provider, ledger.left_out.provider]),
+        "rows": pd.concat([screened.provider, credits.left_out.provider]),
         "copies": screened.provider.drop(counted.index),
         "shared": counted.provider[counted.unit.duplicated(keep=False)],
-        "left_out": ledger.left_out.provider,
+        "left_out": credits.left_out.provider,
     }
     return pd.DataFrame(
         {
-            name: owners.value_counts().reindex(ledger.providers, fill_value=0)
+            name: owners.value_counts().reindex(credits.providers, fill_value=0)
             for name, owners in parts.items()
         }
     )

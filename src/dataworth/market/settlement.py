@@ -6,43 +6,47 @@ from fractions import Fraction
 from functools import cached_property
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dataworth.base.hashing import json_hash
 from dataworth.base.money import Budget, apportion, as_amount, minor_units
+from dataworth.market.credits import Credits
+from dataworth.market.files import write_payout
 from dataworth.market.findings import count_rows, list_findings, summarise
-from dataworth.market.ledger import Ledger
+from dataworth.market.identity import payout_id
+from dataworth.market.records import PayoutRecord, ProviderRecord
+from dataworth.market.statements import statement_path, statements
 from dataworth.settings.payout import PayoutSettings
 from dataworth.valuation.result import ValueResult
 
 
 @dataclass(frozen=True, repr=False)
 class Payout:
-    """A budget split among providers. `basis` is a hash of the data and settings behind it."""
+    """A budget split among providers. `deciding` holds the settings behind its id."""
 
-    ledger: Ledger
+    credits: Credits
     result: ValueResult
     budget: Decimal
     decimals: int
     currency: str
-    basis: str
+    deciding: dict[str, Any]
 
     @property
     def id(self) -> str:
         """The same for a repeated job, so that a retry is never paid twice."""
-        return json_hash(self.basis, f"{self.budget:f}", self.currency)[:20]
+        return payout_id(self.credits.dataset.sha256, self.deciding)
 
     @cached_property
     def shares(self) -> pd.DataFrame:
         """By provider: `value`, `value_stderr`, `share` and its 95% `margin`, even if withheld."""
-        return self.ledger.shares(self.result.totals)
+        return self.credits.shares(self.result.totals)
 
     @property
     def withheld(self) -> str | None:
         """Why nothing is paid, or None if the budget is paid."""
-        result, tolerance = self.result, self.ledger.tolerance
+        result, tolerance = self.result, self.credits.tolerance
         if result.score <= result.baseline or not (self.shares.value > 0).any():
             return (
                 f"No provider's data has a positive value to pay for: the model scores "
@@ -82,7 +86,7 @@ class Payout:
                 "value_stderr": shares.value_stderr,
                 "forgiven": self.forgiven.reindex(shares.index, fill_value=0.0),
             }
-        ).join(count_rows(self.ledger))
+        ).join(count_rows(self.credits))
         table["reason"] = np.select(
             [table.rows == table.copies + table.left_out, table.value <= 0],
             [
@@ -110,7 +114,7 @@ class Payout:
     @cached_property
     def findings(self) -> pd.DataFrame:
         """The rows that were left out or found to be copies."""
-        return list_findings(self.ledger)
+        return list_findings(self.credits)
 
     @property
     def notes(self) -> list[str]:
@@ -127,13 +131,38 @@ class Payout:
 
     def with_budget(self, budget: Budget) -> "Payout":
         """The same shares of another budget."""
-        return replace(self, budget=as_amount(minor_units(budget, self.decimals), self.decimals))
+        amount = as_amount(minor_units(budget, self.decimals), self.decimals)
+        deciding = self.deciding | {"payout.budget": f"{amount:f}"}
+        return replace(self, budget=amount, deciding=deciding)
+
+    @cached_property
+    def record(self) -> PayoutRecord:
+        """What payout.json holds."""
+        providers = [
+            ProviderRecord(**row, statement=statement_path(row["provider"]), payout_id=self.id)
+            for row in self.table.reset_index().to_dict("records")
+        ]
+        return PayoutRecord(
+            payout_id=self.id,
+            status="withheld" if self.withheld else "paid",
+            reason=self.withheld,
+            budget=self.budget,
+            currency=self.currency,
+            method=self.result.method,
+            players="providers" if self.credits.by_provider else "rows",
+            tolerance=self.credits.tolerance,
+            margin=self.margin,
+            forgiven=self.forgiven.sum(),
+            forgiven_share=self.forgiven_share,
+            forgiven_accounts=self.forgiven.to_dict(),
+            notes=self.notes,
+            providers=providers,
+        )
 
     def write(self, folder: Path | str) -> None:
         """Write payout.json and screening.csv and, unless withheld, payouts.csv and statements."""
-        from dataworth.market.files import write_payout
-
-        write_payout(self, Path(folder))
+        pages = statements(self.record, self.credits, self.result)
+        write_payout(self.record, self.findings, pages, Path(folder))
 
     def __repr__(self) -> str:
         if self.withheld:
@@ -143,6 +172,7 @@ class Payout:
         return "\n".join([headline, repr(shown), *self.notes])
 
 
-def settle(ledger: Ledger, result: ValueResult, settings: PayoutSettings, basis: str) -> Payout:
-    budget = as_amount(minor_units(settings.budget or 0, settings.decimals), settings.decimals)
-    return Payout(ledger, result, budget, settings.decimals, settings.currency, basis)
+def settle(
+    credits: Credits, result: ValueResult, settings: PayoutSettings, deciding: dict[str, Any]
+) -> Payout:
+    return Payout(credits, result, settings.amount, settings.decimals, settings.currency, deciding)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,9 @@ from dataworth.base.intervals import Z_95
 from dataworth.base.methods import method_name
 from dataworth.base.words import metric_name
 from dataworth.display.pages import render
-from dataworth.market.settlement import Payout
+from dataworth.market.credits import Credits
+from dataworth.market.records import PayoutRecord
+from dataworth.valuation.result import ValueResult
 
 _ROWS_SHOWN, _COLUMNS_SHOWN, _CELL_LENGTH = 5, 20, 60
 
@@ -21,44 +23,42 @@ def statement_path(provider: str) -> str:
     return f"statements/{hashlib.sha256(provider.encode()).hexdigest()[:32]}.html"
 
 
-def write_statements(payout: Payout, folder: Path) -> None:
-    (folder / "statements").mkdir(exist_ok=True)
-    result, ledger = payout.result, payout.ledger
-    best, worst = ({}, {}) if ledger.by_provider else _notable_rows(payout)
+def statements(
+    payout: PayoutRecord, credits: Credits, result: ValueResult
+) -> Iterator[tuple[str, str]]:
+    """The path and the text of each page."""
+    best, worst = ({}, {}) if credits.by_provider else _notable_rows(credits, result)
     common = {
-        "payout_id": payout.id,
+        "payout_id": payout.payout_id,
         "budget": payout.budget,
         "currency": payout.currency,
-        "n_providers": len(payout.table),
-        "paid_value": payout.shares.value.clip(lower=0).sum(),
-        "by_provider": ledger.by_provider,
+        "n_providers": len(payout.providers),
+        "paid_value": sum(max(own.value, 0) for own in payout.providers),
+        "by_provider": credits.by_provider,
         "method": method_name(result.method),
         "metric": metric_name(result.metric),
         "score": result.score,
         "baseline": result.baseline,
     }
-    for own in payout.table.reset_index().to_dict("records"):
-        name = own["provider"]
-        rows = {"best": best.get(name, []), "worst": worst.get(name, [])}
-        page = render("statement.html", "dataworth.market", own=own, **rows, **common)
-        (folder / statement_path(name)).write_text(page, encoding="utf-8")
+    for own in payout.providers:
+        rows = {"best": best.get(own.provider, []), "worst": worst.get(own.provider, [])}
+        yield own.statement, render("statement.html", "dataworth.market", own=own, **rows, **common)
 
 
-def _notable_rows(payout: Payout) -> tuple[dict[str, list[Any]], dict[str, list[Any]]]:
+def _notable_rows(credits: Credits, result: ValueResult) -> tuple[dict[str, list[Any]], ...]:
     """Each provider's best and worst rows, with no row in both lists."""
-    ledger = payout.ledger
-    rows = ledger.screened[ledger.screened.credit > 0].drop_duplicates(["unit", "provider"])
+    rows = credits.screened[credits.screened.credit > 0].drop_duplicates(["unit", "provider"])
     rows = rows.assign(
-        value=payout.result.values.to_numpy()[rows.unit],
-        margin=Z_95 * payout.result.stderr.to_numpy()[rows.unit],
+        value=result.values.to_numpy()[rows.unit],
+        margin=Z_95 * result.stderr.to_numpy()[rows.unit],
     ).sort_values("value", ascending=False, kind="stable")
     best = rows.groupby("provider").head(_ROWS_SHOWN)
     worst = rows.drop(best.index)[::-1].groupby("provider").head(_ROWS_SHOWN)
-    return _describe(payout, best), _describe(payout, worst)
+    return _describe(credits, best), _describe(credits, worst)
 
 
-def _describe(payout: Payout, rows: pd.DataFrame) -> dict[str, list[Any]]:
-    dataset = payout.ledger.dataset
+def _describe(credits: Credits, rows: pd.DataFrame) -> dict[str, list[Any]]:
+    dataset = credits.dataset
     train = dataset.train
     shown = train.features.iloc[rows.index, :_COLUMNS_SHOWN]
     names = [dataset.target, *shown.columns]

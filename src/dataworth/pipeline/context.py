@@ -19,7 +19,7 @@ from dataworth.tables.table import Dataset, Table, read_dataset
 
 if TYPE_CHECKING:
     from dataworth.games.metrics.metric import Metric
-    from dataworth.market.ledger import Ledger
+    from dataworth.market.credits import Credits
     from dataworth.valuation.result import ValueResult
 
 
@@ -38,19 +38,19 @@ class Run:
         return self.engines(label) if self.engines else local_engine(self.settings.compute.workers)
 
     @cached_property
-    def ledger(self) -> "Ledger | None":
+    def credits(self) -> "Credits | None":
         """The screening of rows that a payout needs."""
         if self.settings.payout.budget is None:
             return None
-        from dataworth.market.ledger import open_ledger
+        from dataworth.market.credits import assign_credits
 
-        return open_ledger(self.dataset, self.settings.payout, self.settings.valuation.players)
+        return assign_credits(self.dataset, self.settings.payout, self.settings.valuation.players)
 
     @cached_property
     def valued(self) -> Table:
         """The training rows that are valued: with a budget, copies count once."""
         train = self.dataset.train
-        return train.take(self.ledger.rows) if self.ledger else train
+        return train.take(self.credits.rows) if self.credits else train
 
     def new_model(self) -> Any:
         from dataworth.models.presets import make_model
@@ -98,9 +98,9 @@ class Run:
         )
 
     def _accounting(self, method: str) -> dict[str, Any]:
-        if self.ledger:
+        if self.credits:
             pays = method == payer(self.settings)
-            return self.ledger.options if pays else {**self.ledger.options, "until": None}
+            return self.credits.options if pays else {**self.credits.options, "until": None}
         providers = self.valued.providers
         by_provider = self.settings.valuation.players == "providers"
         return {"accounts": providers, "groups": providers if by_provider else None}

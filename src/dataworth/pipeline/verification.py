@@ -1,22 +1,31 @@
 """Recomputes a published payout from its inputs, trusting no stored result."""
 
-import csv
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
-from dataworth.base.hashing import code_version, file_hash, folder_hashes, json_hash
-from dataworth.base.money import as_amount, minor_units
+from dataworth.base.hashing import (
+    code_version,
+    describe_version,
+    file_hash,
+    folder_hashes,
+    json_hash,
+)
+from dataworth.market.comparing import compare_amounts
 from dataworth.market.files import MANIFEST, PAYOUTS, SUMMARY
+from dataworth.market.identity import SECTIONS, deciding_settings, payout_id
 from dataworth.market.settlement import Payout
 from dataworth.pipeline.context import Run, published_settings
-from dataworth.pipeline.manifest import deciding_settings, pay_for, processor
+from dataworth.pipeline.manifest import pay_for, processor
+from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import load_dataset
+from dataworth.tables.formats.files import input_files
+from dataworth.tables.identity import content_digest
 from dataworth.tables.table import Dataset, read_dataset
 
 _MANIFEST_KEYS = {
@@ -37,11 +46,41 @@ class Verdict:
 
 def verify_payout(out: Path) -> Verdict:
     manifest, verdict = _read_manifest(out), Verdict()
-    settings = published_settings(out)
+    settings, record = published_settings(out), read_record(out / RECORD_FILE) or {}
+    same_code = manifest["code_sha256"] == code_version()
     _check_settings(settings, manifest, verdict)
     dataset = _read_data(settings, manifest, out, verdict)
     same_inputs = not verdict.differences
+    files = _check_files(out, manifest, verdict)
+    if not same_inputs:
+        return verdict
 
+    maker = f"dataworth {record.get('version')} (code {manifest['code_sha256'][:12]})"
+    if not same_code:
+        verdict.notes.append(f"The payout was made by {maker}, and this is {describe_version()}.")
+        settings = _without_later_settings(settings, record["settings"])
+    intact = not verdict.differences
+    exactly = same_code and manifest["processor"] == processor()
+    _check_amounts(pay_for(Run(settings, dataset)), manifest, files, exactly, verdict)
+    if intact and verdict.differences and not same_code:
+        verdict.differences.append(
+            f"Its files are as recorded, so a fault that was fixed after {maker} may have moved "
+            "the amounts. Verify with that release to repeat them exactly."
+        )
+    return verdict
+
+
+def _without_later_settings(settings: Settings, recorded: dict[str, Any]) -> Settings:
+    """A switch that the payout's release did not have was off."""
+    sections = {}
+    for name in SECTIONS:
+        section = getattr(settings, name)
+        later = [key for key, value in section if value is True and key not in recorded[name]]
+        sections[name] = section.model_copy(update=dict.fromkeys(later, False))
+    return settings.model_copy(update=sections)
+
+
+def _check_files(out: Path, manifest: dict[str, Any], verdict: Verdict) -> dict[str, Path]:
     # Only names that are there are opened, whatever paths the manifest lists.
     present = [*out.iterdir(), *out.glob("statements/*")]
     files = {path.relative_to(out).as_posix(): path for path in present if path.is_file()}
@@ -50,15 +89,7 @@ def verify_payout(out: Path) -> Verdict:
             verdict.differences.append(f"{name} is missing.")
         elif file_hash(files[name]) != digest:
             verdict.differences.append(f"{name} was edited after the payout.")
-    same_code = manifest["code_sha256"] == code_version()
-    if not same_code:
-        verdict.differences.append(
-            "The code differs: dataworth or a numeric library is not the recorded version."
-        )
-    if same_inputs:
-        exactly = same_code and manifest["processor"] == processor()
-        _check_amounts(pay_for(Run(settings, dataset)), manifest, files, exactly, verdict)
-    return verdict
+    return files
 
 
 def _read_manifest(out: Path) -> dict[str, Any]:
@@ -83,6 +114,8 @@ def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verdi
     ]
     if json_hash(recorded) != manifest["settings_sha256"]:
         verdict.differences.append(f"The settings in {MANIFEST} do not match their hash.")
+    if (due := payout_id(manifest["data_sha256"], recorded)) != manifest["payout_id"]:
+        verdict.differences.append(f"The payout id in {MANIFEST} should be {due}.")
     if manifest["seed"] != settings.valuation.seed:
         verdict.differences.append(f"The seed in {MANIFEST} is not that of the settings.")
 
@@ -90,21 +123,43 @@ def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verdi
 def _read_data(
     settings: Settings, manifest: dict[str, Any], out: Path, verdict: Verdict
 ) -> Dataset:
-    if settings.data.train.exists():
-        dataset = load_dataset(settings.data_to_read(), settings.valuation.seed)
-    else:
-        dataset = read_dataset(out / "dataset")
+    stored = out / "dataset"
+    if not settings.data.train.exists():
         verdict.notes.append(
-            f"There is no {settings.data.train}, so the rows stored in {out / 'dataset'} were used "
+            f"There is no {settings.data.train}, so the rows stored in {stored} were used "
             "and the original files were not checked."
         )
-    if dataset.sha256 != manifest["data_sha256"]:
-        before, now = (
-            {(Path(name).name, str(digest)) for name, digest in files.items()}
-            for files in (manifest["inputs"], dataset.files)
+        return _stored_data(stored, settings, manifest, verdict)
+
+    present = {str(path): file_hash(path) for path in input_files(settings.data)}
+    before, now = (
+        {(Path(name).name, str(digest)) for name, digest in files.items()}
+        for files in (manifest["inputs"], present)
+    )
+    may_read_otherwise = before == now and manifest["code_sha256"] != code_version()
+    with suppress(InputError) if may_read_otherwise else nullcontext():
+        dataset = load_dataset(settings.data_to_read(), settings.valuation.seed)
+        if dataset.sha256 == manifest["data_sha256"]:
+            return dataset
+    if may_read_otherwise:
+        verdict.notes.append(
+            "The input files are those that were paid for, but this release reads them "
+            f"differently, so the rows stored in {stored} were used."
         )
-        changed = ", ".join(sorted({name for name, _ in before ^ now})) or "its hash"
-        verdict.differences.append(f"The data differs from what was paid for: {changed}.")
+        return _stored_data(stored, settings, manifest, verdict)
+    changed = ", ".join(sorted({name for name, _ in before ^ now})) or "its hash"
+    verdict.differences.append(f"The data differs from what was paid for: {changed}.")
+    return dataset
+
+
+def _stored_data(
+    folder: Path, settings: Settings, manifest: dict[str, Any], verdict: Verdict
+) -> Dataset:
+    dataset, numbered = read_dataset(folder), ["row_id"] if settings.data.id is None else []
+    tables = (dataset.train, dataset.valid, dataset.test)
+    digest = content_digest(table.to_frame().drop(columns=numbered) for table in tables)
+    if digest != manifest["data_sha256"]:
+        verdict.differences.append(f"The rows in {folder} are not those that were paid for.")
     return dataset
 
 
@@ -118,18 +173,16 @@ def _check_amounts(
     if payout.withheld:
         verdict.differences.append(f"Recomputed, the payout is withheld. {payout.withheld}")
         return
-    if payout.id != manifest["payout_id"]:
-        verdict.differences.append(f"The payout id in {MANIFEST} should be {payout.id}.")
     if PAYOUTS not in files:
         verdict.differences.append(f"There is no {PAYOUTS} to compare the amounts with.")
         return
-    with TemporaryDirectory() as temporary:
-        payout.write(temporary)
-        hashes, due = folder_hashes(Path(temporary)), _read_rows(Path(temporary) / PAYOUTS)
-    differences = _compare(_read_rows(files[PAYOUTS]), due, payout, exactly)
+    differences = compare_amounts(files[PAYOUTS], payout, exactly)
     verdict.differences += differences
     if exactly and not verdict.differences:
         # An editor may have brought the manifest's hashes up to date too.
+        with TemporaryDirectory() as temporary:
+            payout.write(temporary)
+            hashes = folder_hashes(Path(temporary))
         verdict.differences += [
             f"{name} is not what the recomputed payout gives."
             for name, digest in hashes.items()
@@ -138,40 +191,6 @@ def _check_amounts(
     if not differences:
         how = "exactly" if exactly else "within their intervals (the processor or code differs)"
         verdict.notes.append(
-            f"The {len(due):,} recomputed amounts of payout {payout.id} agree {how}, "
-            f"and add up to {payout.budget:f}."
+            f"The {len(payout.table):,} recomputed amounts of payout {manifest['payout_id']} "
+            f"agree {how}, and add up to {payout.budget:f}."
         )
-
-
-def _read_rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        return list(csv.DictReader(file, restval=""))
-
-
-def _compare(
-    paid: list[dict[str, str]], due: list[dict[str, str]], payout: Payout, exactly: bool
-) -> list[str]:
-    # Escaping for spreadsheets can make two names alike; their statements' paths still differ.
-    unpaid = {(row["provider"], row["statement"]): row for row in due}
-    differences, total = [], 0
-    for row in paid:
-        name, amount = row.get("provider", ""), row.get("amount", "")
-        expected = unpaid.pop((name, row.get("statement", "")), None)
-        try:
-            total += minor_units(amount, payout.decimals)
-        except InputError:
-            differences.append(f"{PAYOUTS} gives {name!r} {amount!r}, which is not an amount.")
-            continue
-        if expected is None:
-            differences.append(f"{PAYOUTS} has a line for {name!r} that should not be there.")
-            continue
-        # Elsewhere both amounts carry an error, so their intervals need only meet.
-        width = 0 if exactly else Decimal(expected["amount_high"]) - Decimal(expected["amount_low"])
-        if abs(Decimal(amount) - Decimal(expected["amount"])) > width:
-            differences.append(
-                f"{PAYOUTS} gives {name!r} {amount}; recomputed, it is {expected['amount']}."
-            )
-    differences += [f"{PAYOUTS} has no line for {name!r}." for name, _ in unpaid]
-    if (paid_out := as_amount(total, payout.decimals)) != payout.budget:
-        differences.append(f"{PAYOUTS} adds up to {paid_out:f}, not to {payout.budget:f}.")
-    return differences

@@ -52,7 +52,7 @@ def write_report(folder: Path) -> None:
 
 def _notes(outputs: Outputs) -> list[str]:
     of_stages = (note for stage in outputs.run["stages"].values() for note in stage["notes"])
-    shown_elsewhere = outputs.payout["notes"] if outputs.payout else []
+    shown_elsewhere = outputs.payout.notes if outputs.payout else []
     notes = dict.fromkeys([*outputs.dataset.notes, *of_stages])
     return [note for note in notes if note not in shown_elsewhere]
 

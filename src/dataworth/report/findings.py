@@ -8,6 +8,7 @@ import pandas as pd
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import method_name
 from dataworth.base.words import count, listing, metric_name, money, number, percent
+from dataworth.market.records import PayoutRecord
 from dataworth.report.outputs import Outputs, Record
 
 
@@ -114,15 +115,15 @@ def _providers(outputs: Outputs) -> Takeaway:
     return Takeaway("providers", text + harm)
 
 
-def _payout(payout: Record) -> Takeaway:
-    if payout["status"] != "paid":
-        return Takeaway("providers", f"Nothing is paid. {payout['reason']}", warning=True)
-    paid = [entry for entry in payout["providers"] if float(entry["amount"]) > 0]
+def _payout(payout: PayoutRecord) -> Takeaway:
+    if payout.status != "paid":
+        return Takeaway("providers", f"Nothing is paid. {payout.reason}", warning=True)
+    paid = [entry for entry in payout.providers if entry.amount > 0]
     return Takeaway(
         "providers",
-        f"The budget of {money(payout['budget'], payout['currency'])} goes to {count(len(paid))} "
-        f"of {count(len(payout['providers']), 'provider')}. Each share is known to within "
-        f"{percent(payout['margin'], 1)} of the budget.",
+        f"The budget of {money(payout.budget, payout.currency)} goes to {count(len(paid))} "
+        f"of {count(len(payout.providers), 'provider')}. Each share is known to within "
+        f"{percent(payout.margin, 1)} of the budget.",
     )
 
 

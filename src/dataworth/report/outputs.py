@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dataworth.market.records import PayoutRecord
 from dataworth.tables.table import Dataset, read_dataset
 
 Record = dict[str, Any]
@@ -25,7 +26,7 @@ class Outputs:
     suspects: pd.DataFrame | None
     curves: pd.DataFrame | None
     cleaning: Record | None
-    payout: Record | None
+    payout: PayoutRecord | None
     audit: Record | None
     changes: Record | None
 
@@ -49,6 +50,7 @@ def read_outputs(folder: Path) -> Outputs:
         read = pd.read_csv if name.endswith(".csv") else pd.read_parquet
         return read(folder / name) if (folder / name).exists() else None
 
+    payout = record("payout.json")
     return Outputs(
         run=record("run.json"),
         dataset=read_dataset(folder / "dataset"),
@@ -59,7 +61,7 @@ def read_outputs(folder: Path) -> Outputs:
         suspects=table("suspects.parquet"),
         curves=table("curves.csv"),
         cleaning=record("cleaning.json"),
-        payout=record("payout.json"),
+        payout=payout and PayoutRecord.model_validate(payout),
         audit=record("audit.json"),
         changes=record("changes.json"),
     )

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from dataworth.base.errors import InputError
 from dataworth.base.methods import METHODS
-from dataworth.base.money import minor_units
+from dataworth.base.money import as_amount, minor_units
 from dataworth.settings.base import Section
 
 PAYABLE_METHODS = tuple(name for name, method in METHODS.items() if method.pays)
@@ -42,6 +42,11 @@ class PayoutSettings(Section):
             minor_units(self.budget, self.decimals)
         return self
 
+    @property
+    def amount(self) -> Decimal:
+        """The budget, written with all the digits of the minor unit."""
+        return as_amount(minor_units(self.budget or 0, self.decimals), self.decimals)
+
 
 def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
     """The valuation method whose values are paid: the first that adds up."""
@@ -50,7 +55,7 @@ def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
             "Values with truncation 'tolerance' are biased, so cannot pay; use 'random'."
         )
     for method in methods:
-        if method in PAYABLE_METHODS:
+        if method in ("auto", *PAYABLE_METHODS):
             return method
     raise InputError(
         f"A payout needs values that add up, which {', '.join(methods) or 'no method'} cannot "

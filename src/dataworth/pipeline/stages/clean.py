@@ -64,7 +64,7 @@ def _row_values(run: Run, valuations: dict[str, ValueResult]) -> dict[str, np.nd
     """Each method's value of every training row."""
     if run.settings.valuation.players != "rows":
         return {}
-    spread = run.ledger.spread if run.ledger else np.asarray
+    spread = run.credits.spread if run.credits else np.asarray
     return {method: spread(result.values) for method, result in valuations.items()}
 
 

@@ -60,7 +60,7 @@ def _columns(result: ValueResult, values: object, stderr: object) -> dict[str, o
 def _by_row(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     train = run.dataset.train
     table = pd.DataFrame({"row_id": train.row_ids, "provider": train.providers}, dtype=str)
-    spread = run.ledger.spread if run.ledger else np.asarray
+    spread = run.credits.spread if run.credits else np.asarray
     for result in valuations.values():
         table = table.assign(**_columns(result, spread(result.values), spread(result.stderr)))
     return table.iloc[np.argsort(train.position)]
@@ -69,11 +69,11 @@ def _by_row(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
 def _by_provider(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     counts = pd.Series(run.dataset.train.providers, dtype=str).value_counts().sort_index()
     table = counts.rename_axis("provider").to_frame("rows")
-    if run.ledger:
-        table = table.reindex(run.ledger.providers, fill_value=0)
+    if run.credits:
+        table = table.reindex(run.credits.providers, fill_value=0)
     for result in valuations.values():
-        if run.ledger:
-            shares = run.ledger.shares(result.totals)
+        if run.credits:
+            shares = run.credits.shares(result.totals)
             totals = shares.value, shares.value_stderr.fillna(np.inf)
         elif result.totals:
             totals = result.totals.values, result.totals.stderr

@@ -23,7 +23,7 @@ def pay(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome:
         gate = f"The payout is withheld. {payout.withheld}"
         return Outcome(notes=payout.notes, gate=gate, metrics=metrics)
 
-    write_manifest(payout, run.settings, folder)
+    write_manifest(payout, folder)
     table = payout.table
     summary = [f"Payout {payout.id} of {payout.budget:,f} {payout.currency}".strip() + ":"]
     summary += [

@@ -5,6 +5,7 @@ from pathlib import Path
 from dataworth.base.errors import InputError
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
+from dataworth.market.checks import check_provider_count
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.pipeline.stages.results import write_result
@@ -28,6 +29,7 @@ def value(run: Run, folder: Path, method: str) -> Outcome:
 
 def check(run: Run, method: str) -> None:
     train, n_players = run.dataset.train, len(run.dataset.train)
+    check_provider_count(train)
     if grouped := run.settings.valuation.players == "providers":
         if train.providers is None:
             raise InputError(

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from dataworth.base.errors import InputError
 from dataworth.market.screening import screen
 from dataworth.market.shares import estimate_shares
 from dataworth.settings.payout import PayoutSettings
 from dataworth.tables.table import Dataset
+from dataworth.valuation.checks import MAX_ACCOUNTS
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Credits:
     """Value `dataset.train.take(rows)` with `options`, and the result can be paid by.
 
     An account is a set of providers who are credited with the same rows; most hold just one.
@@ -58,7 +60,7 @@ class Ledger:
         return spread
 
 
-def open_ledger(dataset: Dataset, settings: PayoutSettings, players: str = "rows") -> Ledger:
+def assign_credits(dataset: Dataset, settings: PayoutSettings, players: str = "rows") -> Credits:
     screened, reasons = screen(dataset, settings)
     delivered = pd.DataFrame({"row_id": dataset.train.row_ids, "provider": dataset.train.providers})
     earlier = dataset.left_out[dataset.left_out.split == "train"].drop(columns="split")
@@ -74,11 +76,16 @@ def open_ledger(dataset: Dataset, settings: PayoutSettings, players: str = "rows
         # A row can be in only one player's hands, so shared rows are dealt out in turn.
         parties = [(party[unit % len(party)],) for unit, party in enumerate(parties)]
     accounts, distinct = pd.factorize(pd.Series(parties))
+    if len(distinct) > MAX_ACCOUNTS:
+        raise InputError(
+            f"Providers hold rows in {len(distinct):,} different combinations and the limit is "
+            f"{MAX_ACCOUNTS:,}. Say who delivered each row first, with payout.delivered."
+        )
     owner, account, part = zip(
         *((owner, i, 1 / len(party)) for i, party in enumerate(distinct) for owner in party),
         strict=True,
     )
-    return Ledger(
+    return Credits(
         dataset=dataset,
         screened=screened,
         left_out=left_out,
