@@ -11,6 +11,8 @@ data:
   id: "id"
   # The column that names each row's provider. Never an input.
   provider: null
+  # The column of each training row's weight in a fit. Never an input.
+  weight: null
   # Columns withheld from the model, and kept for audits and payouts.
   exclude: []
   # Inputs to keep even if they look like ids or give the target away.

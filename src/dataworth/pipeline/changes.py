@@ -61,6 +61,8 @@ def _contents(table: Table) -> pd.Series:
     cells = [table.features, table.withheld, table.labels.rename(" label")]
     if table.providers is not None:
         cells.append(table.providers.rename(" provider"))
+    if table.weights is not None:
+        cells.append(pd.Series(table.weights, name=" weight"))
     return pd.Series(row_hashes(pd.concat(cells, axis=1))).astype(str)
 
 

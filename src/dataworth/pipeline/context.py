@@ -58,7 +58,8 @@ class Run:
         model, task = self.settings.model, self.dataset.task
         features, seed = self.dataset.valid.features, self.settings.valuation.seed
         params = model.params_for(self.dataset.train.labels)
-        return make_model(model.name_for(task), task, params, features, seed)
+        training = self.dataset.train.features, self.dataset.train.providers
+        return make_model(model.name_for(task), task, params, features, seed, *training)
 
     @cached_property
     def model(self) -> Any:

@@ -27,6 +27,9 @@ class DataSettings(Section):
     provider: str | None = Field(
         None, description="The column that names each row's provider. Never an input."
     )
+    weight: str | None = Field(
+        None, description="The column of each training row's weight in a fit. Never an input."
+    )
     exclude: list[str] = Field(
         [], description="Columns withheld from the model, and kept for audits and payouts."
     )

@@ -18,6 +18,7 @@ from dataworth.tables.parsing.labels import (
     spelled_alike,
 )
 from dataworth.tables.parsing.reading import TRAIN, Reading, read_tables
+from dataworth.tables.parsing.weights import check_weights
 from dataworth.tables.quality.giveaways import unfit_inputs
 from dataworth.tables.quality.overlap import find_overlap
 from dataworth.tables.splits import held_out
@@ -66,6 +67,7 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
     tables, task = _labelled(reading, settings, log)
     for split in tables:
         check_variety(tables[split], target, WORDS[split])
+    check_weights(tables[TRAIN])
     tables = {split: _in_content_order(table) for split, table in tables.items()}
     if unfit := unfit_inputs(tables[TRAIN], tables.get("valid"), task, settings.keep, log.notes):
         tables = {
@@ -81,6 +83,7 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
         )
     for split in (TRAIN, "valid"):
         check_variety(tables[split], target, WORDS[split])
+    check_weights(tables[TRAIN])
     if task == "classification":
         compare_classes(tables[TRAIN], tables["valid"], log.notes)
 
@@ -131,6 +134,7 @@ def _in_content_order(table: Table) -> Table:
     others = {
         "provider": table.providers,
         "withheld": row_hashes(table.withheld),
+        "weight": table.weights,
         "id": table.row_ids,
     }
     ties = pd.DataFrame({name: part for name, part in others.items() if part is not None})

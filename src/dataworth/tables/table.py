@@ -28,6 +28,7 @@ class Table:
     providers: pd.Series | None
     withheld: pd.DataFrame  # columns that the model never sees
     position: np.ndarray  # its argsort gives the order of the input files
+    weights: np.ndarray | None = None  # from data.weight; only rows of the training files have them
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -46,6 +47,7 @@ class Table:
             providers=taken(self.providers),
             withheld=taken(self.withheld),
             position=self.position[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def column(self, name: str) -> pd.Series:
@@ -55,7 +57,12 @@ class Table:
 
     def to_frame(self) -> pd.DataFrame:
         """Everything in one frame. Prefixes keep users' column names apart from ours."""
-        own = {"row_id": self.row_ids, "provider": self.providers, "label": self.labels}
+        own = {
+            "row_id": self.row_ids,
+            "provider": self.providers,
+            "label": self.labels,
+            "weight": self.weights,
+        }
         return pd.concat(
             [
                 pd.DataFrame({name: part for name, part in own.items() if part is not None}),
@@ -119,4 +126,5 @@ def _read_table(path: Path, target: str) -> Table:
         providers=frame.get("provider"),
         withheld=under("withheld."),
         position=frame["position"].to_numpy(),
+        weights=frame["weight"].to_numpy() if "weight" in frame else None,
     )

@@ -79,7 +79,9 @@ def value(
     _check_options(precision, truncation, tolerance, beta, seed, task)
     _check_limits(learning_rate, max_fits, max_seconds, n_jobs)
     recipe = recipe_for(method)
-    estimator, problem = prepare(model, X, y, X_valid, y_valid, task, seed)
+    owners, called = (groups, "groups") if accounts is None else (accounts, "accounts")
+    providers = None if owners is None else label_rows(owners, X, called).codes
+    estimator, problem = prepare(model, X, y, X_valid, y_valid, task, seed, providers=providers)
     index = row_index(X, problem.n_rows)
     grouping = None if groups is None else label_rows(groups, X, "groups")
     ledger = None if accounts is None else _accounts_of_players(accounts, X, grouping)

@@ -39,6 +39,9 @@ class ColumnTyper:
     stack: Stack
     settings: DataSettings
     notes: list[str]
+    fix_for_a_word: str = (
+        "correct it, add it to data.missing, or make the column text in data.types"
+    )
     missing_spellings: set[str] = field(default_factory=set)
     truths: set[str] = field(default_factory=set)  # true/false columns: 0/1 if they have gaps
 
@@ -182,8 +185,7 @@ class ColumnTyper:
         row = int(np.argmax(stray[cells.codes]))
         return InputError(
             f"Column {cells.name!r} holds {kind}s, but {self.stack.place(row)} has "
-            f"{quoted([cells.texts.iloc[cells.codes[row]]])}; correct it, add it to data.missing, "
-            "or make the column text in data.types."
+            f"{quoted([cells.texts.iloc[cells.codes[row]]])}; {self.fix_for_a_word}."
         )
 
 

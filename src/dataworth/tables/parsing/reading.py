@@ -18,6 +18,7 @@ from dataworth.tables.limits import check_size
 from dataworth.tables.parsing.cells import Stack
 from dataworth.tables.parsing.columns import ColumnTyper
 from dataworth.tables.parsing.roles import Roles, assign_roles
+from dataworth.tables.parsing.weights import read_weights
 from dataworth.tables.table import NO_PROVIDER, Table
 
 TRAIN = "train"
@@ -82,6 +83,7 @@ def read_tables(
             providers=owners,
             withheld=_part(typed[roles.excluded], rows),
             position=np.arange(len(ids)),
+            weights=read_weights(split, roles.weight, settings) if name == TRAIN else None,
         )
     return Reading(tables, roles.target, header, notes)
 
@@ -119,8 +121,9 @@ def _with_common_names(files: dict[str, list[RawFile]]) -> dict[str, list[RawFil
 def _check_columns(
     files: dict[str, list[RawFile]], roles: Roles, header: list[str], notes: list[str]
 ) -> None:
+    own = [roles.id, roles.provider]
     for name, split in files.items():
-        needed = [*roles.inputs, *filter(None, [roles.id, roles.provider] if name == TRAIN else [])]
+        needed = [*roles.inputs, *filter(None, own if name == TRAIN else [])]
         for file in split:
             if absent := [column for column in needed if column not in file.columns]:
                 raise InputError(

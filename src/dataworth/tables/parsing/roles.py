@@ -14,6 +14,7 @@ class Roles:
     target: str
     id: str | None
     provider: str | None
+    weight: str | None
     inputs: list[str]
     excluded: list[str]
     types: dict[str, ColumnType | None]  # of every column to be typed; None is inferred
@@ -26,16 +27,16 @@ def assign_roles(header: list[str], settings: DataSettings) -> Roles:
         return find_column(name, known, str(settings.train))
 
     target = column(settings.target)
-    id_column, provider = (
-        column(name) if name else None for name in (settings.id, settings.provider)
+    id_column, provider, weight = (
+        column(name) if name else None for name in (settings.id, settings.provider, settings.weight)
     )
     excluded = set(map(column, settings.exclude)) - {id_column, provider}
-    if target in (id_column, provider, *excluded):
+    if target in (id_column, provider, weight, *excluded):
         raise InputError(
-            f"The target {target!r} cannot also be the id, the provider or excluded; "
+            f"The target {target!r} cannot also be the id, the provider, the weight or excluded; "
             "give it one role."
         )
-    others = {target, id_column, provider, *excluded}
+    others = {target, id_column, provider, weight, *excluded}
     inputs = [name for name in known if name not in others]
     if not inputs:
         raise InputError(
@@ -45,4 +46,4 @@ def assign_roles(header: list[str], settings: DataSettings) -> Roles:
     if settings.labels:
         declared[target] = "text"
     types = {name: declared.get(name) for name in [*inputs, *sorted(excluded), target]}
-    return Roles(target, id_column, provider, inputs, sorted(excluded), types)
+    return Roles(target, id_column, provider, weight, inputs, sorted(excluded), types)
