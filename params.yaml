@@ -13,6 +13,10 @@ data:
   provider: null
   # The column of each training row's weight in a fit. Never an input.
   weight: null
+  # Rows that agree in this column stay in one split. Never an input.
+  split_by: null
+  # A column of dates or numbers. The latest rows are split off.
+  time: null
   # Columns withheld from the model, and kept for audits and payouts.
   exclude: []
   # Inputs to keep even if they look like ids or give the target away.

@@ -103,15 +103,16 @@ def test_rows_that_match_by_chance_stay(load):
 
 
 @pytest.mark.parametrize(("n", "held"), [(500, 100), (12_000, 2_000)])
-def test_the_split_is_sized_stratified_and_seeded(n, held, measurements, load, rows_of):
+def test_a_split_without_ids_is_sized_stratified_and_seeded(n, held, measurements, load, rows_of):
     table = measurements(n)
-    dataset = load(table)
+    rows = table.drop(columns="id")
+    dataset = load(rows, id=None)
     assert (len(dataset.valid), len(dataset.test)) == (held, held)
-    assert rows_of(dataset).index.tolist() == sorted(table["id"])
+    assert sorted(rows_of(dataset).index.astype(int)) == list(range(n))
     for part in (dataset.valid, dataset.test):
         assert abs((part.labels == "yes").sum() - held * (table["label"] == "yes").mean()) <= 1.5
-    assert load(table).valid.row_ids.equals(dataset.valid.row_ids)
-    assert load(table, seed=1).valid.row_ids.isin(dataset.valid.row_ids).mean() < 0.4
+    assert load(rows, id=None).valid.row_ids.equals(dataset.valid.row_ids)
+    assert load(rows, id=None, seed=1).valid.row_ids.isin(dataset.valid.row_ids).mean() < 0.4
 
 
 def test_copies_of_a_row_go_to_one_split(measurements, load):

@@ -67,6 +67,13 @@ def test_a_preset_scores_as_a_plain_pipeline_does(name, part):
     assert ours > score(plain(name, task), X, y, valid) - 0.02
 
 
+def test_a_skewed_column_beside_a_trend_keeps_its_tail():
+    X, y = table()
+    X["spend"] = np.random.default_rng(1).lognormal(size=N)
+    y, valid = y + X["spend"], SLICES["later"](X)
+    assert score(preset("ridge", X, valid), X, y, valid) > score(plain("ridge"), X, y, valid) - 0.01
+
+
 def test_later_dates_keep_their_trend():
     X, y = table()
     valid = SLICES["later"](X)

@@ -9,7 +9,17 @@ from typing import Annotated, Any
 import typer
 
 from dataworth.base.errors import InputError
-from dataworth.cli.options import Assignments, Budget, Id, Protected, Provider, Target
+from dataworth.cli.options import (
+    Assignments,
+    Budget,
+    Id,
+    Protected,
+    Provider,
+    SplitBy,
+    Target,
+    Time,
+    Weight,
+)
 from dataworth.cli.terminal import say
 from dataworth.services.dvc_project import DVC, call, commit
 
@@ -24,6 +34,9 @@ def init(
     test: Annotated[Path | None, typer.Option(help="Test rows, to copy too.")] = None,
     id: Id = None,
     provider: Provider = None,
+    time: Time = None,
+    split_by: SplitBy = None,
+    weight: Weight = None,
     budget: Budget = None,
     protected: Protected = None,
     assignments: Assignments = None,
@@ -43,6 +56,9 @@ def init(
         "data.target": target,
         "data.id": id,
         "data.provider": provider,
+        "data.time": time,
+        "data.split_by": split_by,
+        "data.weight": weight,
         "payout.budget": budget,
         "audit.protected": protected or [],
         "output.store": OWN_FOLDER,

@@ -15,6 +15,11 @@ Assignments = Annotated[
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
 Id = Annotated[str | None, typer.Option(metavar="COL", help="The column of row ids.")]
 Provider = Annotated[str | None, typer.Option(metavar="COL", help="Who gave each row.")]
+Time = Annotated[str | None, typer.Option(metavar="COL", help="Hold out the latest rows by this.")]
+SplitBy = Annotated[
+    str | None, typer.Option(metavar="COL", help="Keep the rows of each of these in one split.")
+]
+Weight = Annotated[str | None, typer.Option(metavar="COL", help="Each training row's weight.")]
 Budget = Annotated[str | None, typer.Option(metavar="AMOUNT", help="Pay this to providers.")]
 Protected = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="Audit the use of this column.")

@@ -15,7 +15,10 @@ from dataworth.cli.options import (
     Params,
     Protected,
     Provider,
+    SplitBy,
     Target,
+    Time,
+    Weight,
 )
 
 
@@ -29,6 +32,9 @@ def run(
     test: Annotated[Path | None, typer.Option(help="Test rows.")] = None,
     id: Id = None,
     provider: Provider = None,
+    time: Time = None,
+    split_by: SplitBy = None,
+    weight: Weight = None,
     budget: Budget = None,
     protected: Protected = None,
     assignments: Assignments = None,
@@ -50,6 +56,9 @@ def run(
         "data.test": test,
         "data.id": id,
         "data.provider": provider,
+        "data.time": time,
+        "data.split_by": split_by,
+        "data.weight": weight,
         "payout.budget": budget,
         "audit.protected": protected,
         "output.folder": out,

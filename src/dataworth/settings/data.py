@@ -12,6 +12,28 @@ ColumnType = Literal["number", "date", "text"]
 
 
 class DataSettings(Section):
+    """Where the tables are, what their columns are for, and how to read them.
+
+    Parameters
+    ----------
+    train : path
+        The training rows: a file, a folder with one file a provider, or a pattern such as `*.csv`.
+    target : str
+        The column to predict.
+    valid, test : path, optional
+        Validation and test rows. Without `valid`, both are split off from the training rows.
+    id, provider, weight, split_by, time : str, optional
+        The columns that have these roles.
+    **others
+        Any other key of the `data` section of params.yaml, as docs/settings.md lists them.
+
+    Examples
+    --------
+    >>> from dataworth.settings.data import DataSettings
+    >>> DataSettings(train="orders.csv", target="late", time="ordered", exclude="note").exclude
+    ['note']
+    """
+
     # YAML reads a column called 2024, or the missing-value code -999, as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -29,6 +51,14 @@ class DataSettings(Section):
     )
     weight: str | None = Field(
         None, description="The column of each training row's weight in a fit. Never an input."
+    )
+    split_by: str | None = Field(
+        None,
+        description="Rows that agree in this column stay in one split. Never an input.",
+    )
+    time: str | None = Field(
+        None,
+        description="A column of dates or numbers. The latest rows are split off.",
     )
     exclude: list[str] = Field(
         [], description="Columns withheld from the model, and kept for audits and payouts."

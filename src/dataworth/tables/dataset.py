@@ -21,11 +21,10 @@ from dataworth.tables.parsing.reading import TRAIN, Reading, read_tables
 from dataworth.tables.parsing.weights import check_weights
 from dataworth.tables.quality.giveaways import unfit_inputs
 from dataworth.tables.quality.overlap import find_overlap
-from dataworth.tables.splits import held_out
-from dataworth.tables.table import Dataset, Table
+from dataworth.tables.splits.leaks import leak_notes
+from dataworth.tables.splits.split import split_off
+from dataworth.tables.table import WORDS, Dataset, Table
 from dataworth.tables.task import Task
-
-WORDS = {TRAIN: "training", "valid": "validation", "test": "test"}
 
 
 class _Log:
@@ -54,6 +53,35 @@ class _Log:
 
 
 def load_dataset(settings: DataSettings, seed: int) -> Dataset:
+    """Read, type and check a run's files, and split off validation and test rows if none are given.
+
+    Parameters
+    ----------
+    settings : DataSettings
+        Where the files are, and what their columns are for.
+    seed : int
+        Decides which rows are split off.
+
+    Returns
+    -------
+    Dataset
+        Its `train`, `valid` and `test` tables each have `features`, `labels` and `row_ids`.
+        Its `notes` tell of every decision that was taken on the data.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read for certain. The message names the cause and a fix.
+
+    Examples
+    --------
+    >>> from dataworth.settings.data import DataSettings
+    >>> from dataworth.tables.dataset import load_dataset
+    >>> settings = DataSettings(train="data/train", valid="data/valid.csv", target="income")
+    >>> dataset = load_dataset(settings, seed=0)
+    >>> len(dataset.valid), dataset.task
+    (1000, 'classification')
+    """
     reading = read_tables(
         settings, {TRAIN: settings.train, "valid": settings.valid, "test": settings.test}
     )
@@ -69,13 +97,15 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
         check_variety(tables[split], target, WORDS[split])
     check_weights(tables[TRAIN])
     tables = {split: _in_content_order(table) for split, table in tables.items()}
-    if unfit := unfit_inputs(tables[TRAIN], tables.get("valid"), task, settings.keep, log.notes):
+    if unfit := unfit_inputs(tables[TRAIN], tables.get("valid"), task, settings, log.notes):
         tables = {
             split: _in_content_order(_withholding(table, unfit)) for split, table in tables.items()
         }
     tables[TRAIN] = _without_held_out_rows(tables, log)
+    marks = {split: reading.marks.get(split, pd.DataFrame()) for split in tables}
     if not valid_given:
-        tables |= _split_off(tables, task, seed, log.notes)
+        marks["valid"] = marks[TRAIN]
+        tables |= split_off(tables, marks[TRAIN], task, settings, seed, log.notes)
     elif "test" not in tables:
         tables["test"] = tables["valid"].take([])
         log.notes.append(
@@ -84,6 +114,7 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
     for split in (TRAIN, "valid"):
         check_variety(tables[split], target, WORDS[split])
     check_weights(tables[TRAIN])
+    log.notes += leak_notes(tables, marks, settings)
     if task == "classification":
         compare_classes(tables[TRAIN], tables["valid"], log.notes)
 
@@ -124,12 +155,6 @@ def _labelled(reading: Reading, settings: DataSettings, log: _Log) -> tuple[dict
     return tables, task
 
 
-def _hashes(table: Table) -> np.ndarray:
-    return pd.util.hash_array(row_hashes(table.features)) ^ row_hashes(
-        table.labels.to_frame("label")
-    )
-
-
 def _in_content_order(table: Table) -> Table:
     others = {
         "provider": table.providers,
@@ -138,7 +163,7 @@ def _in_content_order(table: Table) -> Table:
         "id": table.row_ids,
     }
     ties = pd.DataFrame({name: part for name, part in others.items() if part is not None})
-    return table.take(content_order(_hashes(table), ties))
+    return table.take(content_order(table.hashes(), ties))
 
 
 def _withholding(table: Table, names: list[str]) -> Table:
@@ -158,24 +183,3 @@ def _without_held_out_rows(tables: dict[str, Table], log: _Log) -> Table:
             raise InputError(f"Every training row is a {WORDS[split]} row too; give separate rows.")
         train = log.leave_out(train, copies, TRAIN, f"copy of a {WORDS[split]} row")
     return train
-
-
-def _split_off(
-    tables: dict[str, Table], task: Task, seed: int, notes: list[str]
-) -> dict[str, Table]:
-    rows = tables[TRAIN]
-    names = [TRAIN, *(split for split in ("valid", "test") if split not in tables)]
-    classes = rows.labels if task == "classification" else None
-    places = held_out(rows.features, _hashes(rows), classes, len(names) - 1, seed)
-    parts = {split: rows.take(places == place) for place, split in enumerate(names)}
-    if any(parts[split].labels.nunique() < 2 for split in (TRAIN, "valid")):
-        raise InputError(
-            f"{counted(len(rows), 'row')} with these labels cannot be split so that training and "
-            "validation rows both have two classes; give more rows, or a file with --valid."
-        )
-    sizes = " and ".join(counted(len(parts[split]), f"{WORDS[split]} row") for split in names[1:])
-    notes.append(
-        f"No validation file was given, so {sizes} were split off with seed {seed}; "
-        "they are not valued."
-    )
-    return parts

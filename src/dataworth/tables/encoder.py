@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
 from dataworth.tables.encodings import Dates, Encoding, Levels, Numbers, Projection, Texts, Vectors
-from dataworth.tables.widening import widened
+from dataworth.tables.widening import loosened, widened
 
 MIN_ONE_HOT_COVERAGE = 0.7
 UNLIKE = ("is unlike the rows fitted on", "give it one type everywhere")
@@ -86,8 +86,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def widen(self, X: Any, providers: Any = None) -> Self:
         """Make room for training rows that lie outside the range or the levels that were fitted.
 
-        A column changes only if far more of its cells lie outside than chance explains, as when
-        the validation rows come later. Wild cells do not count, and neither does one provider.
+        Nothing changes unless far more of a column's cells lie outside than chance explains, as
+        when the validation rows come later. Wild cells do not count, and neither does one provider.
 
         Parameters
         ----------
@@ -118,9 +118,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise InputError(
                 f"There are {len(owners)} providers for {len(frame)} rows; give one a row."
             )
-        for index, name in enumerate(self.columns_):
+        pairs = []
+        for name, old in zip(self.columns_, self.encodings_, strict=True):
             with _refusing(name, *UNLIKE):
-                self.encodings_[index] = widened(self.encodings_[index], frame[name], owners)
+                pairs.append((old, widened(old, frame[name], owners)))
+        if any(new is not old for old, new in pairs):
+            self.encodings_ = [loosened(old) if new is old else new for old, new in pairs]
         return self
 
     @property

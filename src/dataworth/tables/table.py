@@ -10,11 +10,13 @@ import pandas as pd
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import find_column
+from dataworth.tables.identity import row_hashes
 from dataworth.tables.task import Task
 
 FORMAT_VERSION = 1
 NO_PROVIDER = "(no provider)"
 SPLITS = ("train", "valid", "test")
+WORDS = {"train": "training", "valid": "validation", "test": "test"}
 _DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files", "header")
 
 
@@ -50,6 +52,11 @@ class Table:
             weights=None if self.weights is None else self.weights[rows],
         )
 
+    def hashes(self) -> np.ndarray:
+        """A uint64 a row, of its inputs and its label."""
+        labels = row_hashes(self.labels.to_frame("label"))
+        return pd.util.hash_array(row_hashes(self.features)) ^ labels
+
     def column(self, name: str) -> pd.Series:
         """An input or a withheld column, in any letter case."""
         name = find_column(name, [*self.features.columns, *self.withheld.columns])
@@ -75,17 +82,40 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A run's rows, as `load_dataset` returns them.
+
+    Attributes
+    ----------
+    train, valid, test : Table
+        `test` has no rows when only validation rows were given.
+    target : str
+        The name of the column to predict.
+    task : {"classification", "regression"}
+    sha256 : str
+        A hash of the content, whatever the order of rows, columns and files.
+    valid_given : bool
+        False if the validation rows were split off.
+    notes : list of str
+        Sentences for the user: every decision taken on their data.
+    files : dict
+        The SHA-256 of each file that was read.
+    left_out : DataFrame
+        The `row_id`, `provider`, `split` and `reason` of each row that is not used.
+    header : list of str
+        The training files' columns, in their order.
+    """
+
     train: Table
     valid: Table
-    test: Table  # has no rows when only validation rows were given
+    test: Table
     target: str
     task: Task
-    sha256: str  # of the content, whatever the order of rows, columns and files
+    sha256: str
     valid_given: bool
-    notes: list[str]  # sentences for the user: every decision taken on their data
-    files: dict[str, str]  # the SHA-256 of each file read
-    left_out: pd.DataFrame  # row_id, provider, split, reason
-    header: list[str] = field(default_factory=list)  # the training files' columns, in their order
+    notes: list[str]
+    files: dict[str, str]
+    left_out: pd.DataFrame
+    header: list[str] = field(default_factory=list)
 
     def in_file_order(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns as the user's files have them, after any that those lack."""

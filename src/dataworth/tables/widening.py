@@ -27,6 +27,7 @@ from dataworth.tables.encodings import (
 STANDARD_ERRORS, LEAST_EXCESS = 4, 0.02
 # A cell is wild if it lies this many times further from the fitted rows than a typical cell does.
 WILD = 20
+LOOSER = 3
 # From the median absolute deviation to the standard one: 1.15 if uniform, and 1.48 if normal.
 DEVIATIONS_PER_MEDIAN = 1.3
 
@@ -41,6 +42,18 @@ def widened(encoding: Encoding, column: pd.Series, owners: np.ndarray) -> Encodi
     if isinstance(encoding, Levels):
         return _more_levels(encoding, column, owners)
     return encoding
+
+
+def loosened(encoding: Encoding) -> Encoding:
+    """For the other columns of a slice, whose tails need not be those of the training rows."""
+    if isinstance(encoding, Dates):
+        return replace(encoding, time=_looser_numbers(encoding.time))
+    return _looser_numbers(encoding) if isinstance(encoding, Numbers) else encoding
+
+
+def _looser_numbers(fitted: Numbers) -> Numbers:
+    low, high = (fitted.fill + LOOSER * (end - fitted.fill) for end in (fitted.low, fitted.high))
+    return replace(fitted, low=low, high=high, wild=WILD * (high - low) or np.inf)
 
 
 def _wider_numbers(fitted: Numbers, values: np.ndarray, owners: np.ndarray) -> Numbers:

@@ -1,7 +1,7 @@
 """All of a run's files as one set of typed rows, so that a column has one type everywhere."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,8 @@ class Reading:
     target: str
     header: list[str]  # the training files' columns, in the order that they first appear
     notes: list[str]
+    # By split, the cells that decide how rows are split: "id", "group" and "time", where named.
+    marks: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def read_tables(
@@ -57,16 +59,18 @@ def read_tables(
     _check_columns(files, roles, header, notes)
 
     typer = ColumnTyper(stack, settings, notes)
-    typed = typer.typed(roles.types, lenient=set(roles.excluded))
+    typed = typer.typed(roles.types, lenient=set(roles.excluded) - {roles.time})
     labels = typed[roles.target]
     if roles.target in typer.truths:
         labels = labels.astype("boolean")
-    given_ids, providers = (
+    given_ids, providers, groups = (
         None if name is None else stack.cells(name).verbatim()
-        for name in (roles.id, roles.provider)
+        for name in (roles.id, roles.provider, roles.split_by)
     )
+    named = {"id": given_ids, "group": groups, "time": typed.get(roles.time)}
+    all_marks = pd.DataFrame({k: v for k, v in named.items() if v is not None}, index=typed.index)
 
-    tables, start = {}, 0
+    tables, marks, start = {}, {}, 0
     for name, split in files.items():
         rows = slice(start, start := start + sum(map(len, split)))
         in_folder = Path(str(paths[name])).is_dir()
@@ -76,6 +80,7 @@ def read_tables(
             ids = _part(given_ids, rows).fillna(ids)
         ids, id_notes = distinct_ids(ids, owners)
         notes += id_notes
+        marks[name] = _part(all_marks, rows)
         tables[name] = Table(
             features=_part(typed[roles.inputs], rows),
             labels=_part(labels, rows),
@@ -85,7 +90,7 @@ def read_tables(
             position=np.arange(len(ids)),
             weights=read_weights(split, roles.weight, settings) if name == TRAIN else None,
         )
-    return Reading(tables, roles.target, header, notes)
+    return Reading(tables, roles.target, header, notes, marks)
 
 
 def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Series:
@@ -121,7 +126,7 @@ def _with_common_names(files: dict[str, list[RawFile]]) -> dict[str, list[RawFil
 def _check_columns(
     files: dict[str, list[RawFile]], roles: Roles, header: list[str], notes: list[str]
 ) -> None:
-    own = [roles.id, roles.provider]
+    own = [roles.id, roles.provider, roles.split_by, roles.time]
     for name, split in files.items():
         needed = [*roles.inputs, *filter(None, own if name == TRAIN else [])]
         for file in split:

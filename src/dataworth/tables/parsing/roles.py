@@ -15,6 +15,8 @@ class Roles:
     id: str | None
     provider: str | None
     weight: str | None
+    split_by: str | None
+    time: str | None
     inputs: list[str]
     excluded: list[str]
     types: dict[str, ColumnType | None]  # of every column to be typed; None is inferred
@@ -30,11 +32,16 @@ def assign_roles(header: list[str], settings: DataSettings) -> Roles:
     id_column, provider, weight = (
         column(name) if name else None for name in (settings.id, settings.provider, settings.weight)
     )
-    excluded = set(map(column, settings.exclude)) - {id_column, provider}
-    if target in (id_column, provider, weight, *excluded):
+    split_by, time = (column(name) if name else None for name in (settings.split_by, settings.time))
+    # A group that is never on both sides is of no use to a model.
+    excluded = set(map(column, [*settings.exclude, *filter(None, [split_by])])) - {
+        id_column,
+        provider,
+    }
+    if target in (id_column, provider, weight, time, *excluded):
         raise InputError(
-            f"The target {target!r} cannot also be the id, the provider, the weight or excluded; "
-            "give it one role."
+            f"The target {target!r} cannot also be the id, the provider, the weight, the "
+            "time, data.split_by or excluded; give it one role."
         )
     others = {target, id_column, provider, weight, *excluded}
     inputs = [name for name in known if name not in others]
@@ -46,4 +53,8 @@ def assign_roles(header: list[str], settings: DataSettings) -> Roles:
     if settings.labels:
         declared[target] = "text"
     types = {name: declared.get(name) for name in [*inputs, *sorted(excluded), target]}
-    return Roles(target, id_column, provider, weight, inputs, sorted(excluded), types)
+    if time:
+        types[time] = declared.get(time)
+    return Roles(
+        target, id_column, provider, weight, split_by, time, inputs, sorted(excluded), types
+    )

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.errors import InputError
-from dataworth.base.names import find_column
+from dataworth.base.names import find_column, match_column
+from dataworth.settings.data import DataSettings
 from dataworth.tables.table import Table
 from dataworth.tables.task import Task
 
@@ -25,16 +26,17 @@ MISTAKES_LEFT = 0.02
 
 
 def unfit_inputs(
-    train: Table, valid: Table | None, task: Task, keep: list[str], notes: list[str]
+    train: Table, valid: Table | None, task: Task, settings: DataSettings, notes: list[str]
 ) -> list[str]:
-    """The inputs to withhold, other than those in `keep`. Each gets a note."""
+    """The inputs to withhold, other than those in `data.keep`. Each gets a note."""
     features = train.features
-    kept = [find_column(name, features.columns, "the inputs") for name in keep]
+    kept = [find_column(name, features.columns, "the inputs") for name in settings.keep]
+    time = settings.time and match_column(settings.time, features.columns)
     # Wrong training labels can hide a leak that the validation rows show.
     samples = [table.take(slice(MOST_FOR_A_LEAK)) for table in (train, valid) if table]
     reasons = {}
     for name in features.columns.difference(kept):
-        if _is_like_an_id(features[name], train.providers):
+        if name != time and _is_like_an_id(features[name], train.providers):
             reasons[name] = "looks like an id"
         elif any(_gives_away(rows.features[name], rows.labels, task) for rows in samples):
             reasons[name] = "gives the target away"

@@ -92,7 +92,8 @@ def _overlap(columns: list[np.ndarray], owners: np.ndarray) -> np.ndarray:
         return hits[:n]
 
     # Collisions come in pairs, so their count has about twice a Poisson count's variance.
-    collisions = max(hits[n:].sum(), 2 * _expected_pairs([column[n:] for column in columns]))
+    unseen = expected_pairs([column[n:] for column in columns])
+    collisions = max(hits[n:].sum(), 2 * min(unseen, _ENOUGH_PAIRS))
     chance = (collisions + np.sqrt(2 * collisions)) / max(rare[n:].sum(), 1)
     # A provider's repeats of one row hit or miss together, so they are one trial.
     trials = rare[:n] & ~pd.Series(row_codes([owners, codes[:n]])).duplicated().to_numpy()
@@ -100,7 +101,7 @@ def _overlap(columns: list[np.ndarray], owners: np.ndarray) -> np.ndarray:
     return hits[:n] & accused[owners]
 
 
-def _expected_pairs(columns: list[np.ndarray]) -> float:
+def expected_pairs(columns: list[np.ndarray]) -> float:
     """Pairs of equal rows to expect, where too few occur to count them; otherwise 0.
 
     Pairs are counted on as many columns as leave enough of them, and thinned by the chance of
@@ -113,7 +114,7 @@ def _expected_pairs(columns: list[np.ndarray]) -> float:
         codes = row_codes([codes, column])
         pairs = _equal_pairs(codes)
         expected = pairs if pairs >= _ENOUGH_PAIRS else expected * _equal_pairs(column) / all_pairs
-    return 0.0 if pairs >= _ENOUGH_PAIRS else min(expected, _ENOUGH_PAIRS)
+    return 0.0 if pairs >= _ENOUGH_PAIRS else expected
 
 
 def _equal_pairs(codes: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Validation and test rows, split off by seed."""
+"""The split of rows that nothing names: by their content, with each class in proportion."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ BULKY_SHARE = 0.02
 PLAUSIBLE_COPIES = 0.05  # expected, were the columns independent
 
 
-def held_out(
+def split_by_content(
     features: pd.DataFrame, hashes: np.ndarray, classes: pd.Series | None, n_splits: int, seed: int
 ) -> np.ndarray:
     """For each row, the split that it goes to, from 1; or 0 to stay a training row.
@@ -20,22 +20,28 @@ def held_out(
     """
     copies = pd.Series(hashes).groupby(hashes, sort=False)
     n_copies = copies.transform("size").to_numpy()
-    apart = np.where(_are_commonplaces(features, n_copies), copies.cumcount(), 0)
-    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    draws = pd.util.hash_array(pd.util.hash_array(hashes ^ salt) + apart.astype(np.uint64))
+    apart = np.where(are_commonplaces(features, n_copies), copies.cumcount(), 0)
+    draws = pd.util.hash_array(salted(hashes, seed) + apart.astype(np.uint64))
     strata = np.zeros(len(hashes), np.int64) if classes is None else pd.factorize(classes)[0]
     by_class = pd.Series(draws).groupby(strata)
     places = (by_class.rank(method="min") - 1) / by_class.transform("size")
     # The first row of a class goes to validation, so a class of one row must stay for training.
     places[by_class.transform("nunique") == 1] = 1.0
     order = np.lexsort([draws, places])
-    size = max(1, min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(hashes))))
     first_copy = pd.Series(np.argsort(order)).groupby(draws, sort=False).transform("min").to_numpy()
-    split = first_copy // size + 1
+    split = first_copy // held_out_size(len(hashes)) + 1
     return np.where(split <= n_splits, split, 0)
 
 
-def _are_commonplaces(features: pd.DataFrame, n_copies: np.ndarray) -> np.ndarray:
+def held_out_size(n_rows: int) -> int:
+    return max(1, min(MOST_HELD_OUT, round(HELD_OUT_SHARE * n_rows)))
+
+
+def salted(hashes: np.ndarray, seed: int) -> np.ndarray:
+    return pd.util.hash_array(hashes ^ np.random.SeedSequence(seed).generate_state(1, np.uint64))
+
+
+def are_commonplaces(features: pd.DataFrame, n_copies: np.ndarray) -> np.ndarray:
     """Rows that recur because their cells are common, unlike the rows of an oversampled class."""
     frequent = n_copies >= COMMONPLACE
     if not frequent.any():

@@ -1,0 +1,1 @@
+"""Which rows are held out for validation and test, where the user gave none."""
