@@ -1,17 +1,19 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime
-from sklearn.datasets import load_digits
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from dataworth.base.errors import InputError
-from dataworth.cleaning import suspects
-from dataworth.cleaning.judges import leave_one_out_ridge
-from dataworth.cleaning.noise import ClassNoise
+from dataworth.cleaning import noise, suspects
+from dataworth.cleaning.judges import BlindRidge, Hearing
+from dataworth.cleaning.likelihood import ClassNoise
 from dataworth.cleaning.suspects import find_suspects
 
 
@@ -19,16 +21,17 @@ def test_closed_form_leave_one_out_equals_refitting():
     rng = np.random.default_rng(0)
     X, targets = rng.normal(size=(30, 4)), rng.normal(size=(30, 2))
     refitted = cross_val_predict(Ridge(0.5 * X.var(axis=0).sum()), X, targets, cv=LeaveOneOut())
-    np.testing.assert_allclose(leave_one_out_ridge(X, targets, np.array([0.5])), refitted)
+    np.testing.assert_allclose(BlindRidge(X).predict(targets, np.array([0.5])), refitted)
 
 
-def test_the_noise_models_gradient_is_that_of_its_loss():
+@pytest.mark.parametrize("theory", [noise.EVEN, noise.TRAINING_ONLY, noise.ONE_WAY])
+def test_the_noise_models_gradient_is_that_of_its_loss(theory):
     rng = np.random.default_rng(0)
-    source = rng.integers(4, size=50)
-    noise = ClassNoise(rng.random((3, 50, 3)), rng.integers(3, size=50), 1 * (source == 0), source)
-    point = rng.normal(size=noise.spreads.size)
-    numeric = approx_fprime(point, lambda flat: noise.loss(flat)[0], 1e-7)
-    np.testing.assert_allclose(noise.loss(point)[1], numeric, atol=1e-4)
+    hearing = Hearing(rng.random((3, 50, 3)), apart=rng.random(4))
+    model = ClassNoise(hearing, rng.integers(3, size=50), rng.integers(4, size=50), theory)
+    point = rng.normal(size=model.units.size)
+    numeric = approx_fprime(point, lambda flat: model.loss(flat)[0], 1e-7)
+    np.testing.assert_allclose(model.loss(point)[1], numeric, atol=1e-4)
 
 
 def test_a_fifth_of_adults_labels_flipped_are_found_with_honest_chances(adult):
@@ -62,6 +65,69 @@ def test_clean_data_has_few_flags(adult, with_validation):
     rows = adult(11)
     found = find_suspects(rows.X, rows.y, *(rows.valid if with_validation else ()))
     assert found["flagged"].mean() <= 0.01
+
+
+UNCERTAIN = {
+    "rare": lambda a, b: expit(2.5 * a + 1.5 * b - 6.5),
+    "never above 60%": lambda a, b: 0.6 * expit(3 * a + 2 * b - 3),
+    "a coin in one segment": lambda a, b: 0.55 * (a > 0.8),
+}
+
+
+def uncertain_outcomes(kind, rng):
+    X = rng.normal(size=(2000, 4))
+    return X, rng.random(2000) < UNCERTAIN[kind](X[:, 0], X[:, 1])
+
+
+@pytest.mark.parametrize("n_valid", [0, 400])
+@pytest.mark.parametrize("kind", UNCERTAIN)
+def test_an_uncertain_outcome_is_not_a_wrong_label(kind, n_valid):
+    X, y = uncertain_outcomes(kind, np.random.default_rng(1))
+    valid = (X[:n_valid], y[:n_valid]) if n_valid else ()
+    found = find_suspects(X[n_valid:], y[n_valid:], *valid)
+    assert found["flagged"].mean() <= 0.003
+    assert found["chance_wrong"].mean() < 0.015
+
+
+def test_flips_among_uncertain_outcomes_get_honest_chances():
+    rng = np.random.default_rng(2)
+    X, y = uncertain_outcomes("never above 60%", rng)
+    wrong = rng.random(1200) < 0.1
+    found = find_suspects(X[:1200], y[:1200] ^ wrong, X[1200:], y[1200:]).sort_index()
+    flagged = found["flagged"].to_numpy()
+    assert flagged[wrong].mean() > 0.6
+    assert found["chance_wrong"][flagged].mean() == pytest.approx(wrong[flagged].mean(), abs=0.08)
+    assert found["chance_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.03)
+
+
+def test_later_validation_rows_with_more_positives_accuse_no_training_label():
+    rng = np.random.default_rng(0)
+    X, later = rng.normal(size=(2000, 4)), np.arange(2000) >= 1400
+    y = rng.random(2000) < expit(2 * X[:, 0] - 3 + 2 * later)
+    X[:, 1] += 1.5 * later
+    assert find_suspects(X[~later], y[~later], X[later], y[later])["flagged"].mean() <= 0.003
+
+
+def test_flips_of_one_clear_cut_class_are_found_without_validation_rows():
+    X, y = load_breast_cancer(return_X_y=True)
+    wrong = (y == 1) & (np.random.default_rng(0).random(len(y)) < 0.25)
+    flagged = find_suspects(X, y ^ wrong).sort_index()["flagged"]
+    assert flagged[wrong].mean() > 0.8
+    assert flagged[~wrong].mean() < 0.04
+
+
+def test_tables_are_matched_by_name_and_labels_keep_their_type(blobs):
+    X, X_valid = (
+        pd.DataFrame(rows, columns=list("abcdefgh")) for rows in (blobs.X, blobs.valid[0])
+    )
+    plain = find_suspects(X, blobs.y, X_valid, blobs.valid[1])
+    days = pd.to_datetime(["2020-01-01", "2021-01-01"])
+    backwards = pl.from_pandas(X_valid.iloc[:, ::-1]).to_arrow()
+    dated = find_suspects(pl.from_pandas(X), days[blobs.y], backwards, days[blobs.valid[1]])
+    pd.testing.assert_series_equal(dated["chance_wrong"], plain["chance_wrong"])
+    assert dated["suggested_label"].tolist() == days[plain["suggested_label"]].tolist()
+    shuffled = pd.Series(blobs.y).sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(find_suspects(X, shuffled, X_valid, blobs.valid[1]), plain)
 
 
 def test_a_rare_class_that_nothing_predicts_is_not_called_wrong():
@@ -152,7 +218,7 @@ def test_more_columns_than_rows():
         (np.eye(30), np.zeros(30), "two labels"),
         (np.eye(30), [0, 1], "2 labels for 30 rows"),
         (np.eye(30), [np.nan] + [0, 1] * 14 + [0], "lacks a label"),
-        (pd.DataFrame(np.eye(30), index=[0] * 30), [0, 1] * 15, "index repeats"),
+        (pd.DataFrame(np.eye(30), index=[0] * 30), [0, 1] * 15, "index of X repeats"),
         (pd.DataFrame(np.eye(30), columns=[0] * 30), [0, 1] * 15, "more than one column named"),
         (np.zeros((30, 2, 2)), [0, 1] * 15, "rows and columns"),
         (sparse.eye_array(30), [0, 1] * 15, "sparse"),

@@ -38,7 +38,7 @@ def rank_candidates(
     Give `y` and `y_candidates` when the candidates have labels: value depends much on them.
     """
     table = as_frame(X)
-    pool = as_frame(candidates, like=table)
+    pool = as_frame(candidates, "candidates", like=table)
     known = numbers_of(values, table, "values")
     if pool.empty:
         raise InputError("There are no candidates; give at least one row.")
@@ -46,8 +46,8 @@ def rank_candidates(
     inputs = [_encode(table.iloc[rows], pool)]
     if y_candidates is not None:
         labels, pool_labels = (
-            labels_of(y, table, "y"),
-            labels_of(y_candidates, pool, "y_candidates"),
+            labels_of(y, X, "y"),
+            labels_of(y_candidates, candidates, "y_candidates"),
         )
         inputs.append(_encode(labels.iloc[rows].to_frame("y"), pool_labels.to_frame("y")))
     learnt_from, asked = (np.hstack(parts) for parts in zip(*inputs, strict=True))

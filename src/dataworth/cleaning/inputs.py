@@ -8,46 +8,52 @@ from scipy import sparse
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
-from dataworth.games.problem import as_labels
-from dataworth.tables.alignment import label_rows, row_index
+from dataworth.tables.alignment import as_table, count_rows, label_rows, row_index, to_pandas
+from dataworth.tables.labelling import label_column
 from dataworth.valuation.result import ValueResult
 
 
-def as_frame(X: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
-    """X as a frame; with `like`, in that frame's columns."""
-    if sparse.issparse(X):
-        raise InputError("The rows are sparse; make them a table first, as TruncatedSVD does.")
-    if np.ndim(X) not in (1, 2):
-        raise InputError(f"The rows have shape {np.shape(X)}; give a table of rows and columns.")
-    table = pd.DataFrame(X)
-    check_distinct(table.columns, "The table")
+def as_frame(X: Any, name: str = "X", like: pd.DataFrame | None = None) -> pd.DataFrame:
+    """A table of any library in pandas. With `like`, in that one's columns; it may have more."""
+    given = as_table(X)
+    if sparse.issparse(given):
+        raise InputError(f"{name} is sparse; make it a table first, as TruncatedSVD does.")
+    if given.ndim not in (1, 2):
+        raise InputError(f"{name} has shape {given.shape}; give a table of rows and columns.")
+    table = pd.DataFrame(given)
+    check_distinct(table.columns, name)
     if like is None:
         return table
-    if not isinstance(X, pd.DataFrame) and table.shape[1] == like.shape[1]:
+    both_named = isinstance(given, pd.DataFrame) and not isinstance(like.columns, pd.RangeIndex)
+    if not both_named and table.shape[1] == like.shape[1]:
         return table.set_axis(like.columns, axis="columns")
-    absent = [name for name in like.columns if name not in table.columns]
-    if absent:
-        raise InputError(f"The other rows lack the columns {absent}; give the same as in X.")
+    if absent := [column for column in like.columns if column not in table.columns]:
+        raise InputError(f"{name} lacks the columns {absent}; give the same as in X.")
     return table[like.columns]
 
 
-def labels_of(y: Any, table: pd.DataFrame, name: str) -> pd.Series:
-    """Labels go with rows by position, as in scikit-learn."""
+def check_unique_index(table: Any, name: str) -> None:
+    if not row_index(table, 0).is_unique:
+        raise InputError(f"The index of {name} repeats, so it cannot name rows: use reset_index().")
+
+
+def labels_of(y: Any, X: Any, name: str) -> pd.Series:
+    """One label for each row of X, which is the table as the user gave it."""
     if y is None:
         raise InputError(f"{name} is missing: give one label a row.")
-    labels = as_labels(y, name)
-    if len(labels) != len(table):
-        raise InputError(f"{name} has {len(labels)} labels for {len(table)} rows: give one a row.")
-    return pd.Series(labels)
+    labels, n_rows = label_column(y, name, X), count_rows(X)
+    if len(labels) != n_rows:
+        raise InputError(f"{name} has {len(labels)} labels for {n_rows} rows: give one a row.")
+    return labels
 
 
 def numbers_of(numbers: Any, X: Any, name: str) -> np.ndarray:
     """One number a row of X. A Series in another order, such as a ranking, is matched by index."""
     if isinstance(numbers, ValueResult):
         numbers = numbers.values
-    given = np.asarray(numbers)
+    given = np.asarray(to_pandas(numbers))
     if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
         raise InputError(f"{name} holds text, a gap or an infinity: give one number a row.")
     # Our rankings of an array's rows are indexed by row number, so here it has labels too.
-    codes, distinct = label_rows(numbers, row_index(X, np.shape(X)[0]), name)
+    codes, distinct = label_rows(numbers, row_index(X, count_rows(X)), name)
     return distinct.to_numpy(dtype=float)[codes]

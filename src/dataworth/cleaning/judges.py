@@ -4,6 +4,8 @@ They stand apart from the user's model on purpose: that may be slow, may give no
 or may have learnt the wrong labels by heart. None needs folds, so each is fitted once.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.kernel_approximation import Nystroem
@@ -17,39 +19,64 @@ STEPS_A_COLUMN = 8
 PENALTIES = np.logspace(-2, 3, 11)
 
 
-def blind_predictions(X: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
-    """(judges, rows, outputs), from `targets` (rows, outputs): one-hot labels, or one number."""
+@dataclass(frozen=True)
+class Hearing:
+    """What the judges make of the rows.
+
+    `votes` is (judges, rows, outputs). `apart` says of each source of rows how well the inputs
+    alone tell its rows from the others: 0 if they are like the rest, and at most 1.
+    """
+
+    votes: np.ndarray
+    apart: np.ndarray
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """For each row: the log-odds that its label is wrong, and what it would be otherwise."""
+
+    log_odds: np.ndarray
+    suggested: np.ndarray
+    evidence: dict[str, np.ndarray]
+
+
+def hear(X: np.ndarray, targets: np.ndarray, source: np.ndarray, seed: int) -> Hearing:
+    """`targets` is (rows, outputs): one-hot labels, or one number. `source` is a code a row."""
     width = 0.5 / (X.var(axis=0).sum() or 1.0)
     kernel = Nystroem(gamma=width, n_components=min(LANDMARKS, len(X)), random_state=seed)
-    return np.stack(
-        [
-            leave_one_out_ridge(_additive_basis(X, seed), targets),
-            leave_one_out_ridge(kernel.fit_transform(X), targets),
-            _out_of_bag_forest(X, targets, seed),
-        ]
-    )
+    additive = BlindRidge(_additive_basis(X, seed))
+    votes = [
+        additive.predict(targets),
+        BlindRidge(kernel.fit_transform(X)).predict(targets),
+        _out_of_bag_forest(X, targets, seed),
+    ]
+    members = np.eye(source.max() + 1)[source]
+    variance, left = members.var(axis=0), (members - additive.predict(members)).var(axis=0)
+    return Hearing(np.stack(votes), (variance - left).clip(0) / variance.clip(1 / len(X) ** 2))
 
 
-def leave_one_out_ridge(
-    X: np.ndarray, targets: np.ndarray, penalties: np.ndarray = PENALTIES
-) -> np.ndarray:
-    """Each row's prediction by a ridge fit on all the others, at the best of the penalties.
+class BlindRidge:
+    """Each row's prediction by a ridge fit on all the other rows."""
 
-    The penalties are in units of the total variance of the columns.
-    """
-    centred = X - X.mean(axis=0)
-    deviations = targets - targets.mean(axis=0)
-    spectrum, axes = np.linalg.eigh(centred.T @ centred)
-    rotated = centred @ axes
-    squares, moments = rotated**2, rotated.T @ deviations
+    def __init__(self, X: np.ndarray) -> None:
+        centred = X - X.mean(axis=0)
+        self.spectrum, axes = np.linalg.eigh(centred.T @ centred)
+        self.rotated = centred @ axes
+        self.squares = self.rotated**2
+        self.unit = X.var(axis=0).sum() or 1.0
 
-    def residuals(penalty: float) -> np.ndarray:
-        shrinkage = 1 / (spectrum + penalty)
-        leverage = squares @ shrinkage + 1 / len(X)
-        return (deviations - rotated @ (shrinkage[:, None] * moments)) / (1 - leverage)[:, None]
+    def predict(self, targets: np.ndarray, penalties: np.ndarray = PENALTIES) -> np.ndarray:
+        """At the best of the penalties, which are in units of the columns' total variance."""
+        deviations = targets - targets.mean(axis=0)
+        moments = self.rotated.T @ deviations
 
-    unit = X.var(axis=0).sum() or 1.0
-    return targets - min(map(residuals, penalties * unit), key=np.linalg.norm)
+        def residuals(penalty: float) -> np.ndarray:
+            shrinkage = 1 / (self.spectrum + penalty)
+            leverage = self.squares @ shrinkage + 1 / len(targets)
+            fitted = self.rotated @ (shrinkage[:, None] * moments)
+            return (deviations - fitted) / (1 - leverage)[:, None]
+
+        return targets - min(map(residuals, penalties * self.unit), key=np.linalg.norm)
 
 
 def _additive_basis(X: np.ndarray, seed: int) -> np.ndarray:

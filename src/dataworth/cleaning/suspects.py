@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 from scipy.special import expit
 
 from dataworth.base.errors import InputError
-from dataworth.cleaning.inputs import as_frame, labels_of
-from dataworth.cleaning.judges import blind_predictions
-from dataworth.cleaning.noise import judge_classes, judge_numbers, typical_size
+from dataworth.cleaning.gross_errors import judge_numbers, typical_size
+from dataworth.cleaning.inputs import as_frame, check_unique_index, labels_of
+from dataworth.cleaning.judges import hear
+from dataworth.cleaning.likelihood import VALIDATION
+from dataworth.cleaning.noise import judge_classes
 from dataworth.compute.engine import Arrays, one_thread
 from dataworth.tables.alignment import label_rows
 from dataworth.tables.encoder import TableEncoder
+from dataworth.tables.labelling import as_labels, check_labels
 from dataworth.tables.task import check_task, infer_task
 
 FEWEST_ROWS = 20
@@ -32,27 +34,55 @@ def find_suspects(
     task: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Rank the rows of X by the chance that their label is wrong, the most suspicious first.
+    """Rank training rows by the chance that their label is wrong, the most suspicious first.
 
-    Validation rows sharpen the ranking, and may be noisy themselves. With `providers`, one name a
-    row, each provider of 2% or more of the class labels gets an error rate of its own. Over 20
-    distinct numbers are taken as amounts, unless `task` is "classification".
+    A label is not suspect merely because the outcome is hard to foresee. The ranking needs no
+    model of yours: three quick learners predict each row without seeing its label.
 
-    Returns:
-        A frame indexed like X, with `label`, `suggested_label`, `chance_wrong`, `flagged` (more
-        likely wrong than right) and the evidence. For classes, that is `label_probability` and
-        `suggested_probability`, from the row's inputs alone. For numbers, it is `typical_errors`:
+    Parameters
+    ----------
+    X : table or 2-D array
+        The training rows, from pandas, Polars or Arrow. Text and missing cells are fine.
+    y : array-like
+        One label a row.
+    X_valid, y_valid : optional
+        Validation rows and their labels. They sharpen the ranking, and may be noisy themselves.
+    providers : array-like, optional
+        One name a row. Each provider of 2% or more of the class labels gets its own error rate.
+    task : {"classification", "regression"}, optional
+        By default, over 20 distinct numbers are taken as amounts, and all else as classes.
+    seed : int, default 0
+        Decides all random choices.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed like `X`, with `label`, `suggested_label`, `chance_wrong`, `flagged` (more likely
+        wrong than right) and the evidence. For classes, that is `label_probability` and
+        `suggested_probability`, from the row's inputs alone. For amounts, it is `typical_errors`:
         how many usual errors of prediction the label lies from the suggestion.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[[7, 8, 9]] = 2
+    >>> suspects = dataworth.find_suspects(X, y)
+    >>> suspects.loc[suspects.flagged, ["label", "suggested_label"]].sort_index()
+       label  suggested_label
+    7      2                0
+    8      2                0
+    9      2                0
     """
     check_task(task)
-    table = as_frame(X)
-    if not table.index.is_unique:
-        raise InputError("X's index repeats, so it cannot name the suspects: use reset_index().")
-    known, labels = _stacked(table, y, X_valid, y_valid)
+    table, given = as_frame(X), labels_of(y, X, "y")
+    check_unique_index(table, "X")
+    task = task or infer_task(given)
+    known, labels, plain = _stacked(table, given, X_valid, y_valid, task)
     n_rows = len(table)
-    part = (np.arange(len(known)) >= n_rows).astype(int)
     source = np.pad(_sources(providers, X), (0, len(known) - n_rows))
-    judge = _numbers if (task or infer_task(labels)) == "regression" else _classes
+    judge = _numbers if task == "regression" else _classes
 
     order = np.random.default_rng(seed).permutation(len(known))
     verdicts = []
@@ -60,33 +90,33 @@ def find_suspects(
         encoder = TableEncoder().fit(known.iloc[order[:ROWS_A_BLOCK]])
         for rows in np.array_split(order, -(-len(known) // ROWS_A_BLOCK)):
             matrix = encoder.transform(known.iloc[rows])
-            verdict = judge(matrix, labels.iloc[rows], part[rows], source[rows], seed)
+            verdict = judge(matrix, plain[rows], labels.array[rows], source[rows], seed)
             verdicts.append(pd.DataFrame(verdict, index=rows))
     found = pd.concat(verdicts).sort_index().iloc[:n_rows].set_axis(table.index)
     log_odds = found.pop("log_odds").to_numpy()
-    found.insert(0, "label", labels.array[:n_rows])
+    found.insert(0, "label", given.array)
     found.insert(2, "chance_wrong", expit(log_odds))
     found.insert(3, "flagged", log_odds > 0)
     return found.iloc[np.argsort(-log_odds, kind="stable")]
 
 
 def _stacked(
-    table: pd.DataFrame, y: Any, X_valid: Any, y_valid: Any
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The training rows and then the validation rows, with their labels."""
-    labels = labels_of(y, table, "y")
+    table: pd.DataFrame, labels: pd.Series, X_valid: Any, y_valid: Any, task: str
+) -> tuple[pd.DataFrame, pd.Series, np.ndarray]:
+    """Training and then validation rows, with their labels as given and as numbers or text."""
+    parts = {"y": labels}
     if X_valid is not None:
-        valid = as_frame(X_valid, like=table)
-        valid_labels = labels_of(y_valid, valid, "y_valid")
-        if is_numeric_dtype(labels) != is_numeric_dtype(valid_labels):
-            raise InputError("Of y and y_valid, one holds numbers and one text: spell them alike.")
+        valid = as_frame(X_valid, "X_valid", like=table)
+        parts["y_valid"] = labels_of(y_valid, X_valid, "y_valid")
         table = pd.concat([table, valid], ignore_index=True)
-        labels = pd.concat([labels, valid_labels])
-    if len(table) < FEWEST_ROWS or labels.nunique() < 2:
+    plain = {name: as_labels(part, name) for name, part in parts.items()}
+    check_labels(plain, task)
+    stacked = np.concatenate(list(plain.values()))
+    if len(table) < FEWEST_ROWS or (stacked == stacked[0]).all():
         raise InputError(
             f"Labels cannot be judged on so little: give {FEWEST_ROWS} rows and two labels or more."
         )
-    return table, labels
+    return table, pd.concat(parts.values()), stacked
 
 
 def _sources(providers: Any, X: Any) -> np.ndarray:
@@ -99,30 +129,24 @@ def _sources(providers: Any, X: Any) -> np.ndarray:
     return 1 + (is_large * is_large.cumsum())[codes]
 
 
-def _classes(
-    X: np.ndarray, labels: pd.Series, part: np.ndarray, source: np.ndarray, seed: int
-) -> Arrays:
-    y, classes = pd.factorize(labels, sort=True)
+def _classes(X: np.ndarray, plain: np.ndarray, given: Any, source: np.ndarray, seed: int) -> Arrays:
+    _, examples, y = np.unique(plain, return_index=True, return_inverse=True)
     # A block of a very lopsided table may hold one class, and then nothing speaks against it.
-    if len(classes) == 1:
-        return {"log_odds": np.full(len(y), -np.inf), "suggested_label": labels.to_numpy()}
-    votes = blind_predictions(X, np.eye(len(classes))[y], seed)
-    verdict = judge_classes(votes, y, part, source)
-    suggested = np.asarray(classes)[verdict.suggested]
+    if len(examples) == 1:
+        return {"log_odds": np.full(len(y), -np.inf), "suggested_label": given}
+    verdict = judge_classes(hear(X, np.eye(len(examples))[y], source, seed), y, source)
+    suggested = given[examples[verdict.suggested]]
     return {"log_odds": verdict.log_odds, "suggested_label": suggested, **verdict.evidence}
 
 
-def _numbers(
-    X: np.ndarray, labels: pd.Series, part: np.ndarray, source: np.ndarray, seed: int
-) -> Arrays:
-    if not is_numeric_dtype(labels) or not np.isfinite(labels).all():
-        raise InputError("A regression needs finite numbers as labels: correct them, or the task.")
-    y = labels.to_numpy(dtype=float)
+def _numbers(X: np.ndarray, plain: np.ndarray, given: Any, source: np.ndarray, seed: int) -> Arrays:
+    y = plain.astype(float)
     centre = np.median(y)
     # Straight near the centre and logarithmic far out, so that a slipped decimal point or a
     # long tail cannot take over the judges.
     unit = 2 * typical_size(y - centre)
     tamed = np.arcsinh((y - centre) / unit)
-    verdict = judge_numbers(blind_predictions(X, tamed[:, None], seed)[:, :, 0], tamed, part)
+    votes = hear(X, tamed[:, None], source, seed).votes[:, :, 0]
+    verdict = judge_numbers(votes, tamed, training=source != VALIDATION)
     suggested = centre + unit * np.sinh(verdict.suggested)
     return {"log_odds": verdict.log_odds, "suggested_label": suggested, **verdict.evidence}
