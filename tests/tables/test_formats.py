@@ -11,7 +11,7 @@ import pytest
 from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
 from dataworth.tables.formats import delimited
-from dataworth.tables.formats.files import read_file
+from dataworth.tables.formats.readers import read_file
 
 
 def text(table, **options):

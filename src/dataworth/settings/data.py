@@ -97,6 +97,11 @@ class DataSettings(Section):
         None, description="The Excel sheet, where more than one holds the target column."
     )
 
+    def named_columns(self) -> list[str]:
+        """The columns that a setting gives a role or a type."""
+        roles = (self.target, self.id, self.provider, self.weight, self.split_by, self.time)
+        return [*filter(None, roles), *self.keep, *self.types]
+
     @field_validator("exclude", "keep", "missing", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:

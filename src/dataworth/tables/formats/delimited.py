@@ -7,6 +7,7 @@ reports a short row with its line and takes spaces before a quoted field.
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -76,7 +77,21 @@ def _find_layout(path: Path, text: str, quotes: bool, settings: DataSettings) ->
     separator = max(
         headers, key=lambda sep: sum(len(row) == len(headers[sep].names) for row in heads[sep])
     )
-    return separator, headers[separator]
+    header = headers[separator]
+    as_r_writes = not settings.columns and (separator in " \t" or lines[0].startswith('"'))
+    if as_r_writes and _start_with_row_names(heads[separator][header.first_row :], header):
+        header = replace(header, names=["", *header.names], lacks_first_name=True)
+    return separator, header
+
+
+def _start_with_row_names(rows: list[list[str]], header: Header) -> bool:
+    """R's write.table starts each row with its name, and leaves that field out of the header."""
+    rows = [row for row in rows[:-1] if row]  # the last may be cut short
+    return (
+        len(rows) > 1
+        and all(len(row) == len(header.names) + 1 and row[-1].strip() for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+    )
 
 
 def _lines(text: str) -> Iterator[str]:

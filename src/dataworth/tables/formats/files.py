@@ -1,77 +1,192 @@
-"""Which files hold the rows, and which reader each needs."""
+"""Which files a path stands for: itself, a folder's tables, or what a pattern matches."""
 
-import zlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from itertools import takewhile
 from pathlib import Path
-
-from pyarrow import ArrowException
-from python_calamine import CalamineError
+from urllib.parse import unquote
 
 from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
-from dataworth.tables.formats.delimited import read_delimited
-from dataworth.tables.formats.grid import RawFile
-from dataworth.tables.formats.json_lines import read_json_lines
-from dataworth.tables.formats.parquet import read_parquet
-from dataworth.tables.formats.workbook import read_workbook
+from dataworth.tables.formats.readers import file_stem, has_table_ending
 
-READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"], read_delimited),
-    **dict.fromkeys([".parquet", ".pq"], read_parquet),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
-}
+# The pieces of one table, as Spark, Dask, Arrow and Hugging Face name them.
+PART = re.compile(
+    r"part[-.]([mr]-)?\d+([-.].*)?|\d+\.part|[0-9a-f]{32}-\d+\..*|.*-\d{5}-of-\d{5}\..*"
+)
+PARTITION = re.compile(r"([^=]+)=(.*)")
+NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 
-def table_files(path: Path | None) -> list[Path]:
-    """The file itself, or the tables directly inside a folder."""
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    table: (
+        str | None
+    )  # the name of the table that it is, or is a part of; None if there is just one
+    partitions: dict[str, str]  # the columns that its key=value folders give
+
+
+def find_sources(path: Path | None) -> list[Source]:
     if path is None:
         return []
-    if not path.exists():
-        raise InputError(f"{path} does not exist; give the path of a table or a folder of tables.")
-    if not path.is_dir():
-        return [path]
+    if path.exists() and not path.is_dir():
+        return [Source(path, None, {})]
+    root = folder_of(path)
+    entries = _entries(path) if path.exists() else _matches(path)
+    files = list(_tables_among(entries, take_folders=not any(map(_is_table, entries))))
+    if not files and not path.exists():
+        raise InputError(f"No table matches {path}; correct the pattern.")
+    places = [file.relative_to(root) for file in files]
+    names = _table_names(places, root.resolve())
     return [
-        file
-        for file in _entries(path)
-        if not file.is_dir() and _suffix(file) in READERS and file_stem(file).lower() != "readme"
+        Source(file, name, _partitions(place))
+        for file, place, name in zip(files, places, names, strict=True)
     ]
-
-
-def other_entries(path: Path | None) -> list[Path]:
-    """What a folder holds besides tables."""
-    if path is None or not path.is_dir():
-        return []
-    return sorted(set(_entries(path)) - set(table_files(path)))
 
 
 def input_files(settings: DataSettings) -> list[Path]:
     """Every file that `load_dataset` reads."""
     paths = (settings.train, settings.valid, settings.test)
-    return [file for path in paths for file in table_files(path)]
+    return [source.path for path in paths for source in find_sources(path)]
 
 
-def file_stem(path: Path) -> str:
-    return _unzipped(path).stem
+def other_entries(path: Path | None, sources: list[Source]) -> list[Path]:
+    """What a folder holds besides its tables, and the markers that Spark and Dask leave."""
+    if path is None or not path.is_dir():
+        return []
+    read = {source.path.relative_to(path).parts[0] for source in sources}
+    others = [entry for entry in _entries(path) if entry.name not in read]
+    return [entry for entry in others if not entry.name.startswith("_") and not _is_part(entry)]
 
 
-def read_file(path: Path, settings: DataSettings) -> RawFile:
-    try:
-        return READERS.get(_suffix(path), read_delimited)(path, settings)
-    except (OSError, EOFError, UnicodeError, zlib.error, ArrowException, CalamineError) as error:
-        cause = " ".join(str(error).split()).rstrip(".")
-        raise InputError(
-            f"{path} cannot be read ({cause}); check that it is whole and is what its name says."
-        ) from None
+def is_pattern(path: Path) -> bool:
+    return not path.exists() and WILDCARD.search(str(path)) is not None
+
+
+def is_there(path: Path) -> bool:
+    """Whether the path exists or, as a pattern, matches anything."""
+    return bool(_matches(path)) if is_pattern(path) else path.exists()
+
+
+def folder_of(path: Path) -> Path:
+    """The part of a pattern before its first wildcard. Any other path is returned as it is."""
+    steps = [*reversed(path.parents), path]
+    return list(takewhile(lambda step: not is_pattern(step), steps))[-1]
+
+
+def reaches_into(path: Path, folder: Path) -> bool:
+    """Whether files written to `folder` could be read as tables of `path`."""
+    root = folder_of(path)
+    if not folder.resolve().is_relative_to(root.resolve()):
+        return False
+    steps, pattern = (
+        folder.resolve().relative_to(root.resolve()).parts,
+        path.relative_to(root).parts,
+    )
+    if not pattern or "**" in pattern:
+        return True
+    return len(steps) < len(pattern) and all(map(fnmatch, steps, pattern))
+
+
+def _matches(path: Path) -> list[Path]:
+    if not is_pattern(path):
+        raise InputError(f"{path} does not exist; give the path of a table or a folder of tables.")
+    if any("**" in name and name != "**" for name in path.parts):
+        raise InputError(f"In {path}, ** must stand alone; write it as in data/**/*.csv.")
+    root = folder_of(path)
+    pattern = path.relative_to(root)
+    found = root.glob(str(pattern / "*" if pattern.name == "**" else pattern))
+    return sorted(
+        (match for match in found if _is_shown(match.relative_to(root))), key=_reading_order
+    )
+
+
+def _is_shown(place: Path) -> bool:
+    """Spark keeps unfinished work in _temporary."""
+    return not _is_hidden(place) and not any(name[0] in "._" for name in place.parts[:-1])
 
 
 def _entries(folder: Path) -> list[Path]:
-    # Hidden files, and the lock files of open workbooks, are nobody's data.
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$")))
+    if (folder / "_delta_log").is_dir():
+        raise InputError(
+            f"{folder} is a Delta Lake table, which holds deleted rows too; export it as Parquet."
+        )
+    return sorted(
+        (entry for entry in folder.iterdir() if not _is_hidden(entry)), key=_reading_order
+    )
 
 
-def _unzipped(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+def _is_hidden(path: Path) -> bool:
+    """Hidden files, and the lock files of open workbooks, are nobody's data."""
+    return path.name.startswith((".", "~$"))
 
 
-def _suffix(path: Path) -> str:
-    return _unzipped(path).suffix.lower()
+def _reading_order(path: Path) -> tuple[Path, int, str]:
+    """By name, but part.2 before part.10."""
+    return path.parent, len(path.name) * bool(PART.fullmatch(path.name)), path.name
+
+
+def _tables_among(entries: list[Path], take_folders: bool) -> Iterator[Path]:
+    """A subfolder beside tables may be an archive, so it is read only if named as a table is."""
+    found: dict[Path, None] = {}  # ** matches a folder and its files
+    for entry in entries:
+        if _is_table(entry):
+            found[entry] = None
+        elif entry.is_dir() and not entry.name.startswith("_"):
+            named = PARTITION.fullmatch(entry.name) or has_table_ending(entry)
+            found |= dict.fromkeys(_parts_in(entry) if named or take_folders else [])
+    return iter(found)
+
+
+def _parts_in(folder: Path) -> Iterator[Path]:
+    any_name = PARTITION.fullmatch(folder.name) or has_table_ending(folder)
+    for entry in _entries(folder):
+        if entry.is_dir() and PARTITION.fullmatch(entry.name):
+            yield from _parts_in(entry)
+        elif _is_table(entry) and (any_name or _is_part(entry)):
+            yield entry
+
+
+def _is_part(path: Path) -> bool:
+    return PART.fullmatch(path.name) is not None
+
+
+def _is_table(path: Path) -> bool:
+    if path.is_dir() or file_stem(path).lower() == "readme":
+        return False
+    if _is_part(path):
+        # Spark writes an empty file for an empty partition.
+        plain = has_table_ending(path) or path.suffix in ("", ".part")
+        return plain and path.stat().st_size > 0
+    return has_table_ending(path)
+
+
+def _partitions(place: Path) -> dict[str, str]:
+    pairs = filter(None, map(PARTITION.fullmatch, place.parts[:-1]))
+    return {unquote(pair[1]): "" if pair[2] == NO_VALUE else unquote(pair[2]) for pair in pairs}
+
+
+def _table_of(place: Path) -> Path:
+    """The file itself, or the folder of which it is a part."""
+    folder = Path(*takewhile(lambda name: not PARTITION.fullmatch(name), place.parts[:-1]))
+    return (
+        folder if folder != place.parent or _is_part(place) or has_table_ending(folder) else place
+    )
+
+
+def _table_names(places: list[Path], root: Path) -> list[str | None]:
+    """Without the ending or the folders, except where two tables would then share a name."""
+    tables = list(map(_table_of, places))
+    distinct = set(tables)
+    if distinct == {Path()} or root.suffix == ".parquet":
+        return [None] * len(places)
+    stems = {
+        table: file_stem(table) if has_table_ending(table) else table.name for table in distinct
+    }
+    uses = Counter(stems.values())
+    return [(stems[t] if uses[stems[t]] == 1 else t.as_posix()) or root.name for t in tables]

@@ -1,10 +1,11 @@
 """Rows of text, from a delimited file or a sheet, become named columns."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ from dataworth.tables.limits import check_size
 HEAD_ROWS = 100  # the header is looked for in this many rows
 CELLS_AT_ONCE = 20_000
 TOTALS = {"total", "totals", "grand total", "sum"}
+# An empty row, or a line ruled across the table.
+RULE_MARKS = "-–—=_"
+NO_ROW = re.compile(rf"[{RULE_MARKS}+|:\s]*")
+NAMELESS = "unnamed"
 Row = tuple[int, list[str]]  # its line, and its fields
 
 
@@ -32,6 +37,8 @@ class RawFile:
     lines: np.ndarray  # where each row is, for messages
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    unusable: dict[str, str] = field(default_factory=dict)  # columns left empty, and their types
+    table: str | None = None  # its name among the tables of a folder
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -45,6 +52,7 @@ class Header:
     names: list[str]
     first_row: int  # the index of the first row of data
     n_titles: int
+    lacks_first_name: bool = False
 
 
 def find_header(head: Sequence[list[str]], settings: DataSettings) -> Header | None:
@@ -64,7 +72,7 @@ def find_header(head: Sequence[list[str]], settings: DataSettings) -> Header | N
         )
     if settings.columns:
         width = len(settings.columns)
-        starts = [i for i, count in enumerate(filled) if count > 1]
+        starts = [i for i, n_filled in enumerate(filled) if n_filled > 1]
         if any(len(row) >= width and not "".join(row[width:]).strip() for row in head if any(row)):
             index = starts[0] if starts else 0
             return Header([tidy(name) for name in settings.columns], index, sum(filled[:index]))
@@ -106,8 +114,8 @@ def read_grid(
     keys = [name_key(name) for name in header.names]
     batches, batch, lines, repeats = [], [], [], 0
     for line, row in islice(rows, header.first_row if above is None else 0, None):
-        if len(row) != width or not row[0] or row[0].isspace():
-            if not "".join(row).strip():
+        if len(row) != width or not row[0][:1].isalnum():
+            if _is_no_row(row):
                 continue
             if len(row) < named_width or "".join(row[width:]).strip():
                 raise InputError(
@@ -140,11 +148,24 @@ def read_grid(
     if _ends_in_totals(columns[0]):
         notes.append(f"Passed over the totals in row {places[-1]} of {path.name}.")
         columns, places = [column[:-1] for column in columns], places[:-1]
+    if header.lacks_first_name:
+        notes.append(
+            f"The header of {path.name} is one name short, so each row's first field is taken for "
+            "its name, as R writes it."
+        )
     if header.n_titles:
         notes.append(f"Passed over {counted(header.n_titles, 'title row')} in {path.name}.")
     if repeats:
         notes.append(f"Passed over {counted(repeats, 'repeated header')} in {path.name}.")
     return RawFile(path, name_columns(path, header.names, columns), places, separator, notes)
+
+
+def _is_no_row(row: list[str]) -> bool:
+    """Cells such as "+" may be data, so a rule is dashes alone or has a long run of them."""
+    text = "".join(row)
+    if not NO_ROW.fullmatch(text):
+        return False
+    return any("---" in cell for cell in row) or not any(mark in text for mark in "+|:")
 
 
 def _ends_in_totals(first_column: pa.Array) -> bool:
@@ -156,12 +177,13 @@ def _ends_in_totals(first_column: pa.Array) -> bool:
 
 def name_columns(path: Path, names: list[str], columns: list[pa.Array]) -> dict[str, pa.Array]:
     """Drop columns with neither name nor content, and refuse a name that is used twice."""
+    spare = chain([NAMELESS], (f"{NAMELESS} {number}" for number in count(2)))
     named = [
-        (tidy(name) or "unnamed", column)
+        (tidy(name) or next(spare), column)
         for name, column in zip(names, columns, strict=True)
         if tidy(name) or any(str(cell or "").strip() for cell in column.unique().to_pylist())
     ]
-    repeated = [name for name, count in Counter(name for name, _ in named).items() if count > 1]
+    repeated = [name for name, uses in Counter(name for name, _ in named).items() if uses > 1]
     if repeated:
         raise InputError(
             f"{path} has more than one column called {quoted(repeated)}; give each its own name."

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from dataworth.tables.formats.grid import Header
+from dataworth.tables.formats.grid import RULE_MARKS, Header
 
 
 def read_regular_start(
@@ -28,7 +28,7 @@ def read_regular_start(
     body = lines[header.first_row :]
     bare = pc.replace_substring_regex(body, quoted, "") if quotes and '"' in text else body
     full = pc.count_substring(bare, separator).to_numpy() == len(header.names) - 1
-    empty_or_header = rf'(?i)^(?:[{sep}"\pZ\pC]*$|[" ]*{first_name}"?{sep})'
+    empty_or_header = rf'(?i)^(?:[{RULE_MARKS}+|:{sep}"\pZ\pC]*$|[" ]*{first_name}"?{sep})'
     regular = pc.and_not(whole[header.first_row :], pc.match_substring_regex(body, empty_or_header))
     n_rows = int(np.argmin(np.append(full & np.asarray(regular), False)))
     if not n_rows:

@@ -19,6 +19,7 @@ PARSERS: dict[Kind, Callable[[pd.Series], Readings]] = {"number": read_numbers, 
 CODE = r"0\d+|[+-]?\d{16,}"
 # With this share of cells readable, and this many distinct values, the rest are mistakes.
 MOSTLY, MANY_VALUES = 0.8, 10
+MOST_NAMED = 30
 # Which of two readings the evidence speaks for. Votes are joined by a bitwise or.
 NEITHER, FIRST, SECOND, BOTH = range(4)
 STATED = {".": FIRST, ",": SECOND, "day-first": FIRST, "month-first": SECOND, None: NEITHER}
@@ -42,7 +43,7 @@ class ColumnTyper:
     fix_for_a_word: str = (
         "correct it, add it to data.missing, or make the column text in data.types"
     )
-    missing_spellings: set[str] = field(default_factory=set)
+    missing_spellings: dict[str, set[str]] = field(default_factory=dict)  # by column
     truths: set[str] = field(default_factory=set)  # true/false columns: 0/1 if they have gaps
 
     def typed(self, declared: dict[str, ColumnType | None], lenient: set[str]) -> pd.DataFrame:
@@ -63,9 +64,22 @@ class ColumnTyper:
                 if name not in lenient:
                     raise
                 columns[name] = column.cells.verbatim()
-        if spellings := sorted(self.missing_spellings - {""}):
-            self.notes.append(f"Cells that hold {quoted(spellings)} were read as missing.")
-        return pd.DataFrame(columns, copy=False)
+        frame = pd.DataFrame(columns, copy=False)
+        self._note_missing(frame)
+        return frame
+
+    def _note_missing(self, frame: pd.DataFrame) -> None:
+        """In a column of text, "NA" may be a real level, so those columns are told apart."""
+        found = {name: texts - {""} for name, texts in self.missing_spellings.items()}
+        fixes = {False: "", True: "; if that is a real level, make the column text in data.types"}
+        for is_text, fix in fixes.items():
+            names = [n for n in found if found[n] and (frame[n].dtype.kind == "O") == is_text]
+            if names:
+                spellings = sorted(set().union(*map(found.__getitem__, names)))
+                self.notes.append(
+                    f"Cells that hold {quoted(spellings)} in {quoted(names, MOST_NAMED)} were "
+                    f"read as missing{fix}."
+                )
 
     def _parse(self, name: str, declared: ColumnType | None, lenient: bool) -> Parsed | pd.Series:
         if declared in (None, "number"):
@@ -92,7 +106,7 @@ class ColumnTyper:
             first, second = pd.notna(readings[0]), pd.notna(readings[1])
             stray = ~(first | second | missing)
             if not stray.any():
-                self.missing_spellings.update(cells.texts[missing])
+                self.missing_spellings[cells.name] = set(cells.texts[missing])
                 votes = self._votes(cells, first & ~second, second & ~first)
                 return Parsed(cells, kind, readings, votes)
             if declared:
@@ -113,7 +127,7 @@ class ColumnTyper:
             )
 
     def _truths(self, cells: Cells, missing: np.ndarray) -> pd.Series:
-        self.missing_spellings.update(cells.texts[missing])
+        self.missing_spellings[cells.name] = set(cells.texts[missing])
         self.truths.add(cells.name)
         truth = (cells.texts.str.lower() == "true").to_numpy()
         if missing.any():
@@ -122,7 +136,7 @@ class ColumnTyper:
 
     def _text(self, cells: Cells) -> pd.Series:
         missing = cells.missing(self.settings.missing, in_text=True)
-        self.missing_spellings.update(cells.texts[missing])
+        self.missing_spellings[cells.name] = set(cells.texts[missing])
         texts = cells.texts.mask(missing)
         keys = texts.str.lower().str.replace("[\\s\u00a0]+", " ", regex=True)
         texts, lost = cells.unified(texts, keys)

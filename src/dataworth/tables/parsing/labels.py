@@ -1,10 +1,12 @@
 """The target column becomes classes or numbers, the same way in every split."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from dataworth.base.errors import InputError
-from dataworth.base.names import name_key
+from dataworth.base.names import match_column, name_key
 from dataworth.base.words import quoted
 from dataworth.settings.data import DataSettings
 from dataworth.tables.limits import MAX_CLASSES
@@ -12,6 +14,32 @@ from dataworth.tables.parsing.cells import MISSING, MISSING_UNLESS_TEXT
 from dataworth.tables.parsing.columns import whole_if_possible
 from dataworth.tables.table import Table
 from dataworth.tables.task import Task, infer_task
+
+LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
+QUOTED_ITEMS = re.compile(r"""[\[({](["']).*\1,? ?\1.*\1[\])}]""")
+BETWEEN_LABELS = re.compile(r" *[|;,] *")
+
+
+def check_one_label_a_row(labels: pd.Series, target: str, settings: DataSettings) -> None:
+    """Lists of labels would pass for classes, one for each combination."""
+    if labels.dtype.kind != "O" or settings.labels or match_column(target, settings.types):
+        return
+    texts = set(labels.dropna().unique().tolist())
+    all_lists = all(map(LIST.fullmatch, texts))
+
+    def is_several(text: str) -> bool:
+        parts = BETWEEN_LABELS.split(text)
+        joined = len(parts) > 1 and texts.issuperset(parts)
+        return bool(
+            joined or QUOTED_ITEMS.fullmatch(text) or (all_lists and re.search("[, ]", text))
+        )
+
+    if several := sorted(filter(is_several, texts)):
+        raise InputError(
+            f"The target {target!r} holds several labels a row, such as {quoted(several[:1])}; "
+            "give each label a column and value one at a time, or make the target text in "
+            "data.types to take each combination as a class."
+        )
 
 
 def spelled_alike(labels: pd.Series, settings: DataSettings, notes: list[str]) -> pd.Series:

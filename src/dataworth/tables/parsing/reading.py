@@ -1,6 +1,5 @@
 """All of a run's files as one set of typed rows, so that a column has one type everywhere."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from dataworth.base.errors import InputError
 from dataworth.base.names import common_spellings, match_column
 from dataworth.base.words import quoted
 from dataworth.settings.data import DataSettings
-from dataworth.tables.formats.files import file_stem, other_entries, read_file, table_files
+from dataworth.tables.formats.files import find_sources, other_entries
 from dataworth.tables.formats.grid import RawFile
+from dataworth.tables.formats.readers import read_file
 from dataworth.tables.identity import distinct_ids
 from dataworth.tables.limits import check_size
 from dataworth.tables.parsing.cells import Stack
@@ -55,7 +55,8 @@ def read_tables(
     stack = Stack([file for split in files.values() for file in split])
     header = list(dict.fromkeys(name for file in files[TRAIN] for name in file.columns))
     check_size("The data", len(stack.file_of_row), len(header))
-    roles = assign_roles(header, settings)
+    unusable = {name: kind for file in stack.files for name, kind in file.unusable.items()}
+    roles = assign_roles(header, settings, unusable, notes)
     _check_columns(files, roles, header, notes)
 
     typer = ColumnTyper(stack, settings, notes)
@@ -73,9 +74,14 @@ def read_tables(
     tables, marks, start = {}, {}, 0
     for name, split in files.items():
         rows = slice(start, start := start + sum(map(len, split)))
-        in_folder = Path(str(paths[name])).is_dir()
-        owners = _providers(split, providers, rows, in_folder) if name == TRAIN else None
-        ids = _numbered(split, name, in_folder)
+        owners = None
+        if name == TRAIN:
+            owners = (
+                _table_names(split)
+                if providers is None
+                else _part(providers, rows).fillna(NO_PROVIDER)
+            )
+        ids = _numbered(split, name)
         if given_ids is not None:
             ids = _part(given_ids, rows).fillna(ids)
         ids, id_notes = distinct_ids(ids, owners)
@@ -98,12 +104,13 @@ def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Ser
 
 
 def _read_split(path: Path | None, settings: DataSettings, notes: list[str]) -> list[RawFile]:
-    files = [read_file(file, settings) for file in table_files(path)]
-    if others := other_entries(path):
+    sources = find_sources(path)
+    files = [replace(read_file(s.path, settings, s.partitions), table=s.table) for s in sources]
+    if others := other_entries(path, sources):
         notes.append(f"Passed over {quoted(entry.name for entry in others)} in {path}: not tables.")
     for file in files:
         notes += file.notes
-        if not len(file) and len(files) > 1:
+        if not len(file) and len(files) > 1 and file.table:
             notes.append(f"{file.path} has no rows.")
     if files and not any(map(len, files)):
         raise InputError(f"{path} has a header but no rows; give a table with rows.")
@@ -143,28 +150,16 @@ def _check_columns(
                 )
 
 
-def _file_names(split: list[RawFile]) -> pd.Series:
-    """A name a row: its file's, with the ending only where two files would otherwise share one."""
-    stems = [file_stem(file.path) for file in split]
-    uses = Counter(stems)
-    names = [
-        file.path.name if uses[stem] > 1 else stem for file, stem in zip(split, stems, strict=True)
-    ]
-    return (
-        pd.Series(names, dtype="str").repeat([len(file) for file in split]).reset_index(drop=True)
-    )
+def _table_names(split: list[RawFile]) -> pd.Series | None:
+    """For each row, the table of a folder that it is in. None if there is only the one table."""
+    if split[0].table is None:
+        return None
+    names = pd.Series([file.table for file in split], dtype="str")
+    return names.repeat([len(file) for file in split]).reset_index(drop=True)
 
 
-def _providers(
-    split: list[RawFile], column: pd.Series | None, rows: slice, in_folder: bool
-) -> pd.Series | None:
-    if column is not None:
-        return _part(column, rows).fillna(NO_PROVIDER)
-    return _file_names(split) if in_folder else None
-
-
-def _numbered(split: list[RawFile], name: str, in_folder: bool) -> pd.Series:
-    numbers = pd.Series(np.concatenate([np.arange(len(file)) for file in split])).astype("str")
-    if in_folder:
-        numbers = _file_names(split) + ":" + numbers
+def _numbered(split: list[RawFile], name: str) -> pd.Series:
+    numbers = pd.Series(np.arange(sum(map(len, split)))).astype("str")
+    if (tables := _table_names(split)) is not None:
+        numbers = tables + ":" + tables.groupby(tables, sort=False).cumcount().astype("str")
     return numbers if name == TRAIN else f"{name}:" + numbers

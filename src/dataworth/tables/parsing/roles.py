@@ -1,10 +1,14 @@
 """What each column is for, by the settings."""
 
+import re
 from dataclasses import dataclass
 
 from dataworth.base.errors import InputError
-from dataworth.base.names import find_column
+from dataworth.base.names import find_column, match_column
 from dataworth.settings.data import ColumnType, DataSettings
+
+# Row names: a header left blank, that blank as pandas or R read and saved it again, or jsonlite's.
+ROW_NAMES = re.compile(r"unnamed( \d+)?|Unnamed: \d+(\.\d+)*|\.\.\.1|_row")
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,10 @@ class Roles:
     types: dict[str, ColumnType | None]  # of every column to be typed; None is inferred
 
 
-def assign_roles(header: list[str], settings: DataSettings) -> Roles:
+def assign_roles(
+    header: list[str], settings: DataSettings, unusable: dict[str, str], notes: list[str]
+) -> Roles:
+    """`unusable` has the stored type of each column that could not be read."""
     known = sorted(header)
 
     def column(name: str) -> str:
@@ -45,6 +52,10 @@ def assign_roles(header: list[str], settings: DataSettings) -> Roles:
         )
     others = {target, id_column, provider, weight, *excluded}
     inputs = [name for name in known if name not in others]
+    if reasons := _no_inputs(inputs, settings, unusable):
+        notes += [f"Column {name!r} {reason}." for name, reason in reasons.items()]
+        excluded |= set(reasons)
+        inputs = [name for name in inputs if name not in reasons]
     if not inputs:
         raise InputError(
             f"{settings.train} has no input left beside the target; exclude fewer columns."
@@ -58,3 +69,20 @@ def assign_roles(header: list[str], settings: DataSettings) -> Roles:
     return Roles(
         target, id_column, provider, weight, split_by, time, inputs, sorted(excluded), types
     )
+
+
+def _no_inputs(
+    inputs: list[str], settings: DataSettings, unusable: dict[str, str]
+) -> dict[str, str]:
+    """The columns that the file itself shows to be no inputs, and why."""
+    reasons = {
+        name: f"is of type {unusable[found]}, which no model can use, so it is withheld"
+        for name in inputs
+        if unusable and (found := match_column(name, unusable))
+    }
+    for name in filter(ROW_NAMES.fullmatch, inputs):
+        if not match_column(name, settings.named_columns()):
+            reasons[name] = (
+                "holds row names, so the model does not see it; data.keep overrides that"
+            )
+    return reasons
