@@ -1,4 +1,4 @@
-.PHONY: install run test browser lint typecheck releases bench
+.PHONY: install run test browser lint typecheck docs releases bench
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
@@ -36,6 +36,9 @@ AS_INSTALLED = stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
 typecheck:
 	@$(AS_INSTALLED) && \
 	$(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p dataworth
+
+docs: install
+	$(BIN)/python docs/reference.py
 
 # A short real flow from the wheel, without torch, at each end of the ranges in pyproject.toml.
 releases: install
