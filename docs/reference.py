@@ -1,6 +1,7 @@
 """Writes docs/api.md from the docstrings: `make docs`."""
 
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,10 @@ from the docstrings by `make docs`.
 """
 
 
+def _signature(found: re.Match[str]) -> str:
+    return f"```text\n{textwrap.fill(found[1], 96, subsequent_indent='    ')}\n```"
+
+
 def reference() -> str:
     package = griffe.load("dataworth", search_paths=[DOCS.parent / "src"], docstring_parser="numpy")
     entries = [HEAD]
@@ -48,6 +53,7 @@ def reference() -> str:
         entries += [heading, f"In `dataworth.{module}`." if module else "", body]
     text = "\n\n".join(entries).replace("<code>", "`").replace("</code>", "`")
     text = re.sub(r"\[([\w.]+)\]\(#[\w.]+\)", r"\1", text)
+    text = re.sub(r"```python\n(\w+\(.*)\n```", _signature, text).replace("```python", "```pycon")
     return re.sub(r"\n\s*\n", "\n\n", text).strip() + "\n"
 
 
