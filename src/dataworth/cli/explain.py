@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from dataworth.cli.options import Trust
 from dataworth.cli.terminal import say
 
 
@@ -16,6 +17,7 @@ def explain(
     page: Annotated[
         Path | None, typer.Option(help="Where to write the page.", show_default="OUT/explanations/")
     ] = None,
+    trust: Trust = False,
 ) -> None:
     """Print one row's decision with its positive and negative factors, and write it as a page."""
     from dataworth.audit.explanation import explain_row
@@ -24,7 +26,7 @@ def explain(
     from dataworth.compute.engine import local_engine
     from dataworth.pipeline.context import open_run
 
-    run = open_run(out)
+    run = open_run(out, trust)
     settings, engine = run.settings, local_engine()
     explanation = explain_row(
         run.model, run.dataset, settings.audit, row_id, settings.valuation.seed, engine

@@ -3,7 +3,6 @@
 import errno
 import gc
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -44,8 +43,6 @@ def dataworth(
 def main() -> None:
     prepare_command_line()
     prepare_terminal()
-    # Last, so that model.name can be a module of the project but none can shadow a library.
-    sys.path.append(str(Path.cwd()))
     try:
         app()
     except InputError as error:

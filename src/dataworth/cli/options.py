@@ -24,3 +24,9 @@ Budget = Annotated[str | None, typer.Option(metavar="AMOUNT", help="Pay this to 
 Protected = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="Audit the use of this column.")
 ]
+Trust = Annotated[
+    bool,
+    typer.Option(
+        "--trust", help="Run the code that the folder names, such as a model of your own."
+    ),
+]

@@ -46,6 +46,7 @@ def run(
     ] = True,
 ) -> None:
     """Value the training rows, audit the model, pay providers and write the report."""
+    from dataworth.services.imports import find_users_modules
     from dataworth.services.signals import run_stoppably
     from dataworth.settings.loading import load_settings, parse_assignment
 
@@ -70,6 +71,7 @@ def run(
     if train and not params and not overrides.keys() >= {"data.target", "output.folder"}:
         raise InputError("--train also needs --target COL and --out DIR; give both.")
     settings = load_settings(params or (None if train else PARAMS), overrides)
+    find_users_modules(Path(), (params or PARAMS).parent)
 
     def work() -> None:
         from dataworth.cli.launch import launch

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dataworth.cli.gate import GATE_FAILED
+from dataworth.cli.options import Trust
 from dataworth.cli.terminal import complain, say
 
 _MOST_SHOWN = 30
@@ -13,11 +14,12 @@ _MOST_SHOWN = 30
 
 def verify(
     out: Annotated[Path, typer.Argument(help="The output folder.")] = Path("reports"),
+    trust: Trust = False,
 ) -> None:
     """Recompute a payout from its inputs. Exit with status 3 if anything differs."""
     from dataworth.pipeline.verification import verify_payout
 
-    verdict = verify_payout(out)
+    verdict = verify_payout(out, trust)
     for note in verdict.notes:
         say(note)
     for difference in verdict.differences[:_MOST_SHOWN]:

@@ -12,6 +12,8 @@ from dataworth.base.files import read_record
 from dataworth.compute.engine import Engine, local_engine, one_thread
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.pipeline.table import payer
+from dataworth.pipeline.trust import refuse_foreign_code
+from dataworth.services.imports import find_users_modules
 from dataworth.services.mlflow_models import load_outside_model
 from dataworth.settings.loading import anchor_paths
 from dataworth.settings.root import Settings
@@ -107,17 +109,40 @@ class Run:
         return {"accounts": providers, "groups": providers if by_provider else None}
 
 
-def open_run(out: Path) -> Run:
+def open_run(out: Path, trust: bool = False) -> Run:
     """The run whose outputs are in `out`, with the very rows that it read."""
-    return Run(published_settings(out), read_dataset(out / "dataset"))
+    return Run(published_settings(out, trust), read_dataset(out / "dataset"))
 
 
-def published_settings(out: Path) -> Settings:
-    """The settings of the run in `out`, with paths that hold from the current folder."""
+def published_settings(out: Path, trust: bool = False) -> Settings:
+    """The settings of the run in `out`, with paths that hold from the current folder.
+
+    The folder may be someone else's. Without `trust`, one that names code is refused.
+    """
     record = read_record(out / RECORD_FILE)
     if record is None or not (out / "dataset").is_dir():
         raise InputError(
             f"{out} holds no finished run; name the output folder of `dataworth run`, "
             "or fetch its contents with `dvc pull`."
         )
-    return anchor_paths(Settings.model_validate(record["settings"]), out / record["base"])
+    try:
+        base = out / record["base"]
+        settings = Settings.model_validate(record["settings"] | {"compute": {}})
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The settings in {out / RECORD_FILE} were edited, or come from a later release; "
+            "restore that file, or upgrade dataworth."
+        ) from error
+    if trust:
+        find_users_modules(base, Path())
+    else:
+        refuse_foreign_code(settings, out)
+    return _where_it_is_now(anchor_paths(settings, base), out, base)
+
+
+def _where_it_is_now(settings: Settings, out: Path, base: Path) -> Settings:
+    """The folder may have moved since, and a model's path started from where the run did."""
+    changes: dict[str, Any] = {"output": settings.output.model_copy(update={"folder": out})}
+    if (uri := settings.model.uri) and (base / uri).exists():
+        changes["model"] = settings.model.model_copy(update={"uri": str(base / uri)})
+    return settings.model_copy(update=changes)

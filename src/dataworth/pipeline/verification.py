@@ -24,7 +24,7 @@ from dataworth.pipeline.manifest import pay_for, processor
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import load_dataset
-from dataworth.tables.formats.files import input_files
+from dataworth.tables.formats.files import input_files, is_there
 from dataworth.tables.identity import content_digest
 from dataworth.tables.table import Dataset, read_dataset
 
@@ -44,9 +44,9 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
 
 
-def verify_payout(out: Path) -> Verdict:
+def verify_payout(out: Path, trust: bool = False) -> Verdict:
     manifest, verdict = _read_manifest(out), Verdict()
-    settings, record = published_settings(out), read_record(out / RECORD_FILE) or {}
+    settings, record = published_settings(out, trust), read_record(out / RECORD_FILE) or {}
     same_code = manifest["code_sha256"] == code_version()
     _check_settings(settings, manifest, verdict)
     dataset = _read_data(settings, manifest, out, verdict)
@@ -124,7 +124,7 @@ def _read_data(
     settings: Settings, manifest: dict[str, Any], out: Path, verdict: Verdict
 ) -> Dataset:
     stored = out / "dataset"
-    if not settings.data.train.exists():
+    if not is_there(settings.data.train):
         verdict.notes.append(
             f"There is no {settings.data.train}, so the rows stored in {stored} were used "
             "and the original files were not checked."

@@ -1,8 +1,10 @@
-"""Faster imports, which are most of what a small run waits for."""
+"""Imports: of libraries, which are most of what a small run waits for, and of users' modules."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 @contextmanager
@@ -14,3 +16,10 @@ def loading_libraries() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def find_users_modules(*folders: Path) -> None:
+    """Last on the path, so that model.name can be a module there but none can shadow a library."""
+    for folder in map(str, map(Path.resolve, folders)):
+        if folder not in sys.path:
+            sys.path.append(folder)
