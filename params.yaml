@@ -157,6 +157,9 @@ tracking:
   enabled: true
   # The MLflow experiment's name.
   experiment: "dataworth"
+  # Also send MLFLOW_TRACKING_URI the report, the tables and the models, which hold cells of the
+  # data.
+  share_data: false
 
 schedule:
   # When `dataworth serve` looks for changes, in UTC.

@@ -1,7 +1,5 @@
 """One tick of a schedule: if the project's data or settings changed, run it and commit it."""
 
-import subprocess
-import sys
 from contextlib import chdir
 from pathlib import Path
 
@@ -14,14 +12,28 @@ from dataworth.base.hashing import json_hash
 from dataworth.pipeline.outputs import failed_gates, read_published
 from dataworth.pipeline.plan import RunPlan, files_to_read, make_plan
 from dataworth.pipeline.settling import SETTLED_INPUTS, wait_until_settled
-from dataworth.services.dvc_project import DVC, call, commit, tool_environment
+from dataworth.pipeline.shielding import shield_users_files
+from dataworth.services.commits import commit
+from dataworth.services.dvc_project import (
+    DVC,
+    call,
+    data_pointers,
+    own_stages,
+    read_text,
+    tool_environment,
+)
+from dataworth.services.imports import find_users_modules
+from dataworth.services.own_changes import own_changes
+from dataworth.services.tether import tethered
 from dataworth.settings.loading import load_settings
+
+_PARAMS = Path("params.yaml")
 
 
 @flow(name="dataworth-refresh", persist_result=False)
 def refresh(project: str) -> State:
     """`project` is a folder that `dataworth init` made."""
-    sys.path.append(project)
+    find_users_modules(Path(project))
     try:
         with chdir(project):
             state = _refresh()
@@ -32,38 +44,55 @@ def refresh(project: str) -> State:
 
 
 def _refresh() -> State:
-    settings = load_settings(Path("params.yaml"))
+    settings = load_settings(_PARAMS)
     plan = make_plan(settings)
     idle = _is_versioned(plan) and plan.is_done()
-    if not idle:
+    if idle:
+        shield_users_files(settings.output.folder)
+    else:
         wait_until_settled(lambda: files_to_read(settings), settings.schedule.settle_seconds)
         # Read again, since the settings may have changed during the wait too.
-        _reproduce(make_plan(load_settings(Path("params.yaml"))))
+        params, settings = read_text(_PARAMS), load_settings(_PARAMS)
+        _reproduce(make_plan(settings), params)
     if gates := failed_gates(settings.output.folder):
         return Failed(name="GateFailed", message=" ".join(gates))
     return Completed(name="Unchanged" if idle else "Completed")
 
 
-def _reproduce(plan: RunPlan) -> None:
-    # Forced, because the plan sees more than DVC does: a model's module, or a log still owed.
-    environment = {**tool_environment(), SETTLED_INPUTS: json_hash(plan.inputs)}
-    command, last_line = [*DVC, "repro", "--force", "--quiet"], "DVC failed; try `dvc repro`."
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as repro:
-        for line in filter(None, map(str.rstrip, repro.stdout or ())):
-            print(last_line := line, flush=True)
-            get_run_logger().info(line)
+def _reproduce(plan: RunPlan, params: str) -> None:
+    project = Path.cwd()
+    stages = {role: f"dvc.yaml:{name}" for role, name in own_stages(project).items()}
+    if "run" not in stages:
+        raise InputError(
+            "No stage of dvc.yaml calls `dataworth run`; copy the stages of the dvc.yaml that "
+            "`dataworth init` writes in an empty folder."
+        )
+    pointers = data_pointers(project, map(Path, plan.inputs))
+    status, last_line = _run_stages([*pointers, *stages.values()], plan)
     record = read_published(plan.settings.output.folder)
     if record is None or record["fingerprint"] != plan.fingerprint:
         raise RunError(last_line)
-    if repro.returncode:
+    if status:
         # The outputs are whole but a gate or the log failed, and DVC records no stage that fails.
-        call(Path(), *DVC, "commit", "--force")
-    commit(Path(), f"Value data {record['data_sha256'][:12]}")
+        call(project, *DVC, "commit", "--force", *pointers, stages["run"])
+    message = f"Value data {record['data_sha256'][:12]}"
+    commit(project, message, own_changes(project, params, pointers))
     write_json(_receipt(plan), {"format": FORMAT, "fingerprint": plan.fingerprint})
     if not plan.is_done():
         raise RunError(last_line)
+
+
+def _run_stages(targets: list[str], plan: RunPlan) -> tuple[int, str]:
+    """Only these, and none that they depend on. Returns DVC's status and its last line."""
+    environment = {**tool_environment(), SETTLED_INPUTS: json_hash(plan.inputs)}
+    # Forced, because the plan sees more than DVC does, such as a log that is still owed.
+    command = [*DVC, "repro", "--force", "--single-item", "--quiet", *targets]
+    last_line = "DVC failed; try `dvc repro`."
+    with tethered(command, environment) as repro:
+        for line in filter(None, map(str.rstrip, repro.stdout or ())):
+            print(last_line := line, flush=True)
+            get_run_logger().info(line)
+        return repro.wait(), last_line
 
 
 def _is_versioned(plan: RunPlan) -> bool:

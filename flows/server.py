@@ -1,4 +1,4 @@
-"""The process of dataworth's own Prefect server. `runtime.prefect_server` starts it."""
+"""The process of dataworth's own Prefect server. `services.prefect_server` starts it."""
 
 import os
 import socket
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from dataworth.base.files import opening_database
+from dataworth.services.databases import opening_database
 from dataworth.services.imports import loading_libraries
 
 

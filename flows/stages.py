@@ -15,6 +15,7 @@ from dataworth.pipeline.model_identity import model_identity
 from dataworth.pipeline.outputs import exclusive
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.store import ShardStore, prune, stored_outcome
+from dataworth.services.mlflow_store import open_own_database
 from dataworth.services.signals import on_stop
 from dataworth.tables.table import Dataset
 from dataworth.tasks.cluster import Cluster
@@ -26,11 +27,9 @@ from dataworth.tasks.stage import run_stage
 def warm_up(plan: RunPlan) -> None:
     """Load what the stages will need. It takes no Prefect server, so can overlap one's start."""
     if plan.owes_log():
-        from dataworth.tasks.track import create_own_database
-
         # Trouble with MLflow must not cost the results. Logging meets it again, and reports it.
         with suppress(Exception):
-            create_own_database(plan.settings.output.store_folder)
+            open_own_database(plan.settings.output.store_folder)
         if stored_outcome(plan.folder("train")) is None:
             import skops.io  # noqa: F401
 

@@ -9,90 +9,92 @@ from typing import Any
 
 import pandas as pd
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput, Metric, Param
-from mlflow.store.db import utils as mlflow_databases
+from mlflow.entities import Experiment, LoggedModelOutput, Metric, Param
 from prefect.runtime import flow_run
 
 from dataworth.base.errors import TrackingError
-from dataworth.base.files import opening_database
-from dataworth.pipeline.outputs import RECORD_FILE
+from dataworth.base.logs import logger
+from dataworth.pipeline.disclosure import files_to_log, settings_to_log
+from dataworth.pipeline.outputs import RECORD_FILE, make_private
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.store import MODELS_FOLDER
-from dataworth.services.mlflow_models import tracking_database, tracking_uri
-from dataworth.settings.root import flatten
+from dataworth.services.dvc_project import outside_experiment
+from dataworth.services.mlflow_store import (
+    TRACKING_URI,
+    open_experiment,
+    stays_on_this_machine,
+    tracking_database,
+    users_uri,
+)
 from dataworth.tasks.stage import uncached_task
-
-# The rows themselves are DVC's to keep, and values.csv repeats values.parquet.
-_NOT_LOGGED = ("cleaned.csv", "cleaned.parquet", "dataset", "statements", "values.csv")
-
-# MLflow would try an unreachable database for 100 s, and has no setting for that.
-mlflow_databases.MAX_RETRY_COUNT = 3
 
 
 @uncached_task
 def track(plan: RunPlan) -> None:
+    store = plan.settings.output.store_folder
+    make_private(outside_experiment(store))
     try:
-        _log_run(*_open_experiment(plan), plan)
+        _log_run(*open_experiment(store, plan.settings.tracking.experiment), plan)
     except Exception as error:
         # Each database and artifact store behind MLflow has errors of its own.
-        cause = str(error).partition("\n")[0]
-        if "failed with" in cause:
-            cause = "it does not answer"
-        own = tracking_database(plan.settings.output.store_folder)
-        place = "MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else own
+        place = TRACKING_URI if users_uri() else tracking_database(store)
         raise TrackingError(
             f"The results are in {plan.settings.output.folder}, but MLflow is unreachable or "
-            f"refused them ({cause}); check {place} and run again, which logs them without a fit."
+            f"refused them ({_first_cause(error)}); check {place} and run again, which logs them "
+            "without a fit."
         ) from error
     plan.mark_logged()
 
 
-def create_own_database(store: Path) -> None:
-    """Does nothing if the database is there, or if the user names another."""
-    if not os.environ.get("MLFLOW_TRACKING_URI"):
-        with opening_database(tracking_database(store)):
-            MlflowClient(tracking_uri(store))
+def _first_cause(error: BaseException) -> str:
+    """The innermost error is the shortest, and does not repeat an address with its password."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
-def _open_experiment(plan: RunPlan) -> tuple[MlflowClient, str]:
-    store, name = plan.settings.output.store_folder, plan.settings.tracking.experiment
-    uri, database = tracking_uri(store), tracking_database(store)
-    create_own_database(store)
-    client = MlflowClient(uri)
-    if experiment := client.get_experiment_by_name(name):
-        return client, experiment.experiment_id
-    # A server chooses its own place; a bare SQLite file would use the current folder.
-    artifacts = (database.parent / "artifacts").as_uri() if uri.startswith("sqlite:") else None
-    return client, client.create_experiment(name, artifacts)
-
-
-def _log_run(client: MlflowClient, experiment: str, plan: RunPlan) -> None:
-    out = plan.settings.output.folder
+def _log_run(client: MlflowClient, experiment: Experiment, plan: RunPlan) -> None:
+    out, number = plan.settings.output.folder, experiment.experiment_id
     record = json.loads((out / RECORD_FILE).read_bytes())
     cut_short = f"tags.fingerprint = '{plan.fingerprint}' and attributes.status = 'RUNNING'"
-    for earlier in client.search_runs([experiment], cut_short):
+    for earlier in client.search_runs([number], cut_short):
         client.delete_run(earlier.info.run_id)
-    tags = {key: record[key] for key in ("fingerprint", "data_sha256", "version", "code")}
-    tags["prefect_flow_run"] = flow_run.id
-    tags["gate"] = "failed" if any(one["gate"] for one in record["stages"].values()) else "passed"
-    converged = all(one["metrics"].get("converged", 1) for one in record["stages"].values())
-    tags["converged"] = str(converged).lower()
-    run_id = client.create_run(experiment, tags=tags, run_name=flow_run.name).info.run_id
-    params = [
-        Param(key, value if isinstance(value, str) else json.dumps(value))
-        for key, value in flatten(plan.settings.deciding_results())
-    ]
+    run_id = client.create_run(number, tags=_tags(record), run_name=flow_run.name).info.run_id
+
+    with_cells = plan.settings.tracking.share_data or not users_uri()
+    with_models = with_cells or stays_on_this_machine(experiment)
+    params = [Param(*pair) for pair in settings_to_log(plan.settings, with_cells)]
     client.log_batch(run_id, metrics=_metrics(record, out), params=params)
-    for name in (RECORD_FILE, *record["files"]):
-        if name.split("/")[0] not in _NOT_LOGGED:
-            client.log_artifact(run_id, str(out / name), name.rpartition("/")[0] or None)
+    for name in files_to_log(record, with_cells):
+        client.log_artifact(run_id, str(out / name), name.rpartition("/")[0] or None)
+    if with_models:
+        _log_models(client, number, run_id, plan)
+    client.set_terminated(run_id)
+    if not with_cells:
+        kept = "the report and the tables" if with_models else "the report, tables and models"
+        logger.info(
+            f"MLflow got the metrics and charts, but not {kept}, which hold cells of the data. "
+            "tracking.share_data=true sends those too."
+        )
+
+
+def _log_models(client: MlflowClient, experiment_id: str, run_id: str, plan: RunPlan) -> None:
     for stage in plan.steps:
         for folder in sorted(plan.folder(stage).glob(f"{MODELS_FOLDER}/*")):
-            model = client.create_logged_model(experiment, folder.name, source_run_id=run_id)
+            model = client.create_logged_model(experiment_id, folder.name, source_run_id=run_id)
             client.log_model_artifacts(model.model_id, str(folder))
             client.finalize_logged_model(model.model_id, "READY")
             client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
-    client.set_terminated(run_id)
+
+
+def _tags(record: dict[str, Any]) -> dict[str, Any]:
+    outcomes = record["stages"].values()
+    tags = {key: record[key] for key in ("fingerprint", "data_sha256", "version", "code")}
+    tags["prefect_flow_run"] = flow_run.id
+    tags["gate"] = "failed" if any(one["gate"] for one in outcomes) else "passed"
+    tags["converged"] = str(all(one["metrics"].get("converged", 1) for one in outcomes)).lower()
+    tags["dvc_experiment"] = os.environ.get("DVC_EXP_NAME")
+    return {key: value for key, value in tags.items() if value}
 
 
 def _metrics(record: dict[str, Any], out: Path) -> list[Metric]:

@@ -222,6 +222,11 @@ class Job:
         return {path.relative_to(self.out): path.read_bytes() for path in paths if path.is_file()}
 
 
+@pytest.fixture(scope="session")
+def new_job():
+    return Job
+
+
 @pytest.fixture
 def local_job(tmp_path):
     return Job(tmp_path)

@@ -20,7 +20,7 @@ from prefect import get_client
 from prefect.settings import temporary_settings
 
 from dataworth.base.errors import RunError
-from dataworth.services.mlflow_models import tracking_uri
+from dataworth.services.mlflow_store import tracking_uri
 from dataworth.services.prefect_server import prefect_server
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))

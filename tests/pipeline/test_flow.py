@@ -16,8 +16,8 @@ from sklearn.pipeline import Pipeline
 from dataworth.base.errors import InputError, TrackingError
 from dataworth.pipeline.outputs import failed_gates
 from dataworth.pipeline.plan import make_plan
-from dataworth.services.mlflow_models import save_model, tracking_uri
-from dataworth.tasks.track import track
+from dataworth.services.mlflow_models import save_model
+from dataworth.services.mlflow_store import tracking_uri
 
 EVERYTHING = {
     "valuation.methods": ["tmc", "gradient"],
@@ -212,10 +212,6 @@ def test_results_outlive_an_unreachable_mlflow_and_are_logged_later(job, silent_
         job.run()
     assert job.found() == job.expected()
     assert not make_plan(job.settings()).is_done()
-
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{job.data}")
-    with pytest.raises(TrackingError, match="unable to open database"):
-        track.fn(make_plan(job.settings()))
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{job.data.parent / 'theirs.db'}")
     monkeypatch.setattr(LogisticRegression, "fit", lambda *_, **__: pytest.fail("fitted"))

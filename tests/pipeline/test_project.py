@@ -13,9 +13,10 @@ import pandas as pd
 import pytest
 from prefect import get_client
 from prefect.client.schemas.filters import DeploymentFilter
+from prefect.states import Cancelling
 
 from dataworth.pipeline.settling import wait_until_settled
-from dataworth.services.mlflow_models import tracking_uri
+from dataworth.services.mlflow_store import tracking_uri
 from dataworth.settings.loading import load_settings
 
 ROOT = Path(__file__).parents[2]
@@ -37,6 +38,22 @@ def project(job, processes, tmp_path):
         *(f"--set={key}={json.dumps(value)}" for key, value in keys.items()),
     )
     return folder
+
+
+def logged_runs(project):
+    client = mlflow.MlflowClient(tracking_uri(project / ".dataworth"))
+    return client.search_runs([client.get_experiment_by_name("dataworth").experiment_id])
+
+
+def start_other_work(project, processes):
+    """A stage and a tracked file of the user's, each with changes that are not ready."""
+    script = """
+        git config user.name a; git config user.email a@localhost
+        echo whole > draft.txt; dvc add -q draft.txt; git add -A; git commit -qm draft
+        echo half > draft.txt; echo new > staged.txt; dvc add -q staged.txt; git add staged.txt.dvc
+        dvc stage add -q -n theirs -d reports/values.csv -o theirs.txt touch theirs.txt
+    """
+    processes.run("sh", "-ec", script, cwd=project)
 
 
 def test_dvc_reproduces_compares_and_brings_back_earlier_versions(
@@ -63,6 +80,9 @@ def test_dvc_reproduces_compares_and_brings_back_earlier_versions(
     first = version(project)
     assert "Stage 'run' didn't change" in shell("dvc repro")
 
+    mine = [project / "reports" / name for name in ("notes.txt", "plots/mine.png")]
+    for path in mine:
+        path.write_text("mine")
     shell("rm data/train/careless.csv; dvc exp run -S valuation.seed=1")
     assert version(project) != first
     difference = json.loads(shell("dvc metrics diff --json"))["reports/metrics.json"]
@@ -74,13 +94,26 @@ def test_dvc_reproduces_compares_and_brings_back_earlier_versions(
     assert "convergence.csv" in (project / "dvc_plots" / "index.html").read_text()
 
     shell("git add -A; git commit -m second; git checkout first; dvc checkout")
-    assert version(project) == first
+    assert version(project) == first and not (project / "reports" / "changes.json").exists()
+    assert all(path.read_text() == "mine" for path in mine)
     shell("dvc remote add -d --local near ../remote; dvc push; git clone . ../clone")
     shell("dvc remote add -d --local near ../remote; dvc pull", cwd=tmp_path / "clone")
     assert version(tmp_path / "clone") == first
+    assert not (tmp_path / "clone" / "reports" / "notes.txt").exists()
+
+    shell("dvc exp run --temp --name aside -S tracking.enabled=true -S valuation.methods=[loo]")
+    (run,) = logged_runs(project)
+    assert run.data.tags["dvc_experiment"] == "aside"
+    assert Path(mlflow.artifacts.download_artifacts(f"{run.info.artifact_uri}/index.html")).exists()
+    assert (project / ".dataworth" / "spare" / "reports" / "notes.txt").samefile(mine[0])
 
 
 def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, processes):
+    def git(*words):
+        return processes.run("git", *words, cwd=project)
+
+    start_other_work(project, processes)
+    params = project / "params.yaml"
     server = processes.start("dataworth", "serve", project, "--interval", 3600, env=api)
     processes.until(lambda: "Prefect's UI" in server.output() or server.poll() is not None)
     with get_client(sync_client=True) as client:
@@ -116,17 +149,33 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, 
         assert (project / "reports" / "values.csv").read_bytes() == values
 
         delivery.write_text("id,skill,luck,sex,hired\n900,1,2,f,yes\n")
-        assert tick(4).name == "Completed", server.output()
+        text = params.read_text().replace("protected: []", 'protected: ["sex"]')
+        text = text.replace("enforce: false", "enforce: true")
+        params.write_text(re.sub(r"(decisions.\n  enabled:) false", r"\1 true", text))
+        assert tick(4).name == "GateFailed", server.output()
         assert "900" in set(pd.read_parquet(project / "reports" / "values.parquet").row_id)
+
+        assert not (project / "theirs.txt").exists()
+        committed = set(git("diff", "--name-only", "HEAD~2", "HEAD").split())
+        assert committed == {".dvcignore", ".gitignore", "data.dvc", "dvc.lock", "params.yaml"}
+        left = {" M .gitignore", " M dvc.yaml", "A  staged.txt.dvc"}
+        assert set(git("status", "--porcelain").splitlines()) == left
+        assert "staged" not in git("show", "HEAD:.gitignore")
+
+        n_shards = len(list(project.glob(".dataworth/shards/*")))
+        params.write_text(params.read_text().replace("precision: 0.2", "precision: 0.00001"))
+        endless = client.create_flow_run_from_deployment(deployment.id)
+        processes.until(lambda: len(list(project.glob(".dataworth/shards/*"))) > n_shards)
+        assert len(processes.alive()) >= 4
+        client.set_flow_run_state(endless.id, Cancelling())
+        processes.until(lambda: len(processes.alive()) == 1, seconds=25)
+        assert ticks(5)[-1].state.is_cancelled()
 
         server.terminate()
         assert server.wait(30) == 0 and client.read_deployment(deployment.id).paused
     processes.until(lambda: not processes.alive(), seconds=10)
-    tracking = mlflow.MlflowClient(tracking_uri(project / ".dataworth"))
-    assert (
-        len(tracking.search_runs([tracking.get_experiment_by_name("dataworth").experiment_id])) == 2
-    )
-    processes.run("sh", "-ec", "git checkout HEAD~1; dvc checkout", cwd=project)
+    assert len(logged_runs(project)) == 2
+    processes.run("sh", "-ec", "git checkout -qf HEAD~1; dvc checkout data reports", cwd=project)
     assert (project / "reports" / "values.csv").read_bytes() == values and not delivery.exists()
 
 

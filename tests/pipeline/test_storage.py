@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from dataworth.base.errors import InputError
-from dataworth.base.files import opening_database
 from dataworth.pipeline.outputs import check_destination, publish, read_published
 from dataworth.pipeline.store import ShardStore, prune, seal_stage, stored_outcome
+from dataworth.services.databases import opening_database
 
 ARRAYS = {"sums": np.arange(6.0).reshape(2, 3), "n": np.array(7)}
 

@@ -5,8 +5,6 @@ import math
 import os
 import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -60,19 +58,6 @@ def flush_to_disk(folder: Path) -> None:
         if path.is_file():
             with path.open("rb") as file:
                 os.fsync(file.fileno())
-
-
-@contextmanager
-def opening_database(database: Path) -> Iterator[None]:
-    """Guard the first opening of a SQLite file, whose migrations cannot resume after a kill."""
-    unfinished = database.with_suffix(".creating")
-    if unfinished.exists() or not database.exists():
-        database.parent.mkdir(parents=True, exist_ok=True)
-        unfinished.touch()
-        for leftover in database.parent.glob(f"{database.name}*"):
-            leftover.unlink()
-    yield
-    unfinished.unlink(missing_ok=True)
 
 
 # Held while files change places, so that Ctrl-C waits for that instant to pass.

@@ -21,7 +21,26 @@ from dataworth.cli.options import (
     Weight,
 )
 from dataworth.cli.terminal import say
-from dataworth.services.dvc_project import DVC, call, commit
+from dataworth.services.commits import commit
+from dataworth.services.dvc_project import (
+    DVC,
+    DVC_CONFIG,
+    DVC_IGNORES,
+    GIT_IGNORES,
+    call,
+    read_text,
+)
+from dataworth.services.own_changes import whole
+
+_FIRST_COMMIT = (
+    ".dvc/.gitignore",
+    ".dvc/config",
+    ".dvcignore",
+    ".gitignore",
+    "data.dvc",
+    "dvc.yaml",
+    "params.yaml",
+)
 
 
 def init(
@@ -45,6 +64,7 @@ def init(
     from dataworth.settings.loading import load_settings, parse_assignment
     from dataworth.settings.operations import OWN_FOLDER
     from dataworth.settings.template import commented_params
+    from dataworth.tables.formats.files import is_pattern
 
     if project.is_file():
         raise InputError(f"{project} is a file; name a folder for the project.")
@@ -77,9 +97,12 @@ def init(
     texts = {
         "params.yaml": commented_params({**values, "data.target": chosen["data.target"]}),
         "dvc.yaml": files("dataworth.cli").joinpath("templates/stages.yaml").read_text(),
-        ".dvcignore": f"{OWN_FOLDER}\n__pycache__\n",
-        ".gitignore": "/dataworth.version\n/dvc_plots\n__pycache__\n",
+        ".dvcignore": "\n".join([*DVC_IGNORES, ""]),
+        ".gitignore": "\n".join([*GIT_IGNORES, ""]),
     }
+    if is_pattern(checked.data.train):
+        # DVC takes no pattern as a dependency.
+        texts["dvc.yaml"] = texts["dvc.yaml"].replace("      - ${data.train}\n", "")
     for name, text in texts.items():
         if (project / name).exists():
             say(f"Kept the {name} that was there.")
@@ -97,6 +120,13 @@ def init(
 
 def _place(project: Path, name: str, source: Path) -> Path:
     """Where in data/ a table is, or will be copied to."""
+    from dataworth.tables.formats.files import is_pattern
+
+    if is_pattern(source):
+        raise InputError(
+            f"--{name} cannot copy a pattern; give it the folder, and add "
+            f'--set "data.{name}=data/{name}/{source.name}".'
+        )
     if not source.exists():
         raise InputError(f"There is no {source}; correct --{name}.")
     if source.resolve().is_relative_to((project / "data").resolve()):
@@ -118,7 +148,7 @@ def _put_under_version_control(project: Path, ignoring: str) -> None:
     if not (project / ".dvc").exists():
         call(project, *DVC, "init", "--quiet")
         with (project / ".dvc" / "config").open("a") as config:
-            config.write("[core]\n    analytics = false\n    check_update = false\n")
+            config.write(DVC_CONFIG)
     ignored = project / ".dvcignore"
     if ignoring not in ignored.read_text().splitlines():
         with ignored.open("a") as file:
@@ -128,4 +158,5 @@ def _put_under_version_control(project: Path, ignoring: str) -> None:
     elif not (project / "data.dvc").exists():
         call(project, *DVC, "add", "data")
     if is_new:
-        commit(project, "Start a dataworth project")
+        changes = {name: whole(read_text(project / name)) for name in _FIRST_COMMIT}
+        commit(project, "Start a dataworth project", changes)

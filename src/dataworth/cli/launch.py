@@ -10,6 +10,7 @@ from dataworth.pipeline.changes import CHANGES_FILE
 from dataworth.pipeline.outputs import RECORD_FILE, exclusive
 from dataworth.pipeline.plan import RunPlan, make_plan
 from dataworth.pipeline.preflight import checked_dataset
+from dataworth.pipeline.shielding import shield_users_files
 from dataworth.services.imports import loading_libraries
 from dataworth.services.prefect_server import prefect_server
 from dataworth.settings.root import Settings
@@ -19,7 +20,15 @@ _NEARLY_NO_BYTES = 2**20
 
 
 def launch(settings: Settings) -> None:
-    plan, output = make_plan(settings), settings.output
+    plan = make_plan(settings)
+    try:
+        _run_unless_done(plan)
+    finally:
+        shield_users_files(settings.output.folder)
+
+
+def _run_unless_done(plan: RunPlan) -> None:
+    output = plan.settings.output
     if plan.is_done():
         complain("The data, the settings and the code are as in the last run.")
         _show(output.folder, with_changes=False)
@@ -45,7 +54,7 @@ def _run_flow(plan: RunPlan, dataset: Dataset) -> None:
     with prefect_server(settings.output.store_folder) as wait_for_server:
         with loading_libraries():
             from prefect.events.worker import EventsWorker
-            from prefect.logging.handlers import APILogWorker
+            from prefect.logging.handlers import APILogHandler
 
             from dataworth.flows.pipeline import Prepared, pipeline
             from dataworth.flows.stages import warm_up
@@ -55,8 +64,9 @@ def _run_flow(plan: RunPlan, dataset: Dataset) -> None:
         try:
             shards = pipeline(settings.model_dump(mode="json"), Prepared(plan, dataset))
         finally:
-            for queue in (EventsWorker, APILogWorker):
-                queue.drain_all(timeout=5)
+            # Prefect has no public call that waits until its task records are sent.
+            EventsWorker.drain_all(timeout=5)
+            APILogHandler().flush()
     complain(f"Shards: {shards['computed']:,} computed, {shards['reused']:,} reused.")
 
 

@@ -18,7 +18,12 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
 ) -> None:
     """Open MLflow's UI on the runs logged so far."""
-    from dataworth.services.mlflow_models import tracking_database, tracking_uri
+    from dataworth.services.mlflow_store import (
+        open_own_database,
+        tracking_database,
+        tracking_uri,
+        users_uri,
+    )
     from dataworth.services.prefect_server import LOOPBACK
     from dataworth.settings.loading import load_settings
     from dataworth.settings.operations import OutputSettings
@@ -28,8 +33,9 @@ def ui(
     if uri.startswith(("http:", "https:")):
         say("The runs are on your own MLflow server: open MLFLOW_TRACKING_URI in a browser.")
         return
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not database.exists():
+    if not users_uri() and not database.exists():
         raise InputError(f"No run is logged in {database.parent}; do `dataworth run` first.")
+    open_own_database(output.store_folder)
     say(f"MLflow's UI is starting at http://{LOOPBACK}:{port}. Ctrl-C stops it.")
     server = ["server", "--backend-store-uri", uri, "--no-serve-artifacts", "--workers", "1"]
     os.execve(

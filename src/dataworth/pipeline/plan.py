@@ -1,6 +1,5 @@
 """Which stages a run has and what each depends on, worked out without reading a table."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +12,9 @@ from dataworth.base.hashing import code_version, file_hash, json_hash
 from dataworth.pipeline.outputs import check_destination, read_published
 from dataworth.pipeline.stage import Stage
 from dataworth.pipeline.table import STAGES
+from dataworth.services.mlflow_store import users_uri
 from dataworth.settings.root import Settings, flatten
+from dataworth.tables.formats.files import reaches_into
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class RunPlan:
 
     def _log_entry(self) -> dict[str, Any]:
         # Hashed, because the address may hold a password.
-        where = json_hash(os.environ.get("MLFLOW_TRACKING_URI"), self.settings.tracking.experiment)
+        where = json_hash(users_uri(), self.settings.tracking.model_dump())
         return {"format": FORMAT, "fingerprint": self.fingerprint, "where": where}
 
 
@@ -114,7 +115,7 @@ def _settings_read(stage: Stage, settings: Settings, ask: Callable[[Any], Any]) 
 def _check_folders(settings: Settings, files: list[Path]) -> None:
     out = settings.output.folder
     for source in (settings.data.train, settings.data.valid, settings.data.test):
-        if source and out.resolve().is_relative_to(source.resolve()):
+        if source and reaches_into(source, out):
             raise InputError(
                 f"The outputs would go into {source}, and be read as data by the next run; "
                 "choose another --out."

@@ -1,26 +1,20 @@
 """Models in MLflow's format. Only these functions' callers pay for importing it."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from dataworth.base.errors import InputError
 from dataworth.base.hashing import folder_hashes, json_hash
 from dataworth.services.environment import switch_telemetry_off
+from dataworth.services.mlflow_store import TRACKING_URI, open_own_database, tracking_uri, users_uri
 from dataworth.settings.root import Settings
 
-
-def tracking_database(store: Path) -> Path:
-    return store.resolve() / "mlflow" / "mlflow.db"
-
-
-def tracking_uri(store: Path) -> str:
-    own = f"sqlite:///{quote(str(tracking_database(store)))}"
-    return os.environ.get("MLFLOW_TRACKING_URI") or own
+_choosing_uri = threading.Lock()
 
 
 def save_model(model: Any, folder: Path) -> None:
@@ -56,10 +50,9 @@ def _reading_model(settings: Settings) -> Iterator[Any]:
     switch_telemetry_off()
     import mlflow
     from mlflow.exceptions import MlflowException
-    from mlflow.tracking._tracking_service.utils import _use_tracking_uri
 
     try:
-        with _use_tracking_uri(tracking_uri(settings.output.store_folder)):
+        with _looking_in_store(settings):
             yield mlflow
     except (MlflowException, OSError) as error:
         cause = str(error).splitlines()[0]
@@ -67,3 +60,18 @@ def _reading_model(settings: Settings) -> Iterator[Any]:
             f"No model could be read from {settings.model.uri} ({cause}); "
             "correct model.uri or MLFLOW_TRACKING_URI."
         ) from error
+
+
+@contextmanager
+def _looking_in_store(settings: Settings) -> Iterator[None]:
+    """Unless the user names a server, `models:/` and `runs:/` mean the runs that we logged."""
+    with _choosing_uri:
+        if users_uri() or not str(settings.model.uri).startswith(("models:", "runs:")):
+            yield
+            return
+        open_own_database(settings.output.store_folder)
+        os.environ[TRACKING_URI] = tracking_uri(settings.output.store_folder)
+        try:
+            yield
+        finally:
+            del os.environ[TRACKING_URI]

@@ -1,7 +1,6 @@
 """The user's Prefect server, or one of our own that lives no longer than we do."""
 
 import os
-import re
 import secrets
 import socket
 import subprocess
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from dataworth.base.errors import RunError
+from dataworth.services.databases import set_aside_if_damaged
 
 LOOPBACK = "127.0.0.1"
 _ANSWER_SECONDS = 10
@@ -45,6 +45,7 @@ def prefect_server(
         return
     home = store.resolve() / "prefect"
     home.mkdir(parents=True, exist_ok=True)
+    set_aside_if_damaged(home / "prefect.db")
     log = home / "server.log"
     # Bound here, so that the address is known at once and early requests queue.
     with socket.create_server((LOOPBACK, port)) as listener, log.open("wb") as output:
@@ -79,7 +80,9 @@ def _check_users_server(api_url: str) -> None:
         with get_client(sync_client=True) as client:
             client.read_flows(limit=1)
     except (httpx.HTTPError, RuntimeError) as error:
-        cause = re.split(r" for url|\n", str(error))[0]
+        cause = str(error).partition("\n")[0]
+        if isinstance(error, httpx.HTTPStatusError):
+            cause = f"{error.response.status_code} {error.response.reason_phrase}"
         raise RunError(
             f"The Prefect API at {api_url} cannot be used ({cause}); check PREFECT_API_URL, "
             "and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."

@@ -46,6 +46,11 @@ class OutputSettings(Section):
 class TrackingSettings(Section):
     enabled: bool = Field(True, description="Log each run to MLflow.")
     experiment: str = Field("dataworth", min_length=1, description="The MLflow experiment's name.")
+    share_data: bool = Field(
+        False,
+        description="Also send MLFLOW_TRACKING_URI the report, the tables and the models, which "
+        "hold cells of the data.",
+    )
 
 
 class ScheduleSettings(Section):

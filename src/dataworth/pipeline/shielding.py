@@ -1,0 +1,42 @@
+"""Tells the DVC project around an output folder, if there is one, which files in it are ours."""
+
+from pathlib import Path
+
+from dataworth.base.logs import logger
+from dataworth.pipeline.disclosure import WITHOUT_CELLS
+from dataworth.pipeline.outputs import RECORD_FILE, make_private, own_files
+from dataworth.pipeline.table import STAGES
+from dataworth.services.dvc_folders import hide_all_but, keep_spares
+from dataworth.services.dvc_project import run_outputs
+from dataworth.settings.operations import OWN_FOLDER
+
+# Also those that this run does not write, or going back to its version would leave a later one's.
+_MAY_BE_WRITTEN = (
+    RECORD_FILE,
+    "changes.json",
+    "plots/providers.png",
+    f"statements/{'0' * 32}.html",
+    *WITHOUT_CELLS,
+    *(name for one in STAGES for name in (*one.outputs, *one.sometimes) if Path(name).suffix),
+)
+
+
+def shield_users_files(out: Path) -> None:
+    out = out.resolve()
+    # Until DVC has recorded a version, it must see the user's files to refuse to delete them.
+    project = next((folder for folder in out.parents if (folder / "dvc.lock").is_file()), None)
+    if project is None or not (project / ".dvc").is_dir():
+        return
+    tracked = map(Path.resolve, run_outputs(project))
+    folders = [
+        path for path in tracked if path.is_relative_to(out) and (path.is_dir() or not path.suffix)
+    ]
+    if not folders or not (own := own_files(out)):
+        return
+    ours = {out / name for name in (*own, *_MAY_BE_WRITTEN)}
+    if hide_all_but(project, folders, ours):
+        logger.info("Listed the outputs in %s; commit it with dvc.lock.", project / ".dvcignore")
+    present = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+    theirs = [path for path in present if path not in ours and out / OWN_FOLDER not in path.parents]
+    make_private(project / OWN_FOLDER)
+    keep_spares(project, theirs, project / OWN_FOLDER / "spare")
