@@ -82,22 +82,22 @@ def _records_of_object(document: dict[str, Any], target: str) -> list[Any]:
     """The layouts of pandas' to_json, and an array of records under some key."""
     parts = list(document.values())
     names, rows = document.get("columns"), document.get("data")
-    if isinstance(names, list) and _is_list_of(list, rows) and set(map(len, rows)) == {len(names)}:
+    if isinstance(names, list) and _is_list_of(rows, list) and set(map(len, rows)) == {len(names)}:
         return [dict(zip(map(str, names), row, strict=True)) for row in rows]
     if match_column(target, document) is None:
-        if len(arrays := [part for part in parts if _is_list_of(dict, part)]) == 1:
+        if len(arrays := [part for part in parts if _is_list_of(part, dict)]) == 1:
             return arrays[0]
-        if _is_list_of(dict, parts) and match_column(target, parts[0]):
+        if _is_list_of(parts, dict) and match_column(target, parts[0]):
             return parts
-    if _is_list_of(dict, parts):
+    if _is_list_of(parts, dict):
         labels = dict.fromkeys(label for part in parts for label in part)
         return [{name: part.get(label) for name, part in document.items()} for label in labels]
-    if _is_list_of(list, parts) and len(set(map(len, parts))) == 1:
+    if _is_list_of(parts, list) and len(set(map(len, parts))) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     return [document]
 
 
-def _is_list_of(kind: type, items: Any) -> TypeGuard[list[Any]]:
+def _is_list_of(items: Any, kind: type) -> TypeGuard[list[Any]]:
     return isinstance(items, list) and bool(items) and all(isinstance(i, kind) for i in items)
 
 

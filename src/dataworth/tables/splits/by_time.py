@@ -27,7 +27,7 @@ def in_order_of_time(column: pd.Series, name: str, notes: list[str]) -> np.ndarr
             "or name another column."
         )
     ranks = pd.factorize(column, sort=True)[0] + 1
-    if n_missing := np.count_nonzero(ranks == 0):
+    if n_missing := int(np.count_nonzero(ranks == 0)):
         notes.append(f"{name!r} is missing in {counted(n_missing, 'row')}, kept for training.")
     return ranks
 
