@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import brier_score_loss, get_scorer, log_loss, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from dataworth.games.learners.choose import row_game
+from dataworth.games.learner import RowGame
+from dataworth.games.learners.choose import KERNELS, linear_learner, row_game
 from dataworth.games.learners.kernels import linear
 from dataworth.games.learners.kernels.ridge.direct import solve
 from dataworth.games.learners.refit import RefitLearner
@@ -162,9 +163,15 @@ CASES = [
 ]
 
 
+def unchecked_game(plain):
+    """The kernel, whether or not the estimator's own solver would reach the optimum."""
+    kernel, features = KERNELS[type(plain.estimator)](plain.estimator, plain.metric.problem)
+    return RowGame(linear_learner(kernel, features, plain), plain.metric)
+
+
 def kernel_game(estimator, data, metric):
     plain = plain_learner(estimator, data, metric)
-    return row_game(NeverCalled(estimator, plain.metric, True))
+    return unchecked_game(NeverCalled(estimator, plain.metric, True))
 
 
 @pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
@@ -206,7 +213,7 @@ def without_each(estimator, X, y, n_rows, metric):
     task = "regression" if metric == "r2" else "classification"
     bound = make_metric(metric, make_problem(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], task))
     orders = np.array([np.delete(np.arange(n_rows), row) for row in range(n_rows)], np.int32)
-    return row_game(NeverCalled(estimator, bound, True)), orders
+    return unchecked_game(NeverCalled(estimator, bound, True)), orders
 
 
 @pytest.mark.parametrize("stored", [np.array, sparse.csr_array])

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from dataworth.games.metrics.metric import Metric
+from dataworth.games.problem import Problem
 
 ROWS_A_BATCH = 1 << 22
 
@@ -36,10 +37,14 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class RowGame:
-    """Each training row is a player, and a coalition is worth its model's validation score."""
+    """Each training row is a player, and a coalition is worth its model's validation score.
+
+    `notes` say why a fast path that the model has is not in use.
+    """
 
     learner: Learner
     metric: Metric
+    notes: tuple[str, ...] = ()
 
     @property
     def n_players(self) -> int:
@@ -70,14 +75,24 @@ class RowGame:
         """The worth of `rows[i, :sizes[i, j]]`. Nobody, or one class, is worth the baseline."""
         problem, baseline = self.metric.problem, self.metric.baseline
         worths = np.full(sizes.shape, baseline)
-        if problem.n_classes:
-            labels = problem.y[rows]
-            n_alike = np.logical_and.accumulate(labels == labels[:, :1], axis=1).sum(axis=1)
-            sizes = sizes * (sizes > n_alike[:, None])
+        if problem.n_classes or problem.weights is not None:
+            sizes = sizes * (sizes > _longest_uninformed(problem, rows)[:, None])
         if sizes.any():
             rows, sizes = np.ascontiguousarray(rows, np.int32), sizes.astype(np.int64)
             worths[sizes > 0] = self.learner.scores(rows, sizes)
         return np.maximum(worths, baseline) if self.metric.floored else worths
+
+
+def _longest_uninformed(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Of each ordering, the longest prefix whose rows weigh nothing, or are of one class."""
+    labels = problem.y[rows]
+    if problem.weights is None:
+        alike = labels == labels[:, :1]
+    else:
+        alike = problem.weights[rows] == 0
+        if problem.n_classes and rows.size:
+            alike |= labels == np.take_along_axis(labels, alike.argmin(axis=1)[:, None], axis=1)
+    return np.logical_and.accumulate(alike, axis=1).sum(axis=1)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """From what a user passes to a bare estimator and a checked problem."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import InputError
 from dataworth.games.problem import Problem, check_shapes, make_problem
+from dataworth.models.adapters import final_step, takes_weights, task_of, through, with_native_table
+from dataworth.models.held_out import map_held_out, read_fit_params
 from dataworth.models.presets import make_estimator, make_model, only_task
-from dataworth.tables.alignment import as_table
-from dataworth.tables.labelling import as_labels, label_column
+from dataworth.tables.alignment import as_table, in_columns_of
+from dataworth.tables.labelling import as_labels, as_weights, label_column
 from dataworth.tables.task import infer_task
 
 
@@ -26,12 +29,15 @@ def prepare(
     *,
     held_out: str = "valid",
     providers: Any = None,
+    sample_weight: Any = None,
+    fit_params: dict[str, Any] | None = None,
 ) -> tuple[Any, Problem]:
     """Build a preset, apply leading frozen steps once, and return what is left to fit."""
     labels = label_column(y, "y", X)
     y, y_valid = as_labels(labels, "y"), as_labels(y_valid, f"y_{held_out}", X_valid)
+    weights, arguments = as_weights(sample_weight, X), read_fit_params(fit_params)
     X, X_valid = check_shapes(as_table(X), y, as_table(X_valid), y_valid, held_out)
-    own_task = _task_of(model)
+    own_task = only_task(model) if isinstance(model, str) else task_of(model)
     if task and own_task and task != own_task:
         raise InputError(f"The model is for {own_task}, not {task}: change the model or the task.")
     task = task or own_task or infer_task(labels)
@@ -42,27 +48,62 @@ def prepare(
         model = (
             make_model(model, task, None, X_valid, seed, X, providers)
             if encode
-            else make_estimator(model, task)
+            else make_estimator(model, task, None, seed)
         )
+    else:
+        model = with_native_table(model, X, declare="cat_features" not in arguments)
+    problem = make_problem(X, y, X_valid, y_valid, task, held_out)
+    arguments = _like_the_rows(arguments, problem)
+    model, problem = _unwrapped(model, replace(problem, weights=weights, fit_params=arguments))
+    _check_learns(model, problem)
+    return model, problem
+
+
+def _like_the_rows(arguments: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """Held-out rows among the arguments get the columns of X, and labels spelt as those of y."""
+
+    def labelled(X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
+        if X.shape[:1] != y.shape:
+            raise InputError(f"fit_params has rows of shape {X.shape} but {len(y)} labels.")
+        if problem.classes is None:
+            return X, y
+        y = y.astype(str) if problem.classes.dtype.kind == "U" else y
+        if not np.isin(y, problem.classes).any():
+            raise InputError("y and the rows in fit_params share no label: spell them alike.")
+        return X, y
+
+    def ordered(X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
+        return in_columns_of(problem.X, X, "the table in fit_params"), y
+
+    return map_held_out(map_held_out(arguments, labelled), ordered, steps=False)
+
+
+def _unwrapped(model: Any, problem: Problem) -> tuple[Any, Problem]:
+    X, X_valid, arguments = problem.X, problem.X_valid, problem.fit_params
     while type(model) is Pipeline:
-        first = model.steps[0][1]
+        name, first = model.steps[0]
         if len(model) == 1:
             model = first
+            arguments = {key.removeprefix(f"{name}__"): arguments[key] for key in arguments}
         elif isinstance(first, FrozenEstimator):
             X, X_valid, model = first.transform(X), first.transform(X_valid), model[1:]
+            arguments = through(first, arguments)
         else:
             break
-    if isinstance(model[-1] if isinstance(model, Pipeline) else model, FrozenEstimator):
+    tables = {"X": as_table(X), "X_valid": as_table(X_valid)}
+    return model, replace(problem, **tables, fit_params=arguments)
+
+
+def _check_learns(model: Any, problem: Problem) -> None:
+    _, last = final_step(model)
+    if isinstance(last, FrozenEstimator):
         raise InputError("A frozen model learns nothing from rows: give the estimator inside it.")
-    return model, make_problem(X, y, X_valid, y_valid, task, held_out)
-
-
-def _task_of(model: Any) -> str | None:
-    if isinstance(model, str):
-        return only_task(model)
-    if hasattr(model, "__sklearn_tags__") and not isinstance(model, type):
-        if is_classifier(model):
-            return "classification"
-        if is_regressor(model):
-            return "regression"
-    return None
+    if problem.weights is None:
+        return
+    if not takes_weights(last):
+        raise InputError(
+            f"{type(last).__name__} takes no sample_weight: leave the weights out, "
+            "or use a model that does, such as 'logistic' or 'forest'."
+        )
+    if problem.n_classes and problem.is_constant(np.arange(problem.n_rows)):
+        raise InputError("Only one class has any weight: give rows of another a weight above 0.")

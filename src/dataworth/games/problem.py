@@ -1,6 +1,6 @@
 """The data of a valuation, checked once so that no fit has to check it again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +18,23 @@ ROWS_A_FRACTION = 10
 
 @dataclass(frozen=True)
 class Problem:
-    """`y` holds codes into `classes`, or floats where `classes` is None: a regression."""
+    """`y` holds codes into `classes`, or floats where `classes` is None: a regression.
+
+    `weights` has one for each training row. `fit_params` go whole to each fit.
+    """
 
     X: Any
     y: np.ndarray
     X_valid: Any
     y_valid: np.ndarray
     classes: np.ndarray | None
+    weights: np.ndarray | None = None
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    training_classes: np.ndarray | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        held = None if self.classes is None else self.classes[np.bincount(self.y).nonzero()]
+        object.__setattr__(self, "training_classes", held)
 
     @property
     def n_rows(self) -> int:
@@ -51,6 +61,20 @@ class Problem:
     def labels(self, codes: np.ndarray) -> np.ndarray:
         """The labels as the user gave them."""
         return codes if self.classes is None else self.classes[codes]
+
+    def weights_of(self, subset: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[subset]
+
+    def class_counts(self, subset: np.ndarray) -> np.ndarray:
+        """Of the rows that weigh anything."""
+        return np.bincount(self.y[self._weighing(subset)], minlength=self.n_classes)
+
+    def is_constant(self, subset: np.ndarray) -> bool:
+        """Whether the rows that weigh anything all have one label."""
+        return len(np.unique(self.y[self._weighing(subset)])) < 2
+
+    def _weighing(self, subset: np.ndarray) -> np.ndarray:
+        return subset if self.weights is None else subset[self.weights[subset] > 0]
 
     def is_numeric(self) -> bool:
         """Whether both tables are matrices of finite numbers."""

@@ -1,33 +1,49 @@
-"""Estimators by short name or by import path."""
+"""Estimators by short name, or by the import path of a class or of a function that makes one."""
 
 import sys
+from collections.abc import Callable
 from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
 
 from dataworth.base.errors import InputError
 
-# Classifier and regressor in scikit-learn, and the parameters that differ from its defaults.
+# A classifier, a regressor, and the parameters that differ from their library's defaults.
 PRESETS: dict[str, tuple[str | None, str | None, dict[str, Any]]] = {
-    "logistic": ("linear_model.LogisticRegression", None, {"max_iter": 1000}),
-    "ridge": (None, "linear_model.Ridge", {}),
+    "logistic": ("sklearn.linear_model.LogisticRegression", None, {"max_iter": 1000}),
+    "ridge": (None, "sklearn.linear_model.Ridge", {}),
     # With the default of 1e-9, one level that a class has not shown yet outweighs all else.
-    "naive_bayes": ("naive_bayes.GaussianNB", None, {"var_smoothing": 0.01}),
-    "knn": ("neighbors.KNeighborsClassifier", "neighbors.KNeighborsRegressor", {}),
-    "tree": ("tree.DecisionTreeClassifier", "tree.DecisionTreeRegressor", {"max_depth": 6}),
-    "forest": ("ensemble.RandomForestClassifier", "ensemble.RandomForestRegressor", {}),
-    "boosting": (
-        "ensemble.HistGradientBoostingClassifier",
-        "ensemble.HistGradientBoostingRegressor",
+    "naive_bayes": ("sklearn.naive_bayes.GaussianNB", None, {"var_smoothing": 0.01}),
+    "knn": ("sklearn.neighbors.KNeighborsClassifier", "sklearn.neighbors.KNeighborsRegressor", {}),
+    "tree": (
+        "sklearn.tree.DecisionTreeClassifier",
+        "sklearn.tree.DecisionTreeRegressor",
+        {"max_depth": 6},
+    ),
+    "forest": (
+        "sklearn.ensemble.RandomForestClassifier",
+        "sklearn.ensemble.RandomForestRegressor",
         {},
     ),
-    "svm": ("svm.SVC", "svm.SVR", {}),
+    "boosting": (
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        "sklearn.ensemble.HistGradientBoostingRegressor",
+        {},
+    ),
+    "svm": ("sklearn.svm.SVC", "sklearn.svm.SVR", {}),
     "mlp": (
-        "neural_network.MLPClassifier",
-        "neural_network.MLPRegressor",
+        "sklearn.neural_network.MLPClassifier",
+        "sklearn.neural_network.MLPRegressor",
         {"hidden_layer_sizes": (32,)},
     ),
+    "xgboost": ("xgboost.XGBClassifier", "xgboost.XGBRegressor", {}),
+    "lightgbm": ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", {}),
+    "catboost": ("catboost.CatBoostClassifier", "catboost.CatBoostRegressor", {}),
 }
+# Each is also its library's name. They get categories and missing cells as they are.
+NATIVE_PRESETS = ("xgboost", "lightgbm", "catboost")
+# Text whose distinct values recur this often on average is levels, however many there are.
+ROWS_A_LEVEL = 3
 
 
 def is_torch_module(model: Any) -> bool:
@@ -46,22 +62,41 @@ def only_task(name: str) -> str | None:
 def make_estimator(
     name: str, task: str, params: dict[str, Any] | None = None, seed: int = 0
 ) -> Any:
-    """An unfitted estimator from a preset's name or a class's import path."""
+    """An unfitted estimator, without any encoder. A class or a function is called with `params`."""
+    from dataworth.models.adapters import unfitted
+
+    maker, defaults = _maker(name, task)
+    try:
+        estimator = maker(**defaults | (params or {}))
+    except Exception as error:
+        raise InputError(
+            f"The model {name!r} cannot be made ({type(error).__name__}: {error}): "
+            "check its parameters."
+        ) from error
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise InputError(
+            f"{name!r} gives a {type(estimator).__name__}: it must return an unfitted estimator."
+        )
+    return unfitted(estimator, seed)
+
+
+def _maker(name: str, task: str) -> tuple[Callable[..., Any], dict[str, Any]]:
     path, defaults = _find(name, task)
     try:
-        kind = resolve_name(path)
+        maker = resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import the model {name!r} ({error}): check its path.") from error
-    if not isinstance(kind, type) or not hasattr(kind, "fit"):
-        raise InputError(f"{name!r} is not an estimator: name a class with fit and predict.")
-    try:
-        return seeded(kind(**defaults | (params or {})), seed)
-    except TypeError as error:
-        raise InputError(f"Bad parameters for the model {name!r}: {error}.") from error
+        fix = f"run `pip install {name}`" if name in NATIVE_PRESETS else "check its path"
+        raise InputError(f"Cannot import the model {name!r} ({error}): {fix}.") from error
+    if not (hasattr(maker, "fit") if isinstance(maker, type) else callable(maker)):
+        raise InputError(
+            f"{name!r} is not an estimator: name a class with fit and predict, "
+            "or a function that returns such a model."
+        )
+    return maker, defaults
 
 
 def _find(name: str, task: str) -> tuple[str, dict[str, Any]]:
-    if "." in name:
+    if "." in name or ":" in name:
         return name, {}
     if name not in PRESETS:
         nearest = get_close_matches(name, PRESETS, n=1)
@@ -71,23 +106,7 @@ def _find(name: str, task: str) -> tuple[str, dict[str, Any]]:
     path, fitting = (classifier, "logistic") if task == "classification" else (regressor, "ridge")
     if path is None:
         raise InputError(f"The model {name!r} is not for {task}: use {fitting!r}.")
-    return f"sklearn.{path}", defaults
-
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """An unfitted copy, with each unset `random_state` taken from the seed."""
-    from sklearn.base import clone
-
-    estimator = clone(estimator, safe=False)
-    if hasattr(estimator, "get_params"):
-        params = estimator.get_params()
-        unset = [key for key in params if key.endswith("random_state") and params[key] is None]
-        estimator.set_params(**dict.fromkeys(unset, seed % 2**32))
-        # A splitter has no parameters to set, and the clone has its own copy of it.
-        for part in params.values():
-            if hasattr(part, "get_n_splits") and getattr(part, "random_state", 0) is None:
-                part.random_state = seed % 2**32
-    return estimator
+    return path, defaults
 
 
 def make_model(
@@ -99,12 +118,43 @@ def make_model(
     X_train: Any = None,
     providers: Any = None,
 ) -> Any:
-    """An unfitted pipeline behind a frozen encoder, whose scaling no provider can move."""
+    """An unfitted pipeline behind a frozen encoder, whose scaling no provider can move.
+
+    What a function returns is the user's own model, which sees the table as it is.
+    """
+    import pandas as pd
     from sklearn.frozen import FrozenEstimator
     from sklearn.pipeline import Pipeline
 
+    from dataworth.models.adapters import with_native_table
     from dataworth.tables.encoder import fit_encoder
 
     estimator = make_estimator(name, task, params, seed)
+    rows = X_valid if X_train is None else X_train
+    if not isinstance(_maker(name, task)[0], type):
+        return with_native_table(estimator, rows)
+    if name in NATIVE_PRESETS:
+        frame, valid = pd.DataFrame(rows), pd.DataFrame(X_valid)
+        if set(valid.columns) != set(frame.columns):
+            valid = valid.set_axis(frame.columns, axis="columns")
+        return with_native_table(estimator, frame, _beyond_levels(valid, frame, providers))
     encoder = FrozenEstimator(fit_encoder(X_valid, X_train, providers))
     return Pipeline([("encoder", encoder), ("model", estimator)])
+
+
+def _beyond_levels(X_valid: Any, X_train: Any, providers: Any) -> dict[Any, Any]:
+    """The table encoder's own encodings of dates, prose and embeddings, which no tree can read."""
+    from dataworth.tables.encoder import fit_encoder
+    from dataworth.tables.encodings import Dates, Texts, Vectors
+
+    names = [name for name, kind in X_train.dtypes.items() if kind.kind in "OMU"]
+    names = [name for name in names if X_train[name].dtype != "category"]
+    if not names:
+        return {}
+    encoder = fit_encoder(X_valid[names], X_train[names], providers)
+    return {
+        name: encoding
+        for name, encoding in zip(names, encoder.encodings_, strict=True)
+        if isinstance(encoding, Dates | Vectors)
+        or (isinstance(encoding, Texts) and X_train[name].nunique() * ROWS_A_LEVEL > len(X_train))
+    }

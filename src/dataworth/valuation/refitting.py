@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from dataworth.base.logs import logger
 from dataworth.compute.engine import one_thread
 from dataworth.games.learner import RowGame
 from dataworth.games.learners.choose import row_game
@@ -19,7 +20,10 @@ def _make(estimator: Any, metric: Metric, plan: Plan) -> Setup:
     with one_thread():
         by_row = _checked_game(estimator, metric, plan, n_rows)
         ends = metric.baseline, by_row.worth_of_first(n_rows)
-        return Setup(by_row.of_groups(plan.members), ends, _measure_pace(by_row))
+        pace = _measure_pace(by_row)
+    for note in by_row.notes:
+        logger.warning(note)
+    return Setup(by_row.of_groups(plan.members), ends, pace, notes=by_row.notes)
 
 
 def _sketch(estimator: Any, metric: Metric, plan: Plan) -> Setup:
@@ -30,8 +34,7 @@ def _sketch(estimator: Any, metric: Metric, plan: Plan) -> Setup:
 
 def _checked_game(estimator: Any, metric: Metric, plan: Plan, n_rows: int) -> RowGame:
     plain = plain_learner(estimator, metric, plan.sampling.seed)
-    plain.check_fit(n_rows)
-    return row_game(plain)
+    return row_game(plain, plain.check_fit(n_rows))
 
 
 def _measure_pace(game: RowGame) -> float | None:

@@ -37,6 +37,8 @@ def value(
     method: str = "tmc",
     metric: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    fit_params: dict[str, Any] | None = None,
     precision: float = 0.1,
     truncation: Truncation = "random",
     tolerance: float = 0.01,
@@ -63,6 +65,8 @@ def value(
     method : "tmc", "gradient", "exact", "loo", "knn" or "beta"
     metric : scikit-learn scorer, its name, or `GroupGap`; by default "roc_auc" or "r2"
     groups : one label a row; the groups become the players
+    sample_weight : one weight a training row, cut to each subset
+    fit_params : passed whole to each fit, such as an `eval_set` to stop early by
     precision : stop when ‖stderr‖ / ‖values‖ is this small; 0 runs until `max_fits`
     truncation : "random" (unbiased), "tolerance" (the paper's Algorithm 1) or "none"
     tolerance : for "tolerance", how close to the full score counts as equal, relative to it
@@ -81,7 +85,18 @@ def value(
     recipe = recipe_for(method)
     owners, called = (groups, "groups") if accounts is None else (accounts, "accounts")
     providers = None if owners is None else label_rows(owners, X, called).codes
-    estimator, problem = prepare(model, X, y, X_valid, y_valid, task, seed, providers=providers)
+    estimator, problem = prepare(
+        model,
+        X,
+        y,
+        X_valid,
+        y_valid,
+        task,
+        seed,
+        providers=providers,
+        sample_weight=sample_weight,
+        fit_params=fit_params,
+    )
     index = row_index(X, problem.n_rows)
     grouping = None if groups is None else label_rows(groups, X, "groups")
     ledger = None if accounts is None else _accounts_of_players(accounts, X, grouping)

@@ -63,6 +63,11 @@ def gradient_game(
 ) -> GradientGame:
     """The game for a torch module, or for the built-in counterpart of a scikit-learn estimator."""
     check_model(model)
+    if metric.problem.weights is not None or metric.problem.fit_params:
+        raise InputError(
+            "Method 'gradient' takes steps of its own, without sample weights or fit_params: "
+            "leave them out, or use method 'tmc'."
+        )
     problem = _numeric(metric.problem)
     with one_thread():
         learner, notes = _make_learner(model, problem, make_objective(problem, metric))

@@ -41,10 +41,16 @@ class Metric:
         """Estimated seconds that a score costs beyond a formula's time."""
         return 0 if self.formula else 1e-3
 
-    def observe(self, fitted: Any, known: np.ndarray | None) -> np.ndarray:
-        """What `score_observed` needs of a fitted estimator, which has met the classes `known`."""
+    def observe(self, fitted: Any, known: np.ndarray | None = None) -> np.ndarray:
+        """What `score_observed` needs of a fitted estimator, which has met the classes `known`.
+
+        One that is `Widened` already knows which it has met.
+        """
         problem = self.problem
         if problem.classes is not None:
+            if isinstance(fitted, Widened):
+                known = np.searchsorted(problem.classes, fitted.classes_[fitted.known])
+                fitted = fitted.fitted
             fitted = Widened(fitted, problem.classes, np.asarray(known))
         if self.formula is None:
             assert self.scorer is not None

@@ -50,10 +50,15 @@ class Widened(BaseEstimator):
         return self._widen(scores, -1e300)
 
     def _widen(self, columns: np.ndarray, absent: float) -> np.ndarray:
-        if len(self.known) == len(self.classes_):
+        places = self.known
+        own = np.asarray(getattr(self.fitted, "classes_", None))
+        if own.shape == places.shape:
+            # CatBoost puts "9" before "10", and classes that the user has named in that order.
+            places = places[np.argsort(np.argsort(own))]
+        if np.array_equal(places, np.arange(len(self.classes_))):
             return columns
         wide = np.full((len(columns), len(self.classes_)), absent)
-        wide[:, self.known] = columns
+        wide[:, places] = columns
         return wide
 
     def outputs(self, X: Any, response: Response) -> np.ndarray:

@@ -8,6 +8,9 @@ import numpy as np
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE, kernel_features
 from dataworth.games.problem import Problem
+from dataworth.models.libraries.adapter import AllowList, check_settings, unset
+
+SETTINGS: AllowList = {"priors": unset, "var_smoothing": lambda share: share >= 1e-9}
 
 
 @kernel
@@ -67,12 +70,9 @@ class GaussianBayesKernel:
         _fit(self.X, self.labels, self.smoothing, rows, sizes, weights)
 
 
-def gaussian_bayes_kernel(
-    estimator: Any, problem: Problem
-) -> tuple[GaussianBayesKernel, Any] | None:
-    """The kernel and its validation features, unless a setting asks for a different model."""
-    if estimator.priors is not None or estimator.var_smoothing < 1e-9:
-        return None
+def gaussian_bayes_kernel(estimator: Any, problem: Problem) -> tuple[GaussianBayesKernel, Any]:
+    """The kernel and its validation features. Declines a setting that asks for another model."""
+    check_settings(estimator, SETTINGS)
     X, X_valid = kernel_features(problem)
     shape = (problem.n_classes, 2 * problem.n_columns + 1)
     kernel = GaussianBayesKernel(

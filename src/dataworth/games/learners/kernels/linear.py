@@ -9,6 +9,7 @@ from scipy import sparse
 from dataworth.games.learner import Learner
 from dataworth.games.learners.kernels.batches import sizes_of
 from dataworth.games.metrics.linear import LinearScorer
+from dataworth.games.metrics.predictions import Logits
 from dataworth.games.problem import Problem, as_matrix
 
 # Weights are scored in batches that fit the cache. One long ordering is cut only to bound memory,
@@ -77,6 +78,17 @@ class LinearLearner:
         if declined.any():
             scores[declined] = self.plain.scores(rows, sizes_of(sizes, declined))
         return scores
+
+
+def kernel_predictions(
+    kernel: Kernel, features: Any, classes: np.ndarray | None, subset: np.ndarray
+) -> np.ndarray:
+    """Of the model of one subset: each class's probability, or a column of numbers."""
+    weights = np.zeros((1, *kernel.shape))
+    kernel.fit(subset.astype(np.int32)[None], np.array([[len(subset)]]), weights)
+    table = features if sparse.issparse(features) else np.asarray(features, np.float64)
+    logits = table @ weights[0, :, :-1].T + weights[0, :, -1]
+    return logits if classes is None else Logits(logits, classes).predict_proba(None)
 
 
 def kernel_features(problem: Problem, free_intercept: bool = True) -> tuple[Any, Any]:

@@ -8,6 +8,14 @@ import numpy as np
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE
 from dataworth.games.problem import Problem, SparseRows, as_rows
+from dataworth.models.libraries.adapter import AllowList, anything, check_settings, unset
+
+SETTINGS: AllowList = {
+    "alpha": lambda alpha: np.ndim(alpha) == 0 and alpha >= 1e-10,
+    "class_prior": unset,
+    "fit_prior": anything,
+    "force_alpha": anything,
+}
 
 
 @kernel
@@ -66,10 +74,9 @@ class MultinomialBayesKernel:
 
 def multinomial_bayes_kernel(
     estimator: Any, problem: Problem
-) -> tuple[MultinomialBayesKernel, Any] | None:
-    """The kernel and its validation features, unless a setting asks for a different model."""
-    if estimator.class_prior is not None or np.ndim(estimator.alpha) or estimator.alpha < 1e-10:
-        return None
+) -> tuple[MultinomialBayesKernel, Any]:
+    """The kernel and its validation features. Declines a setting that asks for another model."""
+    check_settings(estimator, SETTINGS)
     settings = float(estimator.alpha), bool(estimator.fit_prior)
     shape = (problem.n_classes, problem.n_columns + 1)
     return MultinomialBayesKernel(as_rows(problem.X), problem.y, *settings, shape), problem.X_valid

@@ -12,6 +12,35 @@ from dataworth.games.learners.kernels.batches import fit_the_rest, memberships, 
 from dataworth.games.learners.kernels.linear import kernel_features
 from dataworth.games.learners.kernels.logistic.fit import Training, fit_subsets
 from dataworth.games.problem import Problem, as_matrix, as_rows
+from dataworth.models.libraries.adapter import AllowList, anything, check_settings
+
+# What scikit-learn gives a setting that is on its way out, until the user sets it.
+RETIRED = "deprecated"
+# Not liblinear, which penalises the intercept.
+SOLVERS = (
+    "auto",
+    "lbfgs",
+    "newton-cg",
+    "newton-cholesky",
+    "newton-cd",
+    "newton-cd-gram",
+    "sag",
+    "saga",
+)
+SETTINGS: AllowList = {
+    **dict.fromkeys(("fit_intercept", "intercept_scaling", "n_jobs", "random_state"), anything),
+    **dict.fromkeys(("verbose", "warm_start"), anything),
+    "C": lambda C: C == RETIRED or C <= 1e6,
+    "alpha": lambda alpha: alpha >= 1e-6,
+    "class_weight": lambda given: not isinstance(given, dict) or min(given.values(), default=1) > 0,
+    "dual": lambda dual: dual in (False, RETIRED),
+    "l1_ratio": lambda ratio: not ratio,
+    "penalty": lambda name: name in ("l2", RETIRED),
+    "solver": lambda name: name in SOLVERS,
+    # A loose stop is a regulariser of its own.
+    "max_iter": lambda steps: steps >= 100,
+    "tol": lambda tol: tol <= 1e-4,
+}
 
 # Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
@@ -70,26 +99,21 @@ def _side_by_side(rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]
     return union[None], np.full((1, n_subsets), len(union)), np.ascontiguousarray(members)
 
 
-def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, Any] | None:
-    """The kernel and its validation features, unless a setting asks for a different model."""
-    is_l2 = getattr(estimator, "penalty", "l2") in ("l2", "deprecated") and not estimator.l1_ratio
-    # liblinear penalises the intercept, and a loose stop is a regulariser of its own.
-    to_optimum = (
-        estimator.solver != "liblinear" and estimator.max_iter >= 100 and estimator.tol <= 1e-4
-    )
-    if not (is_l2 and to_optimum and estimator.C <= 1e6):
-        return None
+def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, Any]:
+    """The kernel and its validation features. Declines a setting that asks for another model."""
+    check_settings(estimator, SETTINGS)
+    # From scikit-learn 1.10 on, `alpha` is 1 / C, and holds unless C is set.
+    C = getattr(estimator, "C", RETIRED)
+    penalty = float(estimator.alpha if C == RETIRED else 1 / C)
     class_weights = np.empty(0)
     if estimator.class_weight != "balanced":
         given = estimator.class_weight or {}
         labels = problem.labels(np.arange(problem.n_classes)).tolist()
         class_weights = np.array([given.get(label, 1) for label in labels], np.float64)
-        if not (class_weights > 0).all():
-            return None
     X, X_valid = kernel_features(problem, estimator.fit_intercept)
     intercept = sparse.csr_array(np.full((problem.n_rows, 1), float(estimator.fit_intercept)))
     rows = as_rows(sparse.hstack([as_matrix(X), intercept]))
     width, n_weights = 1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1
     dense = is_dense(len(rows.values), problem.n_rows * n_weights, width)
-    training = Training(rows, problem.y, problem.n_classes, class_weights, 1 / estimator.C, dense)
+    training = Training(rows, problem.y, problem.n_classes, class_weights, penalty, dense)
     return LogisticKernel(training, bool(estimator.fit_intercept), (width, n_weights)), X_valid

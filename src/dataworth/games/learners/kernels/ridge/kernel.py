@@ -10,6 +10,17 @@ from dataworth.games.learners.kernels.linear import kernel_features
 from dataworth.games.learners.kernels.ridge.direct import solve, solve_without_each
 from dataworth.games.learners.kernels.ridge.updates import fit_dual, fit_primal
 from dataworth.games.problem import Problem, SparseRows, as_rows
+from dataworth.models.libraries.adapter import AllowList, Declined, anything, check_settings
+
+SETTINGS: AllowList = {
+    **dict.fromkeys(("copy_X", "fit_intercept", "random_state"), anything),
+    "alpha": lambda alpha: np.ndim(alpha) == 0 and alpha >= 1e-6,
+    "positive": lambda positive: not positive,
+    "solver": lambda name: name in ("auto", "cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga"),
+    # A loose stop is a regulariser of its own.
+    "max_iter": lambda steps: steps is None or steps >= 1000,
+    "tol": lambda tol: tol <= 1e-4,
+}
 
 # The smaller of rows and columns: the kernel keeps a square matrix of that size.
 MAX_RANK = 8192
@@ -57,12 +68,11 @@ class RidgeKernel:
         fit(self.rows, self.y, self.alpha, self.centre, rows, sizes, weights)
 
 
-def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any] | None:
-    """The kernel and its validation features, unless a setting asks for a different model."""
-    plain = np.ndim(estimator.alpha) == 0 and estimator.alpha >= 1e-6 and not estimator.positive
-    to_optimum = estimator.max_iter is None and estimator.tol <= 1e-4
-    if not (plain and to_optimum and min(problem.n_rows, problem.n_columns) <= MAX_RANK):
-        return None
+def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any]:
+    """The kernel and its validation features. Declines a setting that asks for another model."""
+    check_settings(estimator, SETTINGS)
+    if min(problem.n_rows, problem.n_columns) > MAX_RANK:
+        raise Declined(f"the fast path needs at most {MAX_RANK:,} rows, or as few columns")
     shape = (1, problem.n_columns + 1)
     settings = float(estimator.alpha), bool(estimator.fit_intercept)
     X, X_valid = kernel_features(problem, estimator.fit_intercept)

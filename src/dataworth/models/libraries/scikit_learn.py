@@ -1,0 +1,136 @@
+"""scikit-learn's estimators, and those of any library that has no adapter of its own."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from dataworth.models.libraries.adapter import (
+    Adapter,
+    AllowList,
+    Shortcut,
+    anything,
+    are_codes,
+    as_numbers,
+    check_settings,
+    unset,
+)
+
+TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
+TREE_SETTINGS: AllowList = {
+    **dict.fromkeys(
+        (
+            *("ccp_alpha", "class_weight", "max_depth", "max_features", "max_leaf_nodes"),
+            *("min_impurity_decrease", "min_samples_leaf", "min_samples_split", "monotonic_cst"),
+            *("min_weight_fraction_leaf", "random_state", "splitter", "criterion"),
+        ),
+        anything,
+    ),
+    "categorical_features": unset,
+}
+# Settings that hold one number a class, and add up to 1.
+PRIORS = ("priors", "class_prior")
+
+
+class ScikitLearn(Adapter):
+    def settle(self, model: Any, seed: int) -> None:
+        settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+        changes = {
+            name: seed
+            for name, value in settings.items()
+            if name.endswith("random_state") and value is None
+        }
+        if isinstance(settings.get("verbose"), int) and settings["verbose"] > 0:
+            changes["verbose"] = type(settings["verbose"])(0)
+        if changes:
+            model.set_params(**changes)
+        if isinstance(model, Pipeline):
+            # It would keep a file for every subset.
+            model.memory = None
+        # An SVM can report a score for each pair of classes, which metrics would take for classes.
+        if "decision_function_shape" in settings:
+            model.set_params(decision_function_shape="ovr")
+        # A splitter has no parameters to set, and the copy has its own copy of it.
+        for part in settings.values():
+            if hasattr(part, "get_n_splits") and getattr(part, "random_state", 0) is None:
+                part.random_state = seed
+
+    def wants_codes(self, model: Any, classes: np.ndarray) -> bool:
+        return _weighs_classes_by_code(model) and not are_codes(classes)
+
+    def narrow(self, model: Any, classes: np.ndarray, present: np.ndarray) -> None:
+        if _weighs_classes_by_code(model):
+            by_code = [model.class_weight.get(code, 1) for code in np.flatnonzero(present)]
+            model.class_weight = dict(enumerate(by_code))
+        else:
+            super().narrow(model, classes, present)
+        for name in PRIORS:
+            if np.shape(priors := getattr(model, name, None)) == present.shape:
+                kept = np.asarray(priors)[present]
+                setattr(model, name, kept / kept.sum())
+
+    def shortcut(self, model: Any, X: Any, X_valid: Any, finite: bool) -> Shortcut | None:
+        kind = type(model)
+        if not finite or not kind.__module__.startswith("sklearn."):
+            return None
+        if kind.__name__ in TREES:
+            check_settings(model, TREE_SETTINGS)
+            # A tree makes float32 of its table.
+            return _converted(_TreeTrainer(model), X, X_valid, np.float32)
+        # Reading a frame outlasts a small fit. Only a setting that holds a collection or another
+        # estimator can name a column.
+        settings = model.get_params(deep=False).values()
+        if isinstance(X, pd.DataFrame) and all(map(_names_no_column, settings)):
+            return _converted(None, X, X_valid, np.result_type(*_numpy_types(X)))
+        return None
+
+
+def _weighs_classes_by_code(model: Any) -> bool:
+    """This one looks up its class weights by a label's place among those that it is fitted on."""
+    weights = getattr(model, "class_weight", None)
+    if type(model).__name__ != "HistGradientBoostingClassifier" or not isinstance(weights, dict):
+        return False
+    return set(weights) == set(range(len(weights)))
+
+
+def _names_no_column(value: Any) -> bool:
+    parts = value if isinstance(value, tuple) else [value]
+    return isinstance(value, str | None) or all(isinstance(part, int | float) for part in parts)
+
+
+def _numpy_types(X: pd.DataFrame) -> list[Any]:
+    """What scikit-learn makes of them: float32 only where every column is."""
+    return [np.float32 if kind == np.float32 else np.float64 for kind in X.dtypes]
+
+
+def _converted(trainer: Any, X: Any, X_valid: Any, dtype: Any) -> Shortcut | None:
+    rows, valid = as_numbers(X, X, dtype), as_numbers(X_valid, X, dtype)
+    return None if rows is None or valid is None else Shortcut(trainer, rows, valid)
+
+
+@dataclass(frozen=True)
+class _TreeTrainer:
+    """A tree's checks of the data outlast a small fit."""
+
+    tree: Any
+
+    def fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> "UncheckedTree":
+        tree = deepcopy(self.tree)
+        if isinstance(tree.class_weight, dict):
+            tree.class_weight = {label: tree.class_weight.get(label, 1) for label in np.unique(y)}
+        return UncheckedTree(tree.fit(X, y, weights, check_input=False))
+
+
+class UncheckedTree(BaseEstimator):
+    def __init__(self, estimator_: Any) -> None:
+        self.estimator_ = estimator_
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.estimator_.predict(X, check_input=False)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.estimator_.predict_proba(X, check_input=False)
