@@ -47,7 +47,7 @@ def numbers(n_classes):
 @pytest.mark.parametrize("n_classes", TASKS.values(), ids=TASKS)
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_weights_are_cut_to_each_subset(library, n_classes):
-    data, weights = table(n_classes), np.random.default_rng(0).integers(0, 5, N_ROWS) / 2
+    data, weights = table(n_classes), np.random.default_rng(0).uniform(-0.2, 2, N_ROWS).clip(0)
     model = estimator(library, n_classes, data[0])
     truth = brute_force(
         lambda seen: estimator(library, n_classes, data[0]),

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -12,7 +11,7 @@ from dataworth.base.errors import InputError
 from dataworth.games.problem import Problem, check_shapes, make_problem
 from dataworth.models.adapters import final_step, takes_weights, task_of, through, with_native_table
 from dataworth.models.held_out import map_held_out, read_fit_params
-from dataworth.models.presets import make_estimator, make_model, only_task
+from dataworth.models.presets import make_model, only_task
 from dataworth.tables.alignment import as_table, in_columns_of
 from dataworth.tables.labelling import as_labels, as_weights, label_column
 from dataworth.tables.task import infer_task
@@ -44,12 +43,7 @@ def prepare(
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class: give an instance, {model.__name__}().")
     if isinstance(model, str):
-        encode = not sparse.issparse(X)
-        model = (
-            make_model(model, task, None, X_valid, seed, X, providers)
-            if encode
-            else make_estimator(model, task, None, seed)
-        )
+        model = make_model(model, task, None, X_valid, seed, X, providers)
     else:
         model = with_native_table(model, X, declare="cat_features" not in arguments)
     problem = make_problem(X, y, X_valid, y_valid, task, held_out)

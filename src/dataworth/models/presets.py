@@ -44,6 +44,9 @@ PRESETS: dict[str, tuple[str | None, str | None, dict[str, Any]]] = {
 NATIVE_PRESETS = ("xgboost", "lightgbm", "catboost")
 # Text whose distinct values recur this often on average is levels, however many there are.
 ROWS_A_LEVEL = 3
+# The solver's `tol` bounds a mean over the rows. Beyond this many, its default stops well short of
+# the optimum where a class is rare or the signal weak.
+ROWS_AT_DEFAULT_TOL, TIGHT_TOL = 2000, 1e-6
 
 
 def is_torch_module(model: Any) -> bool:
@@ -120,17 +123,24 @@ def make_model(
 ) -> Any:
     """An unfitted pipeline behind a frozen encoder, whose scaling no provider can move.
 
-    What a function returns is the user's own model, which sees the table as it is.
+    What a function returns is the user's own model, which sees the table as it is. So does
+    any model of a sparse matrix.
     """
     import pandas as pd
+    from scipy import sparse
     from sklearn.frozen import FrozenEstimator
     from sklearn.pipeline import Pipeline
 
     from dataworth.models.adapters import with_native_table
+    from dataworth.tables.alignment import count_rows
     from dataworth.tables.encoder import fit_encoder
 
-    estimator = make_estimator(name, task, params, seed)
     rows = X_valid if X_train is None else X_train
+    if name == "logistic" and count_rows(rows) > ROWS_AT_DEFAULT_TOL:
+        params = {"tol": TIGHT_TOL} | (params or {})
+    estimator = make_estimator(name, task, params, seed)
+    if sparse.issparse(rows):
+        return estimator
     if not isinstance(_maker(name, task)[0], type):
         return with_native_table(estimator, rows)
     if name in NATIVE_PRESETS:

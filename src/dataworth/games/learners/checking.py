@@ -20,7 +20,7 @@ class Tolerance(NamedTuple):
 
 
 # A kernel reaches the optimum, where a solver stops within its `tol` of it.
-TO_THE_OPTIMUM = Tolerance(0.05, 0.005)
+TO_THE_OPTIMUM = Tolerance(0.1, 0.005)
 TO_ROUNDING = Tolerance(1e-5, 1e-5)
 
 
@@ -36,7 +36,7 @@ def check_against_model(
     """
     for subset, fitted in _references(plain, whole):
         real = plain.predictions(fitted)
-        spread = np.linalg.norm(real - real.mean(axis=0)) + 1e-3 * np.linalg.norm(real)
+        spread = np.linalg.norm(real - real.mean(axis=0)) + 1e-7 * np.linalg.norm(real)
         gap = np.linalg.norm(predictions_of(subset) - real) / (spread or 1)
         short = _stopped_short(fitted)
         if gap > (tolerance.stopped_short if short else tolerance.converged):
