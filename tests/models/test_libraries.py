@@ -124,7 +124,7 @@ def test_early_stopping_works_on_subsets_that_lack_a_class(library, capfd, tmp_p
 
 
 def test_held_out_rows_for_no_named_step_pass_through_the_pipeline():
-    X, y, X_valid, y_valid, _ = data = numbers(3)
+    _, _, X_valid, y_valid, _ = data = numbers(3)
     model = estimator("xgboost", 3, **STOPPING["xgboost"][0])
     bare = valued(model, *data, fit_params={"eval_set": [(X_valid, y_valid)]})
     doubling = sklearn.preprocessing.FunctionTransformer(lambda rows: 2 * rows)

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,12 +32,7 @@ ADAPTERS: dict[str, Adapter] = {
 
 def library_of(model: Any) -> str:
     """The key in `ADAPTERS` for this estimator. A subclass goes with the class that it extends."""
-    return _library_of(type(model))
-
-
-@cache
-def _library_of(kind: type) -> str:
-    libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    libraries = {base.__module__.partition(".")[0] for base in type(model).__mro__}
     return next((name for name in ADAPTERS if name in libraries), "sklearn")
 
 

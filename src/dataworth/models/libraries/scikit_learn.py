@@ -69,7 +69,7 @@ class ScikitLearn(Adapter):
         else:
             super().narrow(model, classes, present)
         for name in PRIORS:
-            if np.shape(priors := getattr(model, name, None)) == present.shape:
+            if np.shape(priors := getattr(model, name, ())) == present.shape:
                 kept = np.asarray(priors)[present]
                 setattr(model, name, kept / kept.sum())
 

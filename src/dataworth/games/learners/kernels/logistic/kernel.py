@@ -103,7 +103,7 @@ def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, A
     """The kernel and its validation features. Declines a setting that asks for another model."""
     check_settings(estimator, SETTINGS)
     # From scikit-learn 1.10 on, `alpha` is 1 / C, and holds unless C is set.
-    C = getattr(estimator, "C", RETIRED)
+    C: Any = getattr(estimator, "C", RETIRED)
     penalty = float(estimator.alpha if C == RETIRED else 1 / C)
     class_weights = np.empty(0)
     if estimator.class_weight != "balanced":
