@@ -47,10 +47,11 @@ data:
   sheet: null
 
 model:
-  # A preset (logistic, ridge, naive_bayes, knn, tree, forest, boosting, svm, mlp) or an estimator's
-  # import path. Unset: logistic for classes, ridge for numbers.
+  # A preset (logistic, ridge, naive_bayes, knn, tree, forest, boosting, svm, mlp, xgboost,
+  # lightgbm, catboost), or the import path of an estimator or of a function that returns one.
+  # Unset: logistic for classes, ridge for numbers.
   name: null
-  # The estimator's own parameters.
+  # The estimator's own parameters, or the function's.
   params: {}
   # A fitted model to audit instead of training one: an MLflow URI or folder. Needs
   # valuation.methods to be [].

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from dataworth.audit.checks import check_gap
 from dataworth.audit.decisions import decide_alike, favoured, score
 from dataworth.audit.groups import gap, sides
 from dataworth.audit.population import Population
-from dataworth.compute.engine import Engine, one_thread
+from dataworth.compute.engine import Engine
 from dataworth.games.metrics.gap import GroupGap
+from dataworth.models.training import train_on
 from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
 from dataworth.tables.table import Dataset
@@ -48,6 +48,7 @@ def trace_gap(
         valid.labels,
         metric=GroupGap(inside, system.rule.favourable_label, outside),
         task=dataset.task,
+        sample_weight=train.weights,
         accounts=train.providers,
         precision=settings.gap.precision,
         seed=seed,
@@ -59,8 +60,7 @@ def trace_gap(
         kept = train.take(np.delete(np.arange(len(train)), removed))
         if kept.labels.nunique() < train.labels.nunique():
             return np.nan, np.nan
-        with one_thread():
-            model = clone(unfitted).fit(kept.features, kept.labels)
+        model = train_on(unfitted, kept, dataset.task)
         refitted = decide_alike(model, test.features, system)
         accuracy = score(refitted, slice(None), test.labels)[1]
         return gap(favoured(refitted), groups[population.test], group), accuracy or 0.0

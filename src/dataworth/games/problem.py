@@ -9,7 +9,6 @@ from scipy import sparse
 
 from dataworth.base.errors import InputError
 from dataworth.tables.alignment import as_table, in_columns_of
-from dataworth.tables.labelling import as_labels as as_labels
 from dataworth.tables.labelling import check_labels
 
 HELD_OUT = {"valid": "validation", "test": "test"}

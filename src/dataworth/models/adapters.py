@@ -59,6 +59,13 @@ def final_step(model: Any) -> tuple[str, Any]:
     return prefix, model
 
 
+def without_frozen_steps(model: Any) -> Any:
+    """What is left to fit."""
+    while type(model) is Pipeline and (len(model) == 1 or isinstance(model[0], FrozenEstimator)):
+        model = model[0] if len(model) == 1 else model[1:]
+    return model
+
+
 def task_of(model: Any) -> str | None:
     """ "classification" or "regression", if the estimator says which it is for."""
     _, model = final_step(model)
@@ -72,6 +79,7 @@ def task_of(model: Any) -> str | None:
 
 def takes_weights(model: Any) -> bool:
     """Whether its fit has `sample_weight`, or passes any argument on, as a search does."""
+    _, model = final_step(model)
     if not hasattr(model, "fit"):
         return False
     parameters = inspect.signature(model.fit).parameters
@@ -123,7 +131,7 @@ def with_native_table(
 def fit_model(
     model: Any,
     X: Any,
-    y: np.ndarray,
+    y: Any,
     sample_weight: np.ndarray | None = None,
     fit_params: dict[str, Any] | None = None,
     classes: np.ndarray | None = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import dataworth
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
-from dataworth.compute.engine import Engine, local_engine, one_thread
+from dataworth.compute.engine import Engine, local_engine
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.pipeline.table import payer
 from dataworth.pipeline.trust import refuse_foreign_code
@@ -67,19 +67,14 @@ class Run:
     def model(self) -> Any:
         if self.settings.model.uri:
             return load_outside_model(self.settings)
-        model, train = self.new_model(), self.dataset.train
-        try:
-            with one_thread():
-                return model.fit(train.features, train.labels)
-        except (ValueError, TypeError) as error:
-            raise InputError(
-                f"The model cannot be fitted on the training rows ({str(error).splitlines()[0]}); "
-                "change model.name or model.params."
-            ) from error
+        from dataworth.models.training import train_on
+
+        return train_on(self.new_model(), self.dataset.train, self.dataset.task)
 
     def metric_on(self, judged: Table) -> "Metric":
         from dataworth.games.metrics.metric import make_metric
-        from dataworth.games.problem import as_labels, make_problem
+        from dataworth.games.problem import make_problem
+        from dataworth.tables.labelling import as_labels
 
         train, task = self.dataset.train, self.dataset.task
         y, y_judged = as_labels(train.labels, "y"), as_labels(judged.labels, "y_valid")
@@ -95,6 +90,7 @@ class Run:
             self.dataset.valid.labels,
             method=method,
             task=self.dataset.task,
+            sample_weight=self.valued.weights,
             engine=self.engine(method),
             **self.settings.valuation.model_dump(exclude={"methods", "players"}),
             **self._accounting(method),

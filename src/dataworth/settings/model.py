@@ -12,9 +12,12 @@ class ModelSettings(Section):
     name: str | None = Field(
         None,
         description="A preset (logistic, ridge, naive_bayes, knn, tree, forest, boosting, svm, "
-        "mlp) or an estimator's import path. Unset: logistic for classes, ridge for numbers.",
+        "mlp, xgboost, lightgbm, catboost), or the import path of an estimator or of a function "
+        "that returns one. Unset: logistic for classes, ridge for numbers.",
     )
-    params: dict[str, JsonValue] = Field({}, description="The estimator's own parameters.")
+    params: dict[str, JsonValue] = Field(
+        {}, description="The estimator's own parameters, or the function's."
+    )
     uri: str | None = Field(
         None,
         description="A fitted model to audit instead of training one: an MLflow URI or folder. "

@@ -13,9 +13,27 @@ from dataworth.base.errors import InputError
 class GroupGap:
     """The rate of `favourable` decisions in a group of validation rows, minus the rate outside.
 
-    `in_group` is a boolean mask over the validation rows. `against` narrows the other side to a
-    second mask. `favourable` is a class, by default the last in sorted order. A row with a
-    positive value moves decisions in the group's favour.
+    As the `metric` of `value`, it gives a positive value to a training row that moves decisions
+    in the group's favour.
+
+    Parameters
+    ----------
+    in_group : array of bool
+        For each validation row, whether it is in the group.
+    favourable : label, optional
+        The decision whose rate is compared. By default, the last class in sorted order.
+    against : array of bool, optional
+        The validation rows to compare the group with. By default, all outside it.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> X, y = np.arange(8.0)[:, None], [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> X_valid, y_valid = np.array([[0.5], [1.5], [5.5], [6.5]]), [0, 0, 1, 1]
+    >>> gap = dataworth.GroupGap(in_group=[False, True, True, True])
+    >>> result = dataworth.value("logistic", X, y, X_valid, y_valid, metric=gap, method="exact")
+    >>> round(result.score, 2)
+    0.67
     """
 
     in_group: Any

@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from dataworth.base.errors import InputError
 from dataworth.compute.simd.lanes import LANES
+from dataworth.games.metrics.baseline import best_constant
 from dataworth.games.metrics.fast import OVERLAPS, Formula, fast_formula, gap_formula
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.metrics.predictions import Constant, Logits, Widened
@@ -149,21 +150,19 @@ def check_metric_name(name: Any, n_classes: int) -> None:
 
 
 def _best_constant(metric: Metric) -> float:
-    problem, y = metric.problem, metric.problem.y_valid
-    if problem.classes is None:
-        constants = [Constant(y.mean()), Constant(np.median(y))]
-    else:
-        shares = np.bincount(y, minlength=problem.n_classes) / len(y)
-        commonest = np.argsort(-shares, kind="stable")[:20]
-        constants = [Constant(label, shares) for label in problem.classes[commonest]]
+    problem = metric.problem
+
+    def score(constant: Constant) -> float:
+        observed = metric.observe(constant, np.arange(problem.n_classes))
+        return float(metric.score_observed([observed])[0])
+
+    # Every metric of classes that has a name is at its best for their shares.
+    search = metric.needs_model if problem.n_classes else metric.formula is None
     try:
         with warnings.catch_warnings(action="ignore"):
-            observed = [metric.observe(one, np.arange(problem.n_classes)) for one in constants]
+            return best_constant(score, problem, search)
     except Exception as error:
         raise InputError(
             f"The metric {metric.name!r} cannot score a constant prediction ({error}): "
             "give a scorer that is called as scorer(estimator, X, y) and suits these labels."
         ) from error
-    scores = metric.score_observed(observed)
-    # A correlation is undefined for a constant, which shows none.
-    return float(np.nan_to_num(scores, nan=0.0).max())

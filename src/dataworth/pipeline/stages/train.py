@@ -9,6 +9,7 @@ import numpy as np
 from dataworth.base.errors import InputError
 from dataworth.base.files import write_json
 from dataworth.games.metrics.metric import Metric
+from dataworth.models.training import check_trainable
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 
@@ -39,7 +40,7 @@ def read_scores(folder: Path) -> dict[str, Any]:
 
 def check(run: Run) -> None:
     if not run.settings.model.uri:
-        run.new_model()
+        check_trainable(run.new_model(), run.dataset.train, run.dataset.task)
         run.metric_on(run.dataset.valid)
 
 
