@@ -1,5 +1,7 @@
 """Each kernel against tightly converged scikit-learn, on every prefix."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -88,7 +90,9 @@ def plain_learner(estimator, data, metric):
 def scikit_learn_worth(estimator, metric, rows):
     problem = metric.problem
     X, y, X_valid, y_valid = problem.X[rows], problem.y[rows], problem.X_valid, problem.y_valid
-    if not len(y) or (problem.n_classes and len(set(y)) == 1):
+    weights = problem.weights_of(rows)
+    counted = y if weights is None else y[weights > 0]
+    if len(set(counted)) < (2 if problem.n_classes else 1):
         return metric.baseline
     model = clone(estimator)
     if isinstance(model, LogisticRegression):
@@ -97,7 +101,7 @@ def scikit_learn_worth(estimator, metric, rows):
         )
     if isinstance(model, Ridge):
         model.set_params(tol=1e-14)
-    model.fit(X, y)
+    model.fit(X, y, sample_weight=weights)
     if metric.name not in ("neg_log_loss", "neg_brier_score", "roc_auc"):
         score = get_scorer(metric.name)(model, X_valid, y_valid)
         return score if problem.n_classes else max(score, metric.baseline)
@@ -195,6 +199,34 @@ def test_lone_subsets_score_as_in_scikit_learn(estimator, data, metric, size):
     orders = np.array([rng.permutation(pool)[:size] for _ in range(11)], np.int32)
     truth = [scikit_learn_worth(estimator, game.metric, order) for order in orders]
     np.testing.assert_allclose(game.worths(orders, size, None)[:, 0], truth, atol=1e-7, rtol=1e-9)
+
+
+WEIGHTED = [
+    (LogisticRegression(), "plain", "neg_log_loss"),
+    (LogisticRegression(), "wide", "roc_auc"),
+    (LogisticRegression(class_weight="balanced"), "sparse", "neg_log_loss"),
+    (LogisticRegression(class_weight={1: 3}), "four classes", "neg_brier_score"),
+    *[(Ridge(), data, "r2") for data in DATA if "regression" in data and "unscaled" not in data],
+    (Ridge(fit_intercept=False), "narrow sparse regression", "r2"),
+    (GaussianNB(var_smoothing=0.1), "plain", "neg_brier_score"),
+    (MultinomialNB(), "sparse classes", "neg_brier_score"),
+    (MultinomialNB(fit_prior=False), "sparse classes", "neg_brier_score"),
+]
+
+
+@pytest.mark.parametrize(("estimator", "data", "metric"), WEIGHTED, ids=str)
+def test_weighted_rows_score_as_in_scikit_learn(estimator, data, metric):
+    rng, bound = np.random.default_rng(0), plain_learner(estimator, data, metric).metric
+    weights = rng.lognormal(size=N_ROWS) * (np.arange(N_ROWS) % 5 > 0)
+    bound = replace(bound, problem=replace(bound.problem, weights=weights))
+    game, order = unchecked_game(NeverCalled(estimator, bound, True)), np.arange(N_ROWS, dtype="i4")
+    sizes = [*range(8), 20, 41, N_ROWS]
+    truth = [scikit_learn_worth(estimator, bound, order[:size]) for size in sizes]
+    np.testing.assert_allclose(game.worths(order[None], 0, None)[0, sizes], truth, atol=2e-5)
+    for size in (30, N_ROWS - 1):
+        lone = np.array([rng.permutation(N_ROWS)[:size] for _ in range(3)], np.int32)
+        truth = [scikit_learn_worth(estimator, bound, rows) for rows in lone]
+        np.testing.assert_allclose(game.worths(lone, size, None)[:, 0], truth, atol=1e-7)
 
 
 @pytest.mark.parametrize("centre", [True, False])

@@ -64,6 +64,9 @@ class Problem:
     def weights_of(self, subset: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[subset]
 
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(self.n_rows) if self.weights is None else np.array(self.weights)
+
     def class_counts(self, subset: np.ndarray) -> np.ndarray:
         """Of the rows that weigh anything."""
         return np.bincount(self.y[self._weighing(subset)], minlength=self.n_classes)

@@ -58,8 +58,6 @@ def _kernel(plain: RefitLearner, whole: Reference | None) -> Learner:
         raise Declined("its scorer needs the model itself; a metric such as 'roc_auc' does not")
     if problem.fit_params or not plain.finite:
         raise Declined("the fast path takes only finite numbers, and no fit_params")
-    if problem.weights is not None:
-        raise Declined("the fast path takes no sample_weight")
     kernel, features = KERNELS[type(plain.estimator)](plain.estimator, problem)
     whole = whole or plain.check_fit(problem.n_rows)
     with plain.lean():

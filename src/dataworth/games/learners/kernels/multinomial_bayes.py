@@ -22,6 +22,7 @@ SETTINGS: AllowList = {
 def _fit(
     matrix: SparseRows,
     labels: np.ndarray,
+    row_weights: np.ndarray,
     alpha: float,
     fit_prior: bool,
     rows: np.ndarray,
@@ -32,28 +33,32 @@ def _fit(
     n_classes, n_columns, n_fitted = fitted.shape[1], fitted.shape[2] - 1, 0
     counts, logarithms = np.empty((n_classes, n_columns)), np.empty((n_classes, n_columns))
     class_rows, class_counts = np.empty(n_classes), np.empty(n_classes)
+    # Without a fitted prior, a class whose rows weigh nothing is as likely as any other.
+    met = np.empty(n_classes, np.bool_)
     for ordering in range(len(rows)):
+        met[:] = False
         counts[:], logarithms[:] = alpha, np.log(alpha)
         class_rows[:], class_counts[:], n_rows = 0.0, alpha * n_columns, 0
         for size in sizes[ordering]:
             if not size:
                 continue
             for row in rows[ordering, n_rows:size]:
-                label = labels[row]
-                class_rows[label] += 1
+                label, weight = labels[row], row_weights[row]
+                class_rows[label] += weight
+                met[label] = True
                 for cell in range(starts[row], starts[row + 1]):
-                    counts[label, columns[cell]] += values[cell]
-                    class_counts[label] += values[cell]
+                    counts[label, columns[cell]] += weight * values[cell]
+                    class_counts[label] += weight * values[cell]
                     logarithms[label, columns[cell]] = np.log(counts[label, columns[cell]])
-            n_rows, n_present = size, np.count_nonzero(class_rows)
+            n_rows, n_present, in_all = size, np.count_nonzero(met), class_rows.sum()
             for label in range(n_classes):
                 model, total = fitted[n_fitted, label], np.log(class_counts[label])
                 for column in range(n_columns):
                     model[column] = logarithms[label, column] - total
                 prior = (
-                    np.log(class_rows[label]) - np.log(size) if fit_prior else -np.log(n_present)
+                    np.log(class_rows[label]) - np.log(in_all) if fit_prior else -np.log(n_present)
                 )
-                model[-1] = prior if class_rows[label] else IMPOSSIBLE
+                model[-1] = max(prior, IMPOSSIBLE) if met[label] else IMPOSSIBLE
             n_fitted += 1
 
 
@@ -61,6 +66,7 @@ def _fit(
 class MultinomialBayesKernel:
     matrix: SparseRows
     labels: np.ndarray
+    row_weights: np.ndarray
     alpha: float
     fit_prior: bool
     shape: tuple[int, int]
@@ -69,7 +75,16 @@ class MultinomialBayesKernel:
         return 2e-9 * depth * self.shape[0] * self.shape[1]
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
-        _fit(self.matrix, self.labels, self.alpha, self.fit_prior, rows, sizes, weights)
+        _fit(
+            self.matrix,
+            self.labels,
+            self.row_weights,
+            self.alpha,
+            self.fit_prior,
+            rows,
+            sizes,
+            weights,
+        )
 
 
 def multinomial_bayes_kernel(
@@ -79,4 +94,5 @@ def multinomial_bayes_kernel(
     check_settings(estimator, SETTINGS)
     settings = float(estimator.alpha), bool(estimator.fit_prior)
     shape = (problem.n_classes, problem.n_columns + 1)
-    return MultinomialBayesKernel(as_rows(problem.X), problem.y, *settings, shape), problem.X_valid
+    rows = as_rows(problem.X), problem.y, problem.weights_or_ones()
+    return MultinomialBayesKernel(*rows, *settings, shape), problem.X_valid

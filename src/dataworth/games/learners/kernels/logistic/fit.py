@@ -41,7 +41,8 @@ ALL_LANES = 255
 class Training(NamedTuple):
     """The rows, with the intercept's column last, and the estimator's settings.
 
-    No `class_weights` mean balanced ones. `dense` says how to lay out an ordering's copy.
+    No `class_weights` mean balanced ones, and no `row_weights` that each row weighs 1. `dense`
+    says how to lay out an ordering's copy.
     """
 
     rows: SparseRows
@@ -50,6 +51,7 @@ class Training(NamedTuple):
     class_weights: np.ndarray
     penalty: float
     dense: bool
+    row_weights: np.ndarray
 
 
 @kernel
@@ -67,11 +69,11 @@ def fit_subsets(
     If `members` has a line a block, as `Subsets.members`, it picks from those prefixes.
     `max_cells` bounds the cells of one ordering.
     """
-    source, labels, n_classes, class_weights, penalty, dense = training
+    source, labels, n_classes, class_weights, penalty, dense, row_weights = training
     _, width, n_all_columns = fitted.shape
     most_columns = min(n_all_columns, max_cells + 1)
     subsets, census = _make_subsets(
-        orders.shape[1], max_cells, most_columns, n_classes, width, dense
+        orders.shape[1], max_cells, most_columns, n_classes, width, dense, len(row_weights) > 0
     )
     search, weights_fitted = _make_search(most_columns, width), 0
     local, original = np.full(n_all_columns, -1), np.full(n_all_columns, n_all_columns - 1)
@@ -82,7 +84,7 @@ def fit_subsets(
         while first < len(wanted) and wanted[first] == 0:
             first += 1
         order = orders[ordering, : wanted[-1]]
-        gather(source, labels, order, subsets, numbering)
+        gather(source, labels, row_weights, order, subsets, numbering)
         n_rows, n_columns, weights_fitted, n_factored, spent = FIRST, FIRST, FIRST, FIRST, 0.0
         for start in range(first, len(wanted), LANES):
             block = wanted[start : start + LANES]
@@ -178,7 +180,13 @@ def _solve(
 
 @njit(inline="always")
 def _make_subsets(
-    depth: int, n_cells: int, n_columns: int, n_classes: int, width: int, dense: bool
+    depth: int,
+    n_cells: int,
+    n_columns: int,
+    n_classes: int,
+    width: int,
+    dense: bool,
+    weighted: bool,
 ) -> tuple[Subsets, Census]:
     columns = np.empty(0 if dense else n_cells, np.uint32)
     matrix = Matrix(
@@ -192,9 +200,10 @@ def _make_subsets(
         empty_lanes(n_classes),
         np.empty(depth * width),
         empty_lanes(ROWS_A_PASS * width + SPARE),
+        np.empty(depth if weighted else 0),
     )
     by_column = empty_lanes(n_columns), empty_lanes(n_columns), empty_lanes(n_columns)
-    return subsets, Census(empty_lanes(n_classes), *by_column)
+    return subsets, Census(empty_lanes(2 * n_classes), *by_column)
 
 
 @njit(inline="always")

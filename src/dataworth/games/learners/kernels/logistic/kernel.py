@@ -115,5 +115,8 @@ def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, A
     rows = as_rows(sparse.hstack([as_matrix(X), intercept]))
     width, n_weights = 1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1
     dense = is_dense(len(rows.values), problem.n_rows * n_weights, width)
-    training = Training(rows, problem.y, problem.n_classes, class_weights, penalty, dense)
+    row_weights = np.empty(0) if problem.weights is None else problem.weights_or_ones()
+    training = Training(
+        rows, problem.y, problem.n_classes, class_weights, penalty, dense, row_weights
+    )
     return LogisticKernel(training, bool(estimator.fit_intercept), (width, n_weights)), X_valid

@@ -64,20 +64,26 @@ def evaluate(
 @inline
 def _binary_loss(subsets: Subsets, start: int, stop: int, keep_curvatures: bool) -> Lanes:
     """Turns the logits in `scratch` into the loss's slopes."""
-    _, labels, members, _, class_weights, curvatures, scratch = subsets
-    loss = spread(0.0)
+    _, labels, members, _, class_weights, curvatures, scratch, row_weights = subsets
+    loss, weighted = spread(0.0), len(row_weights) > 0
     negatives = positives = spread(1.0)
     for row in range(start, stop):
         label, inside = labels[row], from_bits(members[row])
         sign, weight = 1.0 - 2 * label, where(inside, load(class_weights, label), 0.0)
+        if weighted:
+            weight *= row_weights[row]
         against = sign * load(scratch, row - start)
         odds = exp(0 - absolute(against))
         wrong = where(against > 0, 1.0, odds) / (1 + odds)
         store(scratch, row - start, sign * weight * wrong)
         loss += weight * maximum(against, 0.0)
-        odds = where(inside, odds, 0.0)
-        negatives += negatives * odds * (1 - label)
-        positives += positives * odds * label
+        if weighted:
+            loss += weight * log(1 + odds)
+        else:
+            # Rows that weigh alike share one logarithm, of their product.
+            odds = where(inside, odds, 0.0)
+            negatives += negatives * odds * (1 - label)
+            positives += positives * odds * label
         if keep_curvatures:
             curvatures[row] = largest(weight * wrong * (1 - wrong))
     return loss + load(class_weights, 0) * log(negatives) + load(class_weights, 1) * log(positives)
@@ -88,7 +94,7 @@ def _multinomial_loss(
     subsets: Subsets, start: int, stop: int, width: int, keep_curvatures: bool
 ) -> Lanes:
     """Turns the logits in `scratch` into the loss's slopes."""
-    _, labels, members, _, class_weights, curvatures, scratch = subsets
+    _, labels, members, _, class_weights, curvatures, scratch, row_weights = subsets
     loss = spread(0.0)
     for row in range(start, stop):
         top, at = spread(IMPOSSIBLE), (row - start) * width
@@ -103,6 +109,8 @@ def _multinomial_loss(
             store(scratch, at + label, odds)
             total += odds
         weight = where(from_bits(members[row]), load(class_weights, labels[row]), 0.0)
+        if len(row_weights):
+            weight *= row_weights[row]
         loss += weight * (shortfall + log(total))
         share = 1 / total
         for label in range(width):

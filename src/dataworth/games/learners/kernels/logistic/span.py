@@ -72,10 +72,12 @@ class SpanLearner:
         lower = np.linalg.cholesky(gram + np.diag(1e-11 * gram.diagonal() + 1e-100))
         valid = linalg.solve_triangular(lower, products, lower=True, check_finite=False).T
         intercept = np.full(len(order), float(kernel.fit_intercept))
+        row_weights = kernel.training.row_weights
         training = kernel.training._replace(
             rows=as_rows(np.column_stack([lower, intercept])),
             labels=kernel.training.labels[order],
             dense=True,
+            row_weights=row_weights[order] if len(row_weights) else row_weights,
         )
         reduced = replace(kernel, training=training, shape=(kernel.shape[0], len(order) + 1))
         weights = np.zeros((np.count_nonzero(sizes), *reduced.shape))

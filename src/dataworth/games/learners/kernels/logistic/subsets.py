@@ -24,7 +24,7 @@ class Subsets(NamedTuple):
 
     `members` has a byte a row, with a bit for each lane that holds the row. `penalty` and each
     class of `class_weights` are one vector; an absent class weighs 0. `curvatures` is kept for the
-    preconditioner, and `scratch` is work space.
+    preconditioner, and `scratch` is work space. `row_weights` is empty if all rows weigh 1.
     """
 
     matrix: Matrix
@@ -34,6 +34,7 @@ class Subsets(NamedTuple):
     class_weights: np.ndarray
     curvatures: np.ndarray
     scratch: np.ndarray
+    row_weights: np.ndarray
 
 
 class Numbering(NamedTuple):
@@ -45,7 +46,11 @@ class Numbering(NamedTuple):
 
 
 class Census(NamedTuple):
-    """By lane: the rows of each class, and each column's non-zero cells with their range."""
+    """By lane: the rows of each class, and each column's non-zero cells with their range.
+
+    `classes` has each class's number of rows, and then each class's weight. A row that weighs
+    nothing adds no cells.
+    """
 
     classes: np.ndarray
     cells: np.ndarray
@@ -57,6 +62,7 @@ class Census(NamedTuple):
 def gather(
     source: SparseRows,
     labels: np.ndarray,
+    row_weights: np.ndarray,
     order: np.ndarray,
     subsets: Subsets,
     numbering: Numbering,
@@ -87,6 +93,8 @@ def gather(
         else:
             own_starts[at + 1] = to
         subsets.labels[at], n_seen[at] = labels[row], n_columns
+        if len(row_weights):
+            subsets.row_weights[at] = row_weights[row]
 
 
 @helper
@@ -109,14 +117,18 @@ def count_rows(
     """Count rows from `start`; every lane holds those before, which the last lane has counted."""
     starts, columns, values = source
     classes, cells, lowest, highest = census
-    n_classes, n_columns = len(classes) // LANES, numbering.n_seen[stop - 1]
+    n_classes, n_columns = len(classes) // (2 * LANES), numbering.n_seen[stop - 1]
     n_kept = numbering.n_seen[start - 1] if start else 0
-    carry_last_lane(classes, n_classes if start else 0, n_classes, 0.0)
+    carry_last_lane(classes, 2 * n_classes if start else 0, 2 * n_classes, 0.0)
     for vectors, fresh in ((cells, 0.0), (lowest, np.inf), (highest, -np.inf)):
         carry_last_lane(vectors, n_kept, n_columns, fresh)
     for at in range(start, stop):
         row, label, inside = order[at], subsets.labels[at], from_bits(subsets.members[at])
         store(classes, label, load(classes, label) + inside)
+        weight = subsets.row_weights[at] if len(subsets.row_weights) else 1.0
+        if not weight:
+            continue
+        store(classes, n_classes + label, load(classes, n_classes + label) + inside * weight)
         for cell in range(starts[row], starts[row + 1]):
             column, value = numbering.local[columns[cell]], values[cell]
             store(cells, column, load(cells, column) + inside)
@@ -127,13 +139,13 @@ def count_rows(
 @helper
 def weigh_classes(subsets: Subsets, census: Census, given: np.ndarray, penalty: float) -> None:
     """No `given` weights mean balanced ones, which follow each subset's own counts."""
-    n_classes = len(census.classes) // LANES
+    n_classes = len(census.classes) // (2 * LANES)
     size = n_present = spread(0.0)
     for label in range(n_classes):
-        size += load(census.classes, label)
+        size += load(census.classes, n_classes + label)
         n_present += load(census.classes, label) > 0
     for label in range(n_classes):
-        count = load(census.classes, label)
+        count = load(census.classes, n_classes + label)
         weight = spread(given[label]) if len(given) else size / (n_present * count)
         store(subsets.class_weights, label, where(count, weight, 0.0))
     # scikit-learn fits two classes with one set of weights. Two opposite sets, each half as

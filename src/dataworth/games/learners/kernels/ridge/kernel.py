@@ -28,11 +28,13 @@ MAX_RANK = 8192
 
 @dataclass(frozen=True)
 class RidgeKernel:
-    """`rows` is `X` as the compiled updates read it."""
+    """`rows` and `every_weight` are `X` and `row_weights` as the compiled updates read them."""
 
     X: Any
     rows: SparseRows
     y: np.ndarray
+    row_weights: np.ndarray | None
+    every_weight: np.ndarray
     alpha: float
     centre: bool
     shape: tuple[int, int]
@@ -54,18 +56,23 @@ class RidgeKernel:
         updating = len(rows) * self.cost(depth, len(self.rows.values) / len(self.y))
         if len(rows) > 1 and (wanted == len(self.y) - 1).all():
             absent = memberships(rows, sizes, np.arange(len(self.y))).argmin(axis=1)
-            weights[:, 0] = solve_without_each(self.X, self.y, absent, self.alpha, self.centre)
+            weights[:, 0] = solve_without_each(
+                self.X, self.y, absent, self.alpha, self.centre, self.row_weights
+            )
         elif self._cost_afresh(wanted) < updating:
             for model, ordering, size in zip(weights, np.nonzero(sizes)[0], wanted, strict=True):
-                subset = rows[ordering, :size]
-                model[:] = solve(self.X[subset], self.y[subset, None], self.alpha, self.centre)[0]
+                model[:] = self._solve(rows[ordering, :size])
         else:
             return self._update(rows, sizes, weights)
         fit_the_rest(self._update, rows, sizes, weights)
 
+    def _solve(self, subset: np.ndarray) -> np.ndarray:
+        row_weights = None if self.row_weights is None else self.row_weights[subset]
+        return solve(self.X[subset], self.y[subset, None], self.alpha, self.centre, row_weights)[0]
+
     def _update(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
         fit = fit_dual if self._is_wide(rows.shape[1]) else fit_primal
-        fit(self.rows, self.y, self.alpha, self.centre, rows, sizes, weights)
+        fit(self.rows, self.y, self.every_weight, self.alpha, self.centre, rows, sizes, weights)
 
 
 def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any]:
@@ -76,4 +83,5 @@ def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any]:
     shape = (1, problem.n_columns + 1)
     settings = float(estimator.alpha), bool(estimator.fit_intercept)
     X, X_valid = kernel_features(problem, estimator.fit_intercept)
-    return RidgeKernel(X, as_rows(X), problem.y, *settings, shape), X_valid
+    row_weights = problem.weights, problem.weights_or_ones()
+    return RidgeKernel(X, as_rows(X), problem.y, *row_weights, *settings, shape), X_valid

@@ -5,10 +5,14 @@ import numpy as np
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.problem import SparseRows
 
+# The weight that stands in for 0, where it is a divisor.
+NEARLY_NOTHING = 1e-60
+
 
 def _primal(
     matrix: SparseRows,
     y: np.ndarray,
+    row_weights: np.ndarray,
     alpha: float,
     centre: bool,
     rows: np.ndarray,
@@ -30,23 +34,31 @@ def _primal(
         root[:], vectors[:] = 0.0, 0.0
         for column in range(n_columns):
             root[column, column] = 1 / np.sqrt(alpha)
-        mean_y, n_rows = 0.0, 0
+        mean_y, in_all, n_rows = 0.0, 0.0, 0
         for size in sizes[ordering]:
             while n_rows < size:
                 row = rows[ordering, n_rows]
                 n_rows += 1
+                if not row_weights[row]:
+                    continue
+                in_all += row_weights[row]
                 for column in range(n_columns):
                     offset[column], gain[column] = -means[column], 0.0
                 for cell in range(starts[row], starts[row + 1]):
                     offset[columns[cell]] += values[cell]
-                # Welford: about the running means, a new row counts (n - 1) / n times.
-                share, surprise, inflation = centre / n_rows, y[row] - mean_y, 1.0
+                # Welford: about the running means, the nth of equal rows counts (n - 1) / n times.
+                share, surprise, inflation = (
+                    centre * row_weights[row] / in_all,
+                    y[row] - mean_y,
+                    1.0,
+                )
+                counts = row_weights[row] * (1 - share)
                 mean_y += share * surprise
                 for line in range(n_columns):
                     total = 0.0
                     for column in range(n_columns):
                         total += root[line, column] * offset[column]
-                    projected[line] = total * (1 - share)
+                    projected[line] = total * counts
                     inflation += total * projected[line]
                     for column in range(n_columns):
                         gain[column] += total * root[line, column]
@@ -55,7 +67,7 @@ def _primal(
                     means[column] += share * offset[column]
                 damping = 1 / (inflation + np.sqrt(inflation))
                 for line in range(n_columns):
-                    weights[line] += gain[line] * (surprise * (1 - share) / inflation)
+                    weights[line] += gain[line] * (surprise * counts / inflation)
                     scale = damping * projected[line]
                     for column in range(n_columns):
                         root[line, column] -= scale * gain[column]
@@ -71,6 +83,7 @@ def _primal(
 def _dual(
     matrix: SparseRows,
     y: np.ndarray,
+    row_weights: np.ndarray,
     alpha: float,
     centre: bool,
     rows: np.ndarray,
@@ -100,7 +113,8 @@ def _dual(
                         lower[n_rows, line] = total = total / lower[line, line]
                         target, one = target - total * targets[line], one - total * ones[line]
                     else:
-                        lower[line, line] = total = np.sqrt(total + alpha)
+                        slack = alpha / max(row_weights[row], NEARLY_NOTHING)
+                        lower[line, line] = total = np.sqrt(total + slack)
                         targets[line], ones[line] = target / total, one / total
                 for cell in range(starts[row], starts[row + 1]):
                     dense[columns[cell]] = 0.0
