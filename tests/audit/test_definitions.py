@@ -14,8 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 from dataworth import influence
 from dataworth.compute.engine import local_engine
 from dataworth.qii import cohorts
+from dataworth.qii.building import build_system
 from dataworth.qii.game import InfluenceGame
-from dataworth.qii.system import Pairs, build_system
+from dataworth.qii.system import Pairs
 from dataworth.shapley.exact import enumerate_values
 from dataworth.shapley.weights import Shapley
 from dataworth.tables.encoder import TableEncoder

@@ -7,9 +7,10 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
 from dataworth import influence
+from dataworth.qii.building import build_system
 from dataworth.qii.fast.wide import WidePermutations, WideSets, is_wide_linear
 from dataworth.qii.measures import Permutations, Sets
-from dataworth.qii.system import Pairs, build_system
+from dataworth.qii.system import Pairs
 from dataworth.shapley.weights import Banzhaf, Shapley
 from dataworth.tables.encoder import TableEncoder
 

@@ -10,18 +10,19 @@ from sklearn.metrics import r2_score
 from dataworth.audit.population import Population
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
-from dataworth.models.fitted import input_names
-from dataworth.qii.system import System, build_system
+from dataworth.models.columns import goes_by_position, input_names
+from dataworth.qii.building import build_system
+from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
 
 
 def model_inputs(model: Any, population: Population) -> pd.DataFrame:
     """The columns that the model takes. One trained elsewhere may take withheld ones too."""
-    names = input_names(model)
-    if names is None and hasattr(model, "n_features_in_"):
+    names = input_names(model, population.columns.columns)
+    if goes_by_position(model):
         raise InputError(
             "The model does not name its columns, so they cannot be matched to the data's: "
-            "fit it on a DataFrame."
+            "list them in model.columns, in the order in which it takes them."
         )
     if missing := [name for name in names or () if name not in population.columns]:
         raise InputError(f"The model takes {quoted(missing)}, which the data lacks: add them.")

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.errors import InputError
-from dataworth.models.fitted import Rows, TorchProbabilities, load_model
+from dataworth.models.fitted import Batch, TorchProbabilities, load_model
 from dataworth.models.presets import is_torch_module
 from dataworth.models.repaired import RepairedModel
 
 
-def repair(model: Any, X: Rows, columns: Any) -> RepairedModel:
+def repair(model: Any, X: Batch, columns: Any) -> RepairedModel:
     """Wrap `model` so that `columns`, one or many, stay at their median or mode in `X`."""
     frame, model = pd.DataFrame(X), load_model(model)
     columns = list(columns) if pd.api.types.is_list_like(columns) else [columns]

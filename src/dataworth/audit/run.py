@@ -78,7 +78,7 @@ def run_audit(
         "explanations": explanations,
         "repair": None,
         "gap": None,
-        "notes": uses.notes + _cautions(system, population, settings),
+        "notes": [*system.notes, *uses.notes, *_cautions(system, population, settings)],
     }
     repaired = gap_values = None
     if settings.repair and uses.violations:

@@ -1,8 +1,8 @@
 """Any model, made to look like a fitted scikit-learn estimator."""
 
 import copy
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,12 +12,20 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import InputError
-from dataworth.base.words import quoted
+from dataworth.models.outside.boosters import BOOSTED, Boosted
+from dataworth.models.outside.declared import Declared
+from dataworth.models.outside.files import from_pyfunc, read_model
+from dataworth.models.outside.onnx_models import Onnx
 from dataworth.models.presets import is_torch_module
+from dataworth.models.recoding import RecodedClassifier
 
-Rows: TypeAlias = pd.DataFrame | np.ndarray
+# Some rows, as a model is handed them.
+Batch: TypeAlias = pd.DataFrame | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class PredictionFunction:
     function: Callable[[Any], Any]
     classes_: np.ndarray | None
 
-    def predict(self, rows: Rows) -> np.ndarray:
+    def predict(self, rows: Batch) -> np.ndarray:
         return np.asarray(self.function(rows)).reshape(len(rows))
 
 
@@ -38,11 +46,11 @@ class ProbabilityFunction:
     function: Callable[[Any], Any]
     classes_: np.ndarray
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
+    def predict_proba(self, rows: Batch) -> np.ndarray:
         chances = np.asarray(self.function(rows), float).reshape(len(rows), -1)
         return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
 
-    def predict(self, rows: Rows) -> np.ndarray:
+    def predict(self, rows: Batch) -> np.ndarray:
         return self.predict_proba(rows).argmax(axis=1)
 
 
@@ -57,11 +65,11 @@ class TorchProbabilities:
         # Dropout and batch statistics would make a row's output depend on chance and company.
         return cls(copy.deepcopy(module).eval())
 
-    def __call__(self, rows: Rows) -> np.ndarray:
+    def __call__(self, rows: Batch) -> np.ndarray:
         logits = self.outputs(rows)
         return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
 
-    def outputs(self, rows: Rows) -> np.ndarray:
+    def outputs(self, rows: Batch) -> np.ndarray:
         import torch
 
         like = next(self.module.parameters(), torch.zeros(0))
@@ -74,41 +82,63 @@ class TorchProbabilities:
             return self.module(batch).double().cpu().numpy().reshape(len(rows), -1)
 
 
-def load_model(model: Any) -> Any:
-    """The model itself, or the one that MLflow holds at this URI or folder."""
-    if not isinstance(model, str | Path):
-        return model
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    import mlflow
+def load_model(model: Any, columns: list[str] | None = None) -> Any:
+    """The model, or the one at this path or MLflow URI, with an estimator's methods.
 
-    try:
-        # Loaded as itself, a scikit-learn model keeps its probabilities and its fast paths.
-        flavours = mlflow.models.Model.load(str(model)).flavors
-        return (mlflow.sklearn if "sklearn" in flavours else mlflow.pyfunc).load_model(str(model))
-    except (mlflow.MlflowException, OSError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"No MLflow model is at {model} ({cause}): correct the URI.") from error
+    `columns` names, in order, the columns of a model that does not name them.
+    """
+    model = adapted(read_model(model) if isinstance(model, str | Path) else model)
+    return Declared(model, list(columns)) if columns else model
 
 
-def input_names(model: Any) -> list[str] | None:
-    """The columns that the model was fitted on, or that its MLflow signature names."""
+def unwrapped(step: Any) -> Any:
+    """The estimator inside a wrapper that only passes calls on."""
+    if type(step) in (GridSearchCV, RandomizedSearchCV) and hasattr(step, "best_estimator_"):
+        return unwrapped(step.best_estimator_)
+    if type(step) is Pipeline and len(step.steps) == 1:
+        return unwrapped(step.steps[0][1])
+    return unwrapped(step.estimator) if type(step) is FrozenEstimator else step
+
+
+def adapted(model: Any) -> Any:
+    """Another library's model as a `Foreign` one. Any other is returned as it is."""
+    if isinstance(model, Declared):
+        return Declared(adapted(model.model), model.names or [], model.types)
+    inner, labels = unwrapped(model), None
+    if type(inner) is RecodedClassifier and hasattr(inner, "classes_"):
+        inner, labels = inner.estimator_, inner.classes_
+    libraries = [kind.__module__.partition(".")[0] for kind in type(inner).__mro__]
+    if kinds := [BOOSTED[library] for library in libraries if library in BOOSTED]:
+        with refusing_a_misfit(inner):
+            boosted = kinds[0](inner)
+        boosted.labels = labels
+        return boosted
+    if libraries[0] in ("onnx", "onnxruntime"):
+        with refusing_a_misfit(inner):
+            return Onnx(inner)
     if hasattr(getattr(model, "metadata", None), "get_input_schema"):
-        schema = model.metadata.get_input_schema()
-        return schema.input_names() if schema and schema.has_input_names() else None
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else list(names)
+        return adapted(from_pyfunc(model))
+    return model
 
 
-def check_columns(expected: list, given: list, what: str, owner: str) -> None:
-    missing = [name for name in expected if name not in given]
-    extra = [name for name in given if name not in expected]
-    found = {"lacks": missing, "also has": extra}
-    faults = [f"{fault} {quoted(names)}" for fault, names in found.items() if names]
-    if faults:
-        raise InputError(f"{what} must have the columns of {owner}, but it {' and '.join(faults)}.")
+@contextmanager
+def refusing_a_misfit(model: Any, rows: str = "the rows as they stand") -> Iterator[None]:
+    """Each library has errors of its own, and a user's function can raise any."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except NotFittedError as error:
+        raise InputError(f"The {type(model).__name__} is not fitted: call fit first.") from error
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".:")
+        raise InputError(
+            f"The model fails on {rows} ({type(error).__name__}: {cause}): "
+            "give rows like those it was fitted on."
+        ) from error
 
 
-def as_estimator(model: Any, rows: Rows, amounts: str) -> Any:
+def as_estimator(model: Any, rows: Batch, amounts: str) -> Any:
     """A function's outputs of the NumPy kinds in `amounts` are neither labels nor probabilities."""
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class: give a fitted instance of it.")
@@ -119,32 +149,35 @@ def as_estimator(model: Any, rows: Rows, amounts: str) -> Any:
     if not hasattr(model, "predict"):
         if not callable(model):
             raise InputError(
-                "The model must be a fitted estimator, a torch module, a function or an MLflow "
-                f"URI, not a {type(model).__name__}."
+                "The model must be a fitted estimator, a Booster, a torch module, a function, a "
+                f"path or an MLflow URI, not a {type(model).__name__}."
             )
         return _classify_function(model, rows, amounts)
-    expected = getattr(model, "n_features_in_", rows.shape[1])
-    if expected != rows.shape[1]:
-        raise InputError(f"The model takes {expected} columns, but X has {rows.shape[1]}.")
-    try:
-        first = np.asarray(model.predict(rows[:1]))
-    except NotFittedError as error:
-        raise InputError(f"The {type(model).__name__} is not fitted: call fit first.") from error
-    if first.size != 1:
+    if isinstance(model, Onnx) and (classifier := model.as_classifier(rows)):
+        return classifier
+    regresses = isinstance(model, BaseEstimator) and is_regressor(model)
+    if not (hasattr(model, "classes_") or regresses or isinstance(model, Boosted)):
+        return _classify_function(model.predict, rows, amounts)
+    first = rows[:2]
+    predicted = np.asarray(model.predict(first))
+    _check_one_a_row(predicted, first)
+    if predicted.size != len(first):
         raise InputError("The model predicts several targets: pass a function that returns one.")
-    if hasattr(model, "classes_") or (isinstance(model, BaseEstimator) and is_regressor(model)):
-        return model
-    return _classify_function(model.predict, rows, amounts)
+    return model
 
 
-def _classify_function(function: Callable[[Any], Any], rows: Rows, amounts: str) -> Any:
-    """What a function returns for the population tells what kind of model it is."""
-    outputs = np.asarray(function(rows))
+def _check_one_a_row(outputs: np.ndarray, rows: Batch) -> None:
     if outputs.ndim not in (1, 2) or len(outputs) != len(rows):
         raise InputError(
             f"The model returned shape {outputs.shape} for {len(rows):,} rows: "
             "it must return one prediction a row."
         )
+
+
+def _classify_function(function: Callable[[Any], Any], rows: Batch, amounts: str) -> Any:
+    """What a function returns for the population tells what kind of model it is."""
+    outputs = np.asarray(function(rows))
+    _check_one_a_row(outputs, rows)
     if outputs.dtype == object:
         if n_missing := pd.isna(outputs).sum():
             raise InputError(

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
 from dataworth.base.errors import InputError
-from dataworth.models.fitted import Rows
+from dataworth.models.fitted import Batch
 
 
 def _model_has(name: str) -> Any:
@@ -23,7 +23,7 @@ class RepairedModel(BaseEstimator):
         self.model = model
         self.reference = reference
 
-    def hold(self, X: Rows) -> Rows:
+    def hold(self, X: Batch) -> Batch:
         held = pd.DataFrame(X).copy()
         for name, value in self.reference.items():
             if name not in held:
@@ -37,21 +37,21 @@ class RepairedModel(BaseEstimator):
             held[name] = pd.Series([value] * len(held), held.index, dtype)
         return held if isinstance(X, pd.DataFrame) else held.to_numpy()
 
-    def fit(self, X: Rows, y: Any = None) -> "RepairedModel":
+    def fit(self, X: Batch, y: Any = None) -> "RepairedModel":
         """Does nothing: the model inside is already fitted."""
         return self
 
-    def predict(self, X: Rows) -> Any:
+    def predict(self, X: Batch) -> Any:
         return getattr(self.model, "predict", self.model)(self.hold(X))
 
     __call__ = predict
 
     @_model_has("predict_proba")
-    def predict_proba(self, X: Rows) -> np.ndarray:
+    def predict_proba(self, X: Batch) -> np.ndarray:
         return self.model.predict_proba(self.hold(X))
 
     @_model_has("decision_function")
-    def decision_function(self, X: Rows) -> np.ndarray:
+    def decision_function(self, X: Batch) -> np.ndarray:
         return self.model.decision_function(self.hold(X))
 
     @property

@@ -19,10 +19,8 @@ import numpy as np
 from dataworth.base.errors import InputError
 from dataworth.compute.engine import Engine, Shard, count_shards
 from dataworth.compute.progress import Progress
-from dataworth.qii.fast.forest import forest_measure
-from dataworth.qii.fast.linear import linear_measure
-from dataworth.qii.fast.wide import WidePermutations, WideSets, is_wide_linear
-from dataworth.qii.measures import Coalitions, Measure, Permutations, Sets
+from dataworth.qii.measures import Measure
+from dataworth.qii.paths import choose_measures, measure_of_sets
 from dataworth.qii.shards import ExactShard, InfluenceJob, SampledShard
 from dataworth.qii.system import System
 from dataworth.shapley.exact import MAX_ENUMERATED
@@ -30,12 +28,10 @@ from dataworth.shapley.stopping import MAX_GROWTH
 from dataworth.shapley.tally import Tally
 from dataworth.shapley.weights import Shapley, Weights
 
-# In nominal seconds: exact work that is always worth doing, and work that is refused.
+# In estimated seconds: exact work that is always worth doing, and work that is refused.
 CHEAP_SECONDS, MAX_SECONDS = 0.5, 6 * 3600
 # The first round has more draws than the precision needs, if they cost next to nothing.
 MIN_DRAWS, MAX_FREE_DRAWS = 100, 20_000
-# A pair measured exactly is worth about this many that are measured by permutations.
-EXACT_PAIR_WORTH = 1.5
 MARGIN = 1.15
 # A flip that n draws do not show may have a chance of 3/n, which two standard errors must cover.
 UNSEEN_FLIPS = 1.5
@@ -65,15 +61,10 @@ def aggregate_influence(
 ) -> Influences:
     """Shapley or Banzhaf values of every input, by the quickest path that gives them."""
     keeps = any(cohort.keep for cohort in cohorts)
-    enumerator = linear_measure(system, weights, keeps) or forest_measure(system, weights, keeps)
-    if enumerator is None and (system.codes != system.codes[0]).any(axis=0).sum() <= MAX_ENUMERATED:
-        enumerator = Coalitions(system, weights)
-    sampler: Measure = (WidePermutations if is_wide_linear(system) else Permutations)(
-        system, weights
-    )
-    if enumerator and enumerator.cost <= EXACT_PAIR_WORTH * sampler.cost:
-        sampler = enumerator
-    return _Run(sampler, enumerator, cohorts, seed, adds_up=weights == Shapley()).finish(engine)
+    sampler, enumerator = choose_measures(system, weights, keeps)
+    # A random model's total is not known from one reading of each row.
+    adds_up = weights == Shapley() and not system.random
+    return _Run(sampler, enumerator, cohorts, seed, adds_up).finish(engine)
 
 
 def set_influence(
@@ -90,8 +81,9 @@ def set_influence(
 
     `strictness(values)` says how many times smaller than `precision` each error must be.
     """
-    measure = (WideSets if is_wide_linear(system) else Sets)(system, sets, given)
-    return _Run(measure, measure, cohorts, seed, False, strictness).finish(engine)
+    measure = measure_of_sets(system, sets, given)
+    enumerator = None if system.random else measure
+    return _Run(measure, enumerator, cohorts, seed, False, strictness).finish(engine)
 
 
 class _Run:
@@ -119,7 +111,7 @@ class _Run:
         if (favoured := ~np.array([cohort.keep for cohort in cohorts])).any():
             targets[favoured[self.cohort_of]] = system.rule.favourable_target
         starts = np.append(0, np.cumsum(self.sizes))
-        sweeps = sampler.random & (self.n_pairs <= self.wanted)
+        sweeps = (sampler.random and not system.random) & (self.n_pairs <= self.wanted)
         self.job = InfluenceJob(sampler, enumerator, people, targets, starts, sweeps, seed)
         self.tally = Tally.empty(len(cohorts), self.job.tally_width)
         self.values, self.stderr = np.zeros((2, len(cohorts), sampler.width))
@@ -147,7 +139,12 @@ class _Run:
         return Influences(self.values + 0.0, self.stderr, exact, measure.method, n_pairs)
 
     def _plan(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """Which cohorts to enumerate, how many draws each other one gets, and the nominal cost."""
+        """Which cohorts to enumerate, how many draws each other one gets, and the cost of that."""
+        if self.job.sampler.system.random and not self.precision.all():
+            raise InputError(
+                "The model decides at random, so no influence is exact: ask for a precision above "
+                "0, or pass a function that returns the probability of its decision."
+            )
         if self.job.enumerator is None and not self.precision.all():
             raise InputError(
                 f"precision=0 scores every coalition, which takes at most {MAX_ENUMERATED} inputs, "

@@ -10,16 +10,19 @@ import pandas as pd
 from scipy import sparse
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
-from dataworth.qii.inputs import Inputs, MatrixInputs
+from dataworth.models.fitted import adapted, unwrapped
+from dataworth.models.known import Unsupported, check_known
+from dataworth.models.native import NativeEncoder
+from dataworth.models.outside.boosters import Boosted, XGBoost
+from dataworth.qii.inputs import FrameInputs, Inputs, MatrixInputs, as_frame
+from dataworth.tables.alignment import hashable_cells, to_pandas
 from dataworth.tables.encoder import TableEncoder
 
+OUR_ENCODERS = (TableEncoder, NativeEncoder)
 COLUMN_WISE = (
-    TableEncoder,
     SimpleImputer,
     preprocessing.Binarizer,
     preprocessing.KBinsDiscretizer,
@@ -34,6 +37,18 @@ COLUMN_WISE = (
     preprocessing.StandardScaler,
     preprocessing.TargetEncoder,
 )
+# None of these makes one column depend on another.
+SETTINGS = """
+    accept_sparse add_indicator categories check_inverse clip copy cv degree drop dtype encode
+    encoded_missing_value extrapolation feature_name_combiner feature_names_out feature_range
+    fill_value func handle_missing handle_unknown ignore_implicit_zeros include_bias inv_kw_args
+    inverse_func keep_empty_features knots kw_args max_categories memory method min_frequency
+    missing_values n_bins n_jobs n_knots n_quantiles order output_distribution quantile_method
+    quantile_range random_state remainder shuffle smooth sparse_output sparse_threshold standardize
+    steps strategy subsample target_type threshold transform_input transformer_weights transformers
+    unit_variance unknown_value validate verbose verbose_feature_names_out with_centering with_mean
+    with_scaling with_std
+"""
 # These predict the same from dense floats as from what they were fitted on. Other libraries may
 # tell a sparse zero from a dense one, and nearest neighbours break their ties differently.
 INDIFFERENT = tuple(
@@ -51,58 +66,79 @@ INDIFFERENT = tuple(
 MAX_COLUMNS, MAX_CELLS = 2_000, 50_000_000
 
 
-def unwrapped(step: Any) -> Any:
-    """The estimator inside a wrapper that only passes calls on."""
-    if type(step) in (GridSearchCV, RandomizedSearchCV):
-        return unwrapped(step.best_estimator_)
-    return unwrapped(step.estimator) if type(step) is FrozenEstimator else step
+def split_pipeline(estimator: Any) -> tuple[list, Any]:
+    """The steps that encode, and the model after them."""
+    steps, last = [], unwrapped(estimator)
+    while type(last) is Pipeline:
+        steps += [step for _, step in last.steps[:-1]]
+        last = unwrapped(last.steps[-1][1])
+    return steps, adapted(last)
 
 
-def is_column_wise(step: Any) -> bool:
+def check_column_wise(step: Any) -> None:
     """Types are matched exactly, since a subclass may do anything."""
     step = unwrapped(step)
-    if step is None or isinstance(step, str):
-        return True
+    if step is None or isinstance(step, str) or type(step) in OUR_ENCODERS:
+        return
     if type(step) is Pipeline:
-        return all(is_column_wise(inner) for _, inner in step.steps)
-    if type(step) is ColumnTransformer:
-        return all(
-            isinstance(columns, str | int) or is_column_wise(inner)
-            for _, inner, columns in step.transformers_
+        parts = [inner for _, inner in step.steps]
+    elif type(step) is ColumnTransformer:
+        parts = [inner for _, inner, of in step.transformers_ if not isinstance(of, str | int)]
+    elif type(step) in COLUMN_WISE or (
+        type(step) is preprocessing.FunctionTransformer
+        and (step.func is None or isinstance(step.func, np.ufunc))
+    ):
+        parts = []
+    else:
+        raise Unsupported(
+            f"its step {type(step).__name__} may combine columns",
+            "use only steps that work column by column, such as scalers, encoders and imputers",
         )
-    if type(step) is preprocessing.FunctionTransformer:
-        return step.func is None or isinstance(step.func, np.ufunc)
-    return type(step) in COLUMN_WISE
+    check_known(step, SETTINGS)
+    for part in parts:
+        check_column_wise(part)
 
 
-def encode_once(estimator: Any, inputs: Inputs, n_rows: int) -> tuple[Any, Inputs]:
-    """The last step and its encoded rows, or the arguments as they came if that would differ."""
-    estimator = unwrapped(estimator)
-    is_pipeline = type(estimator) is Pipeline
-    steps = [step for _, step in estimator.steps] if is_pipeline else [estimator]
-    last = unwrapped(steps.pop())
-    if not type(last).__module__.startswith(INDIFFERENT) or not all(map(is_column_wise, steps)):
-        return estimator, inputs
-    if not hasattr(last, "n_features_in_") or not _is_compact(last.n_features_in_, n_rows):
-        return estimator, inputs
-    encoded = _transform(steps, inputs.take(slice(None)))
-    matrix = _as_matrix(encoded)
+def is_indifferent(model: Any) -> bool:
+    return isinstance(model, Boosted) or type(model).__module__.startswith(INDIFFERENT)
+
+
+def encode_once(steps: list, last: Any, inputs: Inputs, n_rows: int) -> Inputs | None:
+    """The rows as `last` takes them. None for a model that may mind how they are stored."""
+    if isinstance(last, Boosted) and not steps:
+        return inputs
+    if not is_indifferent(last):
+        return None
+    for step in steps:
+        check_column_wise(step)
+    n_columns = last.n_features_in_
+    if steps and (n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS):
+        raise Unsupported(
+            f"it encodes {n_rows:,} rows as {n_columns:,} columns",
+            f"keep to {MAX_COLUMNS:,} encoded columns and {MAX_CELLS:,} cells",
+        )
+    encoded = _transform(steps, last, inputs.take(slice(None)))
+    owners = _find_owners(steps, last, inputs, encoded) if steps else np.arange(n_columns)
+    matrix, is_frame = _as_matrix(encoded), isinstance(encoded, pd.DataFrame)
+    if is_frame and (matrix is None or isinstance(last, Boosted)):
+        return FrameInputs(encoded, owners, as_frame)
     if matrix is None:
-        return estimator, inputs
-    names = encoded.columns if isinstance(encoded, pd.DataFrame) else None
-    owners = _find_owners(steps, inputs, matrix) if steps else np.arange(matrix.shape[1])
-    return last, MatrixInputs(matrix, owners, names)
+        return None
+    return MatrixInputs(matrix, owners, encoded.columns if is_frame else None)
 
 
-def _is_compact(n_columns: int, n_rows: int) -> bool:
-    return n_columns <= MAX_COLUMNS and n_rows * n_columns <= MAX_CELLS
-
-
-def _transform(steps: list, rows: Any) -> Any:
+def _transform(steps: list, last: Any, rows: Any) -> Any:
     for step in steps:
         if step is not None and not isinstance(step, str):
             rows = step.transform(rows)
-    return rows.toarray() if sparse.issparse(rows) else rows
+    if not sparse.issparse(rows):
+        return last.taken(to_pandas(rows)) if isinstance(last, Boosted) else to_pandas(rows)
+    if not isinstance(last, XGBoost):
+        return rows.toarray()
+    # To XGBoost, a cell that a sparse matrix does not store is missing.
+    stored, cells = rows.tocoo(), np.full(rows.shape, np.nan)
+    cells[stored.row, stored.col] = stored.data
+    return cells
 
 
 def _as_matrix(encoded: Any) -> np.ndarray | None:
@@ -112,21 +148,35 @@ def _as_matrix(encoded: Any) -> np.ndarray | None:
     return np.array(encoded, np.float32 if dtypes == {np.dtype("f4")} else float, order="C")
 
 
-def _find_owners(steps: list, inputs: Inputs, matrix: np.ndarray) -> np.ndarray:
+def _comparable(encoded: Any) -> np.ndarray:
+    """Finite numbers, which are equal where the cells are."""
+    if (matrix := _as_matrix(encoded)) is None:
+        matrix = np.column_stack(
+            [
+                column.to_numpy(float, na_value=np.nan)
+                if column.dtype.kind in "biuf"
+                else pd.util.hash_array(hashable_cells(column).to_numpy(object)) >> np.uint64(12)
+                for _, column in pd.DataFrame(encoded).items()
+            ]
+        )
+    return np.nan_to_num(matrix, nan=1e30, posinf=1e31, neginf=-1e31, copy=False)
+
+
+def _find_owners(steps: list, last: Any, inputs: Inputs, encoded: Any) -> np.ndarray:
     """Which input each encoded column comes from, read off one binary digit at a time.
 
     For each column, a second row is found where it differs most from the first row. Replacing the
     inputs whose number has a digit set moves the column only if its owner's number has that digit.
     """
-    filled = np.nan_to_num(matrix, nan=1e30)
-    columns = np.arange(matrix.shape[1])
+    filled = _comparable(encoded)
+    columns = np.arange(filled.shape[1])
     farthest = np.abs(filled - filled[0]).argmax(axis=0)
     donors, probe_of = np.unique(farthest, return_inverse=True)
     digits = np.arange(inputs.width.bit_length())
     replaced = (np.arange(inputs.width) >> digits[:, None] & 1).astype(bool)
     everyone = np.tile(donors, len(digits))
     mixed = inputs.mix(np.zeros_like(everyone), everyone, replaced.repeat(len(donors), axis=0))
-    probes = np.nan_to_num(np.asarray(_transform(steps, mixed), float), nan=1e30)
+    probes = _comparable(_transform(steps, last, mixed))
     probes = probes.reshape(len(digits), len(donors), -1)[:, probe_of, columns]
     moved = np.abs(probes - filled[farthest, columns]) < np.abs(probes - filled[0])
     return (1 << digits) @ moved

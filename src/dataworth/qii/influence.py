@@ -13,12 +13,15 @@ from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
 from dataworth.base.words import quoted
 from dataworth.compute.engine import Engine, local_engine
-from dataworth.models.fitted import check_columns, load_model
+from dataworth.models.columns import check_columns
+from dataworth.models.fitted import load_model
+from dataworth.qii.building import build_system
 from dataworth.qii.cohorts import Cohort, aggregate_influence, error_unit, set_influence
+from dataworth.qii.inputs import container_like
 from dataworth.qii.result import InfluenceResult
-from dataworth.qii.system import System, build_system
+from dataworth.qii.system import System
 from dataworth.shapley.weights import Banzhaf, Shapley
-from dataworth.tables.alignment import in_row_order
+from dataworth.tables.alignment import in_row_order, to_pandas
 
 PERSONAL, OF_GROUPS = ("outcome", "actual"), ("group", "disparity")
 
@@ -68,15 +71,17 @@ def influence(
         if (argument is None) == (quantity in users):
             verb = "needs" if argument is None else "does not take"
             raise InputError(f"quantity={quantity!r} {verb} `{name}`, which is for {users}.")
+    group, container = to_pandas(in_row_order(group, X, "group")), container_like(X)
+    X, rows = to_pandas(X), to_pandas(rows)
     population = _as_frame(X, "X")
     people = population[:0] if rows is None else _as_people(rows, population, X)
-    group = in_row_order(group, X, "group")
     cohorts = _cohorts(quantity, len(population), len(people), group, precision)
     system = build_system(
         load_model(model),
         _stack(population, people),
         len(population),
-        as_array=not isinstance(X, pd.DataFrame),
+        named=isinstance(X, pd.DataFrame),
+        container=container,
         favourable=favourable,
         threshold=threshold,
         probability=output == "probability",
@@ -98,7 +103,7 @@ def influence(
         values, stderr = values[:1] - values[1:], np.hypot(stderr[:1], stderr[1:])
     index = people.index if quantity in PERSONAL else pd.Index([quantity])
     order = columns if sets is not None else population.columns
-    notes = [system.rule.describe()]
+    notes = [system.rule.describe(), *system.notes]
     if not found.exact and error_unit(system) > 1:
         notes.append(
             f"Predictions vary widely, so precision is in units of {error_unit(system):,g}."

@@ -14,11 +14,12 @@ PAIRS_A_BATCH = 1 << 14
 
 
 class Measure(ABC):
-    """`cost` is nominal seconds a pair, and `block_cost` the same where people share donors."""
+    """`cost` is estimated seconds a pair, and `block_cost` the same where people share donors."""
 
     method: str
     cost: float
     random = False
+    donors_a_batch = PAIRS_A_BATCH
 
     def __init__(self, system: System) -> None:
         self.system = system
@@ -35,19 +36,18 @@ class Measure(ABC):
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
         """Shape (pairs, width). If `random`, an unbiased draw."""
 
+    def of_grid(self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray) -> np.ndarray:
+        """Each person with each donor, shape (people, donors, width). Only if not `random`."""
+        pairs = Pairs.grid(people, targets, donors)
+        return self.of_pairs(pairs, np.random.default_rng(0)).reshape(len(people), len(donors), -1)
+
     def of_block(self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray) -> np.ndarray:
         """Each person's sum over all these donors, shape (people, width)."""
         sums = np.zeros((len(people), self.width))
-        for some in batches(len(donors), PAIRS_A_BATCH):
-            count = len(donors[some])
-            for batch in batches(len(people), PAIRS_A_BATCH / count):
-                pairs = Pairs(
-                    people[batch].repeat(count),
-                    np.tile(donors[some], len(people[batch])),
-                    targets[batch].repeat(count),
-                )
-                values = self.of_pairs(pairs, np.random.default_rng(0))
-                sums[batch] += values.reshape(-1, count, self.width).sum(axis=1)
+        for some in batches(len(donors), self.donors_a_batch):
+            for batch in batches(len(people), PAIRS_A_BATCH / len(donors[some])):
+                values = self.of_grid(people[batch], targets[batch], donors[some])
+                sums[batch] += np.ones(values.shape[1]) @ values
         return sums
 
 
@@ -60,7 +60,7 @@ class Sets(Measure):
         super().__init__(system)
         self.given = np.zeros(system.n_inputs, bool) if given is None else given
         self.sets = sets & ~self.given
-        self.cost = (len(sets) + 1) * system.row_cost
+        self.cost, self.random = (len(sets) + 1) * system.row_cost, system.random
 
     @property
     def width(self) -> int:
@@ -134,12 +134,19 @@ class Coalitions(Measure):
 
     def table(self, pairs: Pairs, players: np.ndarray) -> np.ndarray:
         """The quantity (pairs, 2**k) with each coalition of `players` (pairs, k) replaced."""
-        replaced = np.zeros((len(players), 1 << players.shape[1], self.width), bool)
-        for bit, player in enumerate(players.T):
-            replaced[np.arange(len(players)), :, player] = np.arange(replaced.shape[1]) >> bit & 1
-        each = np.arange(len(players)).repeat(replaced.shape[1])
-        worths = self.system.worth(pairs.take(each), replaced.reshape(-1, self.width))
+        each, coalitions = np.divmod(
+            np.arange(len(players) << players.shape[1]), 1 << players.shape[1]
+        )
+        worths = self.system.worth(pairs.take(each), self.replaced(players, each, coalitions))
         return worths.reshape(len(players), -1)
+
+    def replaced(
+        self, players: np.ndarray, pairs: np.ndarray, coalitions: np.ndarray
+    ) -> np.ndarray:
+        """The mask (entries, inputs) of each entry of a table, given by its pair and coalition."""
+        bits = np.zeros((len(players), self.width), np.int32)
+        np.put_along_axis(bits, players, 1 << np.arange(players.shape[1]), axis=1)
+        return bits.take(pairs, axis=0) & coalitions.astype(np.int32)[:, None] != 0
 
 
 def mean_coalitions(system: System) -> float:

@@ -53,7 +53,7 @@ class Rule:
 
     def read(self, estimator: Any, rows: Any) -> np.ndarray:
         if self.classes is not None and self.threshold is None and not self.probability:
-            return pd.Index(self.classes).get_indexer(np.ravel(estimator.predict(rows)))
+            return _codes(np.ravel(estimator.predict(rows)), self.classes)
         scores = np.asarray(
             np.ravel(estimator.predict(rows))
             if self.classes is None
@@ -69,13 +69,35 @@ class Rule:
         if self.threshold is None:
             if self.classes is None:
                 return scores if self.favourable else -scores
-            return scores if self.probability else scores.argmax(axis=1)
+            return scores if self.probability else first_largest(scores)
         if self.classes is None:
             return ((scores >= self.threshold) == self.favourable).astype(np.int64)
         chance = scores[:, self.favourable]
         if self.probability:
             return np.column_stack([1 - chance, chance])
         return (chance >= self.threshold).astype(np.int64)
+
+    def in_doubt(self, scores: np.ndarray, error: float) -> np.ndarray:
+        """Whose decision would change if their scores were off by `error`."""
+        if self.numeric or self.probability or not error:
+            return np.zeros(len(scores), bool)
+        if self.threshold is None:
+            return (scores >= scores.max(axis=1, keepdims=True) - 2 * error).sum(axis=1) > 1
+        chances = scores if self.classes is None else scores[:, self.favourable]
+        return np.abs(chances - self.threshold) <= error * max(1, abs(self.threshold))
+
+    def boundary(self) -> tuple[float, int] | None:
+        """Where one number makes the decision: its level, and the reading above that level.
+
+        The number is the amount, or the probability of the second of two classes.
+        """
+        if self.numeric or self.probability or len(self.labels) != 2:
+            return None
+        if self.threshold is None:
+            return 0.5, 1
+        assert self.favourable is not None
+        mirrored = self.classes is not None and not self.favourable
+        return (1 - self.threshold if mirrored else self.threshold), self.favourable
 
     def worth(self, readings: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The quantity of interest for each reading."""
@@ -109,6 +131,25 @@ class Rule:
         if self.threshold is None:
             return f"{text}."
         return f"{text}, given when its probability is at least {self.threshold:g}."
+
+
+def _codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's place among the classes, or −1."""
+    codes = pd.Index(classes).get_indexer(labels)
+    if len(codes) and codes.max() < 0 and labels.dtype != classes.dtype:
+        # CatBoost, for one, predicts the class True as the text "True".
+        return pd.Index(classes.astype(str)).get_indexer(labels.astype(str))
+    return codes
+
+
+def first_largest(scores: np.ndarray) -> np.ndarray:
+    """NumPy's argmax is slow over many short rows."""
+    top, passed = scores.max(axis=1), np.ones(len(scores), bool)
+    first = np.zeros(len(scores), np.int64)
+    for column in scores.T[:-1]:
+        passed &= column < top
+        first += passed
+    return first
 
 
 def make_rule(estimator: Any, favourable: Any, threshold: float | None, probability: bool) -> Rule:

@@ -1,72 +1,40 @@
 """Exact influence for linear models, from each input's contribution to the score."""
 
 import numpy as np
-from scipy.special import logit
-from sklearn import discriminant_analysis, linear_model, svm
 
+from dataworth.qii.fast.kernels.tables import LANE_BITS, lane_weights
+from dataworth.qii.fast.kernels.voting import voting_values
 from dataworth.qii.fast.scores import Scores
-from dataworth.qii.fast.voting import voting_values
 from dataworth.qii.inputs import MatrixInputs
 from dataworth.qii.measures import Coalitions, Measure, coalition_weights, mean_coalitions
 from dataworth.qii.system import Pairs, System
 from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
 
-LOGISTIC = (linear_model.LogisticRegression, linear_model.LogisticRegressionCV)
-CLASSIFIERS = (
-    *LOGISTIC,
-    discriminant_analysis.LinearDiscriminantAnalysis,
-    linear_model.Perceptron,
-    linear_model.RidgeClassifier,
-    linear_model.RidgeClassifierCV,
-    linear_model.SGDClassifier,
-    svm.LinearSVC,
-)
-REGRESSORS = (
-    linear_model.ElasticNet,
-    linear_model.ElasticNetCV,
-    linear_model.HuberRegressor,
-    linear_model.Lasso,
-    linear_model.LassoCV,
-    linear_model.LinearRegression,
-    linear_model.Ridge,
-    linear_model.RidgeCV,
-    linear_model.SGDRegressor,
-    svm.LinearSVR,
-)
-
-
-def is_linear(system: System) -> bool:
-    """Whether what is read from the model follows from sums over its columns."""
-    model, rule = system.estimator, system.rule
-    needs_chances = rule.probability or rule.threshold is not None
-    return (
-        type(model) in REGRESSORS + (LOGISTIC if needs_chances else CLASSIFIERS)
-        and isinstance(model.coef_, np.ndarray)
-        and isinstance(system.inputs, MatrixInputs)
-    )
-
 
 def linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
     """The fast path for this system, if it has one. `keeps` if targets are people's decisions."""
     rule = system.rule
-    if not is_linear(system):
+    if system.linear is None:
         return None
     if rule.numeric and not keeps:
         return LinearAmount(system)
     if system.n_inputs > MAX_ENUMERATED:
         return None
-    is_vote = len(rule.labels) == 2 and not (rule.numeric or rule.probability)
-    return (LinearDecision if is_vote else LinearTables)(system, weights)
+    return (LinearDecision if rule.boundary() else LinearTables)(system, weights)
 
 
-def _contributions(system: System) -> np.ndarray:
-    """What each input adds to each row's score, shape (rows, inputs)."""
-    inputs = system.inputs
-    assert isinstance(inputs, MatrixInputs)
-    # Not a matrix product, whose rounding may give equal values unequal contributions.
+def linear_terms(system: System, output: int = 0) -> np.ndarray:
+    """What each input adds to each row's score, shape (rows, inputs).
+
+    The score is the amount, or that of the second of two classes. With more classes it is that of
+    class `output`. The terms and `system.linear.intercepts[output]` add up to it.
+    """
+    inputs, linear = system.inputs, system.linear
+    assert isinstance(inputs, MatrixInputs) and linear
+    # Not a matrix product, whose rounding may give equal values unequal terms.
     sums = np.zeros((system.n_inputs, len(inputs.matrix)))
-    for column, coefficient in enumerate(np.ravel(system.estimator.coef_).astype(float)):
+    for column, coefficient in enumerate(linear.coefficients[:, output]):
         sums[inputs.owners[column]] += coefficient * inputs.matrix[:, column]
     return np.ascontiguousarray(sums.T)
 
@@ -78,7 +46,7 @@ class LinearAmount(Measure):
 
     def __init__(self, system: System) -> None:
         super().__init__(system)
-        self.contributions = _contributions(system) * (1 if system.rule.favourable else -1)
+        self.contributions = linear_terms(system) * (1 if system.rule.favourable else -1)
         self.cost = 1e-8 * system.n_inputs
 
     @property
@@ -122,19 +90,25 @@ class LinearDecision(Measure):
 
     def __init__(self, system: System, weights: Weights) -> None:
         super().__init__(system)
-        rule, contributions = system.rule, _contributions(system)
-        sign, cut, self.above = 1, 0.0, 1
-        if rule.threshold is not None and rule.classes is None:
-            sign, cut, self.above = -1, rule.threshold, 0 if rule.favourable else 1
-        elif rule.threshold is not None:
-            sign, cut, self.above = -1 if rule.favourable else 1, logit(rule.threshold), 0
-        scores = contributions.sum(axis=1) + np.ravel(system.estimator.intercept_)[0]
-        self.margins = sign * scores + cut
-        self.contributions = sign * contributions
-        self.weights = coalition_weights(weights, system.n_inputs)
-        self.cost = 2e-7 + 1e-9 * mean_coalitions(system)
+        linear, boundary = system.linear, system.rule.boundary()
+        assert linear and linear.link.inverse and boundary
+        (level, self.above), terms = boundary, linear_terms(system)
+        margins = terms.sum(axis=1) + linear.intercepts[0] - linear.link.inverse(level)
+        # A score that lies on the boundary must be on the side that is not positive.
+        sign = (
+            -1
+            if system.rule.threshold is not None and (self.above or system.rule.classes is None)
+            else 1
+        )
+        self.above = self.above if sign > 0 else 1 - self.above
+        self.margins, self.contributions = sign * margins, sign * terms
+        self.weights = coalition_weights(weights, max(system.n_inputs, LANE_BITS))
+        self.by_lane = lane_weights(self.weights)
+        self.cost = 1e-7 + 2e-10 * mean_coalitions(system)
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
-        values = voting_values(self.contributions, self.margins, *pairs[:2], self.weights)
+        values = voting_values(
+            self.contributions, self.margins, *pairs[:2], self.weights, self.by_lane
+        )
         values *= np.where(pairs.targets == self.above, -1.0, 1.0)[:, None]
         return values

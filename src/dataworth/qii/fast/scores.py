@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, softmax
 
 from dataworth.qii.inputs import MatrixInputs
+from dataworth.qii.rule import first_largest
 from dataworth.qii.system import Pairs, System
 
 SCORES_A_BATCH = 1 << 16
@@ -14,17 +14,16 @@ class Scores:
     """One for a number or for two classes, and otherwise one a class."""
 
     def __init__(self, system: System) -> None:
-        inputs, model = system.inputs, system.estimator
-        assert isinstance(inputs, MatrixInputs)
-        self.rule, self.matrix = system.rule, inputs.matrix
-        self.coefficients = np.atleast_2d(model.coef_).astype(float).T
-        self.own = self.matrix @ self.coefficients + model.intercept_
+        inputs, linear = system.inputs, system.linear
+        assert isinstance(inputs, MatrixInputs) and linear
+        self.rule, self.matrix, self.link = system.rule, inputs.matrix, linear.link
+        self.coefficients, self.own = linear.coefficients, linear.sums(self.matrix)
         columns = np.arange(inputs.width)
         self.by_input = sparse.csr_array(
             (np.ones(inputs.width), (inputs.owners, columns)), (system.n_inputs, inputs.width)
         )
         self.pairs_a_batch = SCORES_A_BATCH / self.coefficients.size
-        # Nominal seconds a pair, the tally's work included.
+        # Estimated seconds a pair, the tally's work included.
         self.cost = 5e-8 * system.n_inputs + 2e-8 * self.coefficients.size
 
     def steps(self, pairs: Pairs) -> np.ndarray:
@@ -36,26 +35,11 @@ class Scores:
         """The quantity (any, pairs) with each of `added` (any, pairs, scores) on their scores."""
         rule, moved = self.rule, self.own[pairs.people] + added
         scores = moved.reshape(-1, added.shape[-1], order="F")
-        if rule.classes is None:
-            readings = rule.from_scores(scores[:, 0])
-        elif not rule.probability and rule.threshold is None:
-            readings = scores[:, 0] > 0 if scores.shape[1] == 1 else _first_largest(scores)
-        elif scores.shape[1] == 1:
-            chances = expit(scores[:, 0])
-            readings = rule.from_scores(np.array([1 - chances, chances]).T)
+        if rule.classes is not None and not rule.probability and rule.threshold is None:
+            readings = scores[:, 0] > 0 if scores.shape[1] == 1 else first_largest(scores)
         else:
-            readings = rule.from_scores(softmax(scores, axis=1))
+            readings = rule.from_scores(self.link.scores(scores))
         return rule.worth(readings, pairs.targets.repeat(len(added))).reshape(-1, len(added)).T
-
-
-def _first_largest(scores: np.ndarray) -> np.ndarray:
-    """NumPy's argmax is slow over many short rows."""
-    top, passed = scores.max(axis=1), np.ones(len(scores), bool)
-    first = np.zeros(len(scores), np.int16)
-    for column in scores.T:
-        passed &= column < top
-        first += passed
-    return first
 
 
 def summed(members: sparse.csr_array, steps: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from dataworth.qii.fast.linear import is_linear
 from dataworth.qii.fast.scores import Scores, summed
 from dataworth.qii.game import InfluenceGame
 from dataworth.qii.measures import Permutations, Sets
@@ -19,7 +18,7 @@ from dataworth.shapley.weights import Weights
 
 
 def is_wide_linear(system: System) -> bool:
-    return system.n_inputs > MAX_ENUMERATED and is_linear(system)
+    return system.n_inputs > MAX_ENUMERATED and system.linear is not None
 
 
 @dataclass(frozen=True)

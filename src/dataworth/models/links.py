@@ -1,0 +1,55 @@
+"""How the sums of a linear model or of trees become probabilities or amounts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+
+class Link(NamedTuple):
+    """`scores` maps sums (rows, outputs) to probabilities (rows, classes) or to amounts (rows,).
+
+    Where the last sum alone sets the amount, or the probability of the second of two classes,
+    `inverse` maps that back to the sum.
+    """
+
+    scores: Callable[[np.ndarray], np.ndarray]
+    inverse: Callable[[float], float] | None
+
+
+def _first(sums: np.ndarray) -> np.ndarray:
+    return sums[:, 0]
+
+
+def _exponential(sums: np.ndarray) -> np.ndarray:
+    return np.exp(sums[:, 0])
+
+
+def _logarithm(amount: float) -> float:
+    return float(np.log(amount)) if amount > 0 else -np.inf
+
+
+def _logistic(sums: np.ndarray) -> np.ndarray:
+    chances = expit(sums[:, 0])
+    return np.array([1 - chances, chances]).T
+
+
+def _log_odds(chance: float) -> float:
+    return float(logit(chance))
+
+
+def _softmax(sums: np.ndarray) -> np.ndarray:
+    return softmax(sums, axis=1)
+
+
+def _each_logistic(sums: np.ndarray) -> np.ndarray:
+    return expit(sums)
+
+
+AMOUNT = Link(_first, float)
+EXPONENTIAL = Link(_exponential, _logarithm)
+LOGISTIC = Link(_logistic, _log_odds)
+SOFTMAX = Link(_softmax, None)
+ONE_AGAINST_REST = Link(_each_logistic, None)
+SHARES = Link(np.asarray, float)

@@ -1,0 +1,1 @@
+"""Trees of any library as one array of nodes, apart from whatever fitted them."""

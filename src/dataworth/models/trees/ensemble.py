@@ -1,0 +1,143 @@
+"""One type for forests and boosted trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dataworth.models.known import Unsupported
+from dataworth.models.links import Link
+from dataworth.models.trees.nodes import NODE, Trees, find_leaves, sum_trees
+
+
+class Tree(NamedTuple):
+    """One tree as a converter reads it, with children numbered from its root.
+
+    `outputs` has a row a node. `left_codes` lists, for each node that splits on categories, the
+    library's codes of those that go left.
+    """
+
+    left: np.ndarray
+    right: np.ndarray
+    column: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    outputs: np.ndarray
+    left_codes: dict[int, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """A model whose scores are `link.scores((base + the sum of its trees) / divisor)`.
+
+    It is made for the rows in `trees.cells`, and holds for any mixture of their cells. The
+    library's own sum may differ from ours by up to `slack`, through rounding.
+    """
+
+    trees: Trees
+    base: np.ndarray
+    link: Link
+    divisor: int
+    slack: float
+
+    @property
+    def cells(self) -> np.ndarray:
+        return self.trees.cells
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.trees.starts) - 1
+
+    def leaves(self, cells: np.ndarray) -> np.ndarray:
+        """The node at which each row ends in each tree, shape (trees, rows)."""
+        return find_leaves(self.trees, np.ascontiguousarray(cells))
+
+    def sums(self, cells: np.ndarray) -> np.ndarray:
+        """Shape (rows, outputs), with the base."""
+        return self.base + sum_trees(self.trees, np.ascontiguousarray(cells))
+
+    def scores(self, sums: np.ndarray) -> np.ndarray:
+        """Probabilities (rows, classes), or amounts (rows,)."""
+        return self.link.scores(sums / self.divisor)
+
+
+def assemble(
+    trees: Sequence[Tree],
+    cells: np.ndarray,
+    link: Link,
+    *,
+    base: np.ndarray | float = 0.0,
+    divisor: int = 1,
+    single_precision: bool = False,
+) -> Ensemble:
+    """`cells` hold each category as the library's code, and `single_precision` is how it adds."""
+    if not trees:
+        raise Unsupported("the model has no trees", "fit it for at least one round")
+    sizes = [len(tree.left) for tree in trees]
+    starts = np.cumsum([0, *sizes])
+    nodes = np.zeros(starts[-1], NODE)
+    for field in ("left", "right", "column", "threshold", "missing_left"):
+        nodes[field] = np.concatenate([getattr(tree, field) for tree in trees])
+    splits = nodes["left"] >= 0
+    for side in ("left", "right"):
+        nodes[side] = np.where(splits, nodes[side] + starts[:-1].repeat(sizes), -1)
+        if (nodes[side][splits] <= np.flatnonzero(splits)).any():
+            raise Unsupported("its trees were edited after they were grown", "fit it afresh")
+    nodes["column"][~splits] = 0
+    outputs = np.concatenate([tree.outputs for tree in trees], dtype=float)
+    outputs[splits] = 0
+    cells = np.array(cells, float, order="C")
+    left_codes = {
+        start + at: codes
+        for start, tree in zip(starts.tolist(), trees, strict=False)
+        for at, codes in tree.left_codes.items()
+    }
+    sides = _number_levels(nodes, left_codes, cells)
+    joined = Trees(nodes, starts, outputs, sides, cells)
+    base = np.zeros(outputs.shape[1]) + base
+    return Ensemble(joined, base, link, divisor, _slack(joined, base, single_precision))
+
+
+def in_column(values: np.ndarray, column: int, n_columns: int) -> np.ndarray:
+    """The outputs of a tree that serves one class of many."""
+    outputs = np.zeros((len(values), n_columns))
+    outputs[:, column] = values
+    return outputs
+
+
+def codes_in(words: np.ndarray) -> np.ndarray:
+    """The members of a set that is stored as the bits of 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+
+
+def _number_levels(
+    nodes: np.ndarray, left_codes: dict[int, np.ndarray], cells: np.ndarray
+) -> np.ndarray:
+    """Number the categories that the rows hold from 0, in place, since codes may be huge."""
+    nodes["levels"] = -1
+    present: dict[int, np.ndarray] = {}
+    sides, size = [np.zeros(0, bool)], 0
+    for at, codes in left_codes.items():
+        if (column := int(nodes["column"][at])) not in present:
+            known = ~np.isnan(cells[:, column])
+            whole = np.trunc(cells[known, column])
+            present[column], cells[known, column] = np.unique(whole, return_inverse=True)
+        levels = present[column]
+        places = np.searchsorted(levels, codes)
+        found = np.append(levels, np.nan)[places] == codes
+        sides.append(np.zeros(len(levels), bool))
+        sides[-1][places[found]] = True
+        nodes["levels"][at] = size
+        size += len(levels)
+    return np.concatenate(sides)
+
+
+def _slack(trees: Trees, base: np.ndarray, single_precision: bool) -> float:
+    sizes = np.abs(trees.outputs).max(axis=1)
+    largest = float(np.abs(base).max() + np.maximum.reduceat(sizes, trees.starts[:-1]).sum())
+    if single_precision:
+        return 1.2e-7 * np.sqrt(len(trees.starts) + 100) * largest
+    # Whole votes add up exactly, in any order.
+    whole = largest < 2**30 and not (base % 1).any() and not (trees.outputs % 1).any()
+    return 0.0 if whole else 1e-11 * largest

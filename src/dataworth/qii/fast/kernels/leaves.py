@@ -1,0 +1,247 @@
+"""The sum of the trees for every coalition of a pair, without visiting each tree for each.
+
+A leaf adds its output wherever some inputs are kept and some others replaced. With x = 1 for a
+replaced input, that is the output times a product of factors x and 1 − x. Multiplied out it has
+a few terms. The terms of all leaves are gathered, and one pass of subset sums gives the table.
+"""
+
+import numpy as np
+
+from dataworth.compute.simd.bits import SETS_AT_ONCE, count_bits, disjoint, lowest_bit
+from dataworth.compute.simd.compiling import helper, inline, kernel
+from dataworth.compute.simd.lanes import LANES, empty_lanes, from_bits, load, spread, store
+from dataworth.models.trees.nodes import Trees, goes_left
+from dataworth.qii.fast.kernels.tables import LANE_BITS, credit_votes
+from dataworth.qii.fast.kernels.walk import Word
+
+# For each three bits of kept inputs and three of replaced ones, the lanes that they reach.
+_SETS = np.arange(LANES)
+REACHED_LANES = np.packbits(
+    (_SETS & _SETS[:, None, None] == 0) & (~_SETS & _SETS[:, None] == 0), 2, bitorder="little"
+).ravel()
+PIECE_BITS, PIECES = 7, 3
+PIECE = (1 << PIECE_BITS) - 1
+# Sets of failed inputs are compared for this many bytes of donors at a time, to stay in cache.
+BLOCK_BYTES = 1 << 19
+
+
+@helper
+def _walk(
+    trees: Trees, bits: np.ndarray, person: int, donor: int, stack: np.ndarray, found: np.ndarray
+) -> int:
+    """Fill the columns of `found` with (node, kept, replaced) for each leaf the pair reaches."""
+    nodes, starts, _, sides, cells = trees
+    mine, theirs, count = cells[person], cells[donor], 0
+    for tree in range(len(starts) - 1):
+        at, kept, replaced, height = starts[tree], Word(0), Word(0), 0
+        while True:
+            while nodes[at].left >= 0:
+                node = nodes[at]
+                bit = bits[node.column]
+                own = node.left if goes_left(node, sides, mine[node.column]) else node.right
+                other = node.left if goes_left(node, sides, theirs[node.column]) else node.right
+                # Written whether or not the paths part, since a branch here is hard to predict.
+                parts = (own != other) & ((kept | replaced) & bit == 0)
+                stack[height, 0], stack[height, 1], stack[height, 2] = other, kept, replaced | bit
+                height, kept = height + parts, kept | bit * parts
+                at = other if replaced & bit else own
+            found[0, count], found[1, count], found[2, count] = at, kept, replaced
+            count += 1
+            if not height:
+                break
+            height -= 1
+            at, kept, replaced = stack[height, 0], stack[height, 1], stack[height, 2]
+    return count
+
+
+@helper
+def _pack(players: int, packed: np.ndarray) -> None:
+    """Tables, for each piece of a set's bits, that number its members among the `players`."""
+    place = 1
+    for piece in range(PIECES):
+        packed[piece, 0] = 0
+        for bit in range(PIECE_BITS):
+            if not players:
+                return
+            step = place * (players & 1)
+            for at in range(1 << bit):
+                packed[piece, (1 << bit) + at] = packed[piece, at] + step
+            place, players = place + step, players >> 1
+
+
+@inline
+def _packed(packed: np.ndarray, members: int) -> int:
+    low, middle = np.uintp(members & PIECE), np.uintp(members >> PIECE_BITS & PIECE)
+    return packed[0, low] | packed[1, middle] | packed[2, np.uintp(members >> 2 * PIECE_BITS)]
+
+
+@helper
+def _fill(
+    found: np.ndarray,
+    count: int,
+    outputs: np.ndarray,
+    players: int,
+    packed: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """The sum of the found leaves' outputs, for each coalition of `players`."""
+    n_vectors = 1 << max(count_bits(players) - LANE_BITS, 0)
+    for at in range(n_vectors):
+        store(table, at, spread(0.0))
+    for leaf in range(count):
+        kept, replaced = _packed(packed, found[1, leaf]), _packed(packed, found[2, leaf])
+        lanes = REACHED_LANES[np.uintp((kept & (LANES - 1)) * LANES + (replaced & (LANES - 1)))]
+        term = from_bits(lanes) * outputs[np.uintp(found[0, leaf])]
+        kept, replaced = kept >> LANE_BITS, replaced >> LANE_BITS
+        subset = kept
+        while True:
+            sign = 1.0 - 2 * (count_bits(subset) & 1)
+            store(table, replaced | subset, load(table, replaced | subset) + sign * term)
+            if not subset:
+                break
+            subset = (subset - 1) & kept
+    step = 1
+    while step < n_vectors:
+        for at in range(n_vectors >> 1):
+            lower = at + (at & -step)
+            store(table, lower + step, load(table, lower + step) + load(table, lower))
+        step *= 2
+
+
+@helper
+def _vote(
+    found: np.ndarray,
+    count: int,
+    outputs: np.ndarray,
+    cut: float,
+    weights: np.ndarray,
+    packed: np.ndarray,
+    table: np.ndarray,
+    values: np.ndarray,
+) -> float:
+    players = Word(0)
+    for leaf in range(count):
+        players |= found[1, leaf] | found[2, leaf]
+    _pack(players, packed)
+    _fill(found, count, outputs, players, packed, table)
+    return credit_votes(table, players, cut, weights, values)
+
+
+@kernel
+def sum_coalitions(
+    trees: Trees,
+    bits: np.ndarray,
+    outputs: np.ndarray,
+    people: np.ndarray,
+    donors: np.ndarray,
+    players: np.ndarray,
+) -> np.ndarray:
+    """Sums (outputs, pairs, coalitions). Every pair has the same number of `players`."""
+    size = 1 << count_bits(players[0])
+    sums = np.empty((len(outputs), len(people), max(size, LANES)))
+    stack, found, packed = _scratch(trees)
+    for pair in range(len(people)):
+        count = _walk(trees, bits, people[pair], donors[pair], stack, found)
+        _pack(players[pair], packed)
+        for output in range(len(outputs)):
+            _fill(found, count, outputs[output], players[pair], packed, sums[output, pair])
+    return sums[:, :, :size]
+
+
+@kernel
+def vote_pairs(
+    trees: Trees,
+    bits: np.ndarray,
+    outputs: np.ndarray,
+    cut: float,
+    weights: np.ndarray,
+    people: np.ndarray,
+    donors: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Values (pairs, bits) of the sum being above `cut`, and how near to it each pair comes."""
+    values, distances = np.zeros((len(people), len(weights) - 1)), np.empty(len(people))
+    table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
+    stack, found, packed = _scratch(trees)
+    for pair in range(len(people)):
+        count = _walk(trees, bits, people[pair], donors[pair], stack, found)
+        distances[pair] = _vote(found, count, outputs, cut, weights, packed, table, values[pair])
+    return values, distances
+
+
+@kernel
+def vote_grid(
+    trees: Trees,
+    bits: np.ndarray,
+    leaves: np.ndarray,
+    outputs: np.ndarray,
+    cut: float,
+    weights: np.ndarray,
+    people: np.ndarray,
+    donors: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `vote_pairs` for each person with each donor, where `outputs` are those of the `leaves`.
+
+    No tree is walked for a pair. A row *fails* an input at a leaf if a split on the way there
+    turns it away. A pair reaches the leaf if no input is failed by both: it must replace those that
+    the person fails, and keep those that the donor fails.
+    """
+    values = np.zeros((len(people), len(donors), len(weights) - 1))
+    distances = np.empty((len(people), len(donors)))
+    table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
+    _, found, packed = _scratch(trees)
+    mine, at_once = _failed(trees, bits, leaves, people), BLOCK_BYTES // (4 * len(leaves)) + 8
+    for first in range(0, len(donors), at_once):
+        theirs = _failed(trees, bits, leaves, donors[first : first + at_once])
+        for person in range(len(people)):
+            for donor in range(len(theirs)):
+                count, own = (
+                    _scan(mine[person], theirs[donor], found),
+                    values[person, first + donor],
+                )
+                distances[person, first + donor] = _vote(
+                    found, count, outputs, cut, weights, packed, table, own
+                )
+    return values, distances
+
+
+@helper
+def _scan(mine: np.ndarray, theirs: np.ndarray, found: np.ndarray) -> int:
+    count = 0
+    for start in range(0, len(mine), SETS_AT_ONCE):
+        reached = disjoint(mine, theirs, start)
+        while reached:
+            leaf, at = np.uintp(start + lowest_bit(reached)), np.uintp(count)
+            found[0, at], found[1, at], found[2, at] = leaf, theirs[leaf], mine[leaf]
+            count, reached = count + 1, reached & (reached - 1)
+    return count
+
+
+@kernel
+def _failed(trees: Trees, bits: np.ndarray, leaves: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The inputs that each row fails at each leaf. All fail the padding, and pruned leaves."""
+    nodes, starts, _, sides, cells = trees
+    failed = np.empty((len(rows), -(-len(leaves) // SETS_AT_ONCE) * SETS_AT_ONCE), np.int32)
+    by_node = np.empty(len(nodes), np.int32)
+    failed[:], by_node[:] = -1, -1
+    for root in starts[:-1]:
+        by_node[root] = 0
+    splits = np.flatnonzero(nodes.left >= 0)
+    for index in range(len(rows)):
+        row = cells[rows[index]]
+        for at in splits:
+            node = nodes[np.uintp(at)]
+            column, so_far = np.uintp(node.column), by_node[np.uintp(at)]
+            turned = bits[column] * goes_left(node, sides, row[column])
+            by_node[np.uintp(node.left)] = so_far | (bits[column] ^ turned)
+            by_node[np.uintp(node.right)] = so_far | turned
+        for leaf in range(len(leaves)):
+            failed[index, leaf] = by_node[np.uintp(leaves[leaf])]
+    return failed
+
+
+@kernel
+def _scratch(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A walk parts at most once an input, and a pair reaches each leaf at most once."""
+    stack = np.empty((PIECES * PIECE_BITS + 1, 3), np.int64)
+    found = np.empty((3, len(trees.nodes)), np.int32)
+    return stack, found, np.zeros((PIECES, PIECE + 1), np.int64)
