@@ -12,7 +12,7 @@ class Game(Protocol):
     def n_players(self) -> int: ...
 
     def cost(self, depth: int) -> float:
-        """Nominal seconds to score one ordering to this depth: a model, never the clock."""
+        """Estimated seconds to score one ordering to this depth: a model, never the clock."""
         ...
 
     def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
@@ -29,3 +29,9 @@ def replace_failures(worths: np.ndarray, empty_worth: float | np.ndarray) -> tup
     """Give failed coalitions the worth of the empty one, and count them."""
     failed = np.isnan(worths)
     return np.where(failed, empty_worth, worths), int(failed.sum())
+
+
+def fit_seconds(game: Game, edges: np.ndarray) -> np.ndarray:
+    """Estimated seconds of one more prefix, in each of the bands that end at `edges`."""
+    costs = np.array([game.cost(int(depth)) for depth in edges])
+    return np.maximum(np.diff(costs, prepend=0) / np.diff(edges, prepend=0), 1e-9)

@@ -1,89 +1,210 @@
-"""A shard of Monte Carlo work: draw permutations, score their prefixes, tally the marginals."""
+"""Values from the marginals of permutations, for games that carry a fit from prefix to prefix.
 
-from dataclasses import dataclass
+Most of the variance lies in the first positions, so most permutations stop early. Where fits grow
+dear with depth, the deep positions are sampled in short windows of their own.
+"""
 
 import numpy as np
 
-from dataworth.compute.engine import Arrays
-from dataworth.shapley.accounts import N_REPLICATES
-from dataworth.shapley.game import replace_failures
-from dataworth.shapley.sampling import Job, Runs, Sampling, Sums, draw_heads
+from dataworth.compute.jit import compiled
+from dataworth.shapley.allocation import band_variances, best_rates
+from dataworth.shapley.design import Design, Draws, Kinds
+from dataworth.shapley.draws import class_boosts
+from dataworth.shapley.game import fit_seconds
+from dataworth.shapley.sampling import Job
+from dataworth.shapley.sums import Sums
+from dataworth.shapley.tally import band_edges
+from dataworth.shapley.weights import Banzhaf, Shapley
 
-FITS_A_BATCH = 1 << 20
-# Ghorbani and Zou truncate after more than five steps in a row within the tolerance.
-STEPS_WITHIN_TOLERANCE = 6
-
-
-@dataclass(frozen=True)
-class PermutationShard:
-    """A permutation is decided by the seed, its band and its number, however the shards are cut."""
-
-    runs: Runs
-
-    def run(self, job: Job) -> Arrays:
-        sums, seed = Sums(job), job.sampling.seed
-        players = np.arange(job.game.n_players)
-        for band, start, stop in self.runs:
-            depth = int(sums.edges[band])
-            chance = np.random.default_rng([seed, band, start + 1])
-            batch = max(1, FITS_A_BATCH // depth)
-            for at in range(start, stop, batch):
-                end = min(stop, at + batch)
-                orders = draw_heads(players, [seed, band], at, end, depth)
-                worths = _score(job, sums, orders, chance)
-                _count(job.sampling, sums, orders, worths, np.arange(at, end) % N_REPLICATES)
-        return sums.pack()
+# A window's fits fill whole blocks of a kernel's eight, and its start costs as much as so many.
+WINDOW_FITS, RESTART_FITS = 128, 40
+# Windows begin where a fit costs this many times what it does at the start, and not before.
+DEARER, FIRST_WINDOW = 3, 2 * WINDOW_FITS
+# A marginal is guessed from its band, its player's class, and which of these that player is.
+FIRST_OF_CLASS, AMONG_ITS_OWN, AMONG_OTHERS = STATES = range(3)
+# A random game's worth of everybody comes from whole permutations, which get this part of the work.
+WHOLE_SHARE = 0.1
+FAIR_PART = 1
 
 
-def _score(job: Job, sums: Sums, orders: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if job.sampling.truncation == "tolerance":
-        return _score_until_close(job, sums, orders, rng)
-    worths = job.game.worths(orders, 0, rng)
-    worths, n_failures = replace_failures(worths, worths[:, :1])
-    sums.n_fits += orders.size
-    sums.n_failures += n_failures
-    if job.sampling.ends is not None and orders.shape[1] == job.game.n_players:
-        # One number for the whole set, whatever path a solver took to it, keeps the sum exact.
-        worths[:, -1] = job.sampling.ends[1]
-    return worths
+class Permutations:
+    def __init__(self, job: Job) -> None:
+        self.job, self.classes = job, job.classes()
+        n_players = job.game.n_players
+        self.weights = job.sampling.weights.by_position(n_players)
+        truncates = job.sampling.truncates(n_players)
+        self.edges = band_edges(n_players)
+        self.kinds = _kinds(job, self.edges, self.weights, truncates)
+        self.sizes = np.bincount(self.classes)
+        # The count of the terms, then their squared weights times 1, the marginal and its square.
+        self.lessons_shape = len(self.edges), len(self.sizes), len(STATES), 4
+
+    def design(self, lessons: np.ndarray) -> Design:
+        sampling, (counts, weights, totals, squares) = (
+            self.job.sampling,
+            lessons.transpose(3, 0, 1, 2),
+        )
+        guess = np.zeros_like(totals) if sampling.plain else _guess(counts, weights, totals)
+        shares = np.zeros(len(self.sizes))
+        misses = np.maximum(squares - 2 * guess * totals + guess**2 * weights, 0).sum(axis=2)
+        rates = self._rates(counts.sum(axis=(1, 2)), misses)
+        if not sampling.plain and sampling.weights == Shapley():
+            # What the terms leave of the gain is mostly the noise of the noisiest class.
+            noise = self._by_class(counts.sum(axis=(1, 2)), squares.sum(axis=2), rates)
+            noise = noise if noise.any() else self.sizes
+            shares = noise / noise.sum() / self.sizes
+        return Design(*(tuple(part.ravel().tolist()) for part in (rates, guess, shares)))
+
+    def _rates(self, counts: np.ndarray, misses: np.ndarray) -> np.ndarray:
+        """`counts` are the terms of each band, and `misses` their squares by band and class."""
+        kinds, n_players = self.kinds, len(self.classes)
+        if not self.job.sampling.truncates(n_players):
+            return np.ones(len(self.edges))
+        rates = best_rates(kinds, band_variances(kinds, counts, misses.sum(axis=1)))
+        # A rare class can hold nearly all the variance. The others' error bars must hold too, so
+        # a class counts for no less than a part of its share of the players.
+        noise = self._by_class(counts, misses, rates)
+        fair = FAIR_PART * noise.sum() * self.sizes / n_players
+        cares = np.maximum(np.divide(fair, noise, np.ones(len(fair)), where=noise > 0), 1)
+        rates = best_rates(kinds, band_variances(kinds, counts, misses @ cares))
+        if self.job.sampling.ends is None:
+            rates = np.maximum(rates, WHOLE_SHARE * (rates @ kinds.prices) / kinds.seconds[-1])
+        return rates / kinds.chances(rates).sum()
+
+    def _by_class(self, counts: np.ndarray, squares: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """The variance that each class would have at these rates."""
+        seen = counts * rates > 0
+        return (self.kinds.n_terms[seen] / (counts * rates)[seen]) @ squares[seen]
+
+    def whole_variance(self, lessons: np.ndarray) -> float:
+        counts, _, _, squares = lessons.sum(axis=2).transpose(2, 0, 1)
+        return float(self._by_class(counts.sum(axis=1), squares, np.ones(len(counts))).sum())
+
+    def known_part(self, design: Design) -> np.ndarray:
+        return np.zeros(len(self.sizes))
+
+    def counter(self, design: Design) -> "_Counter":
+        return _Counter(self, design)
 
 
-def _score_until_close(
-    job: Job, sums: Sums, orders: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Algorithm 1 of Ghorbani and Zou: a permutation is dropped once it scores like the whole."""
-    assert job.sampling.ends is not None
-    baseline, score = job.sampling.ends
-    depth = orders.shape[1]
-    worths = np.full((len(orders), depth + 1), baseline)
-    streaks = np.zeros(len(orders), int)
-    first = 1
-    while first <= depth and len(live := np.flatnonzero(streaks < STEPS_WITHIN_TOLERANCE)):
-        # Longer stretches spare a kernel its restarts, and waste at most an eighth of the fits.
-        last = min(depth, first + max(STEPS_WITHIN_TOLERANCE, first // 8) - 1)
-        stretch = job.game.worths(orders[live, :last], first, rng)
-        stretch, n_failures = replace_failures(stretch, baseline)
-        sums.n_fits += stretch.size
-        sums.n_failures += n_failures
-        for size, worth in enumerate(stretch.T, first):
-            going = streaks[live] < STEPS_WITHIN_TOLERANCE
-            worths[:, size] = worths[:, size - 1]
-            worths[live[going], size] = worth[going]
-            close = np.abs(worth - score) <= job.sampling.tolerance * abs(score)
-            streaks[live[going]] = ((streaks[live] + 1) * close)[going]
-        first = last + 1
-    worths[:, first:] = worths[:, first - 1 : first]
-    return worths
+def _guess(counts: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Mean marginals, each joined by one marginal of what to expect without any."""
+    means = np.divide(totals, weights, np.zeros_like(totals), where=weights > 0)
+    guess = means * counts / (counts + 1)
+    # The first player of a class brings about as much however late it comes. Others bring less.
+    firsts, n_firsts = guess[..., FIRST_OF_CLASS], counts[..., FIRST_OF_CLASS]
+    for band in range(1, len(guess)):
+        firsts[band] += firsts[band - 1] / (n_firsts[band] + 1)
+    return guess
 
 
-def _count(
-    sampling: Sampling, sums: Sums, orders: np.ndarray, worths: np.ndarray, replicates: np.ndarray
+def _kinds(job: Job, edges: np.ndarray, weights: np.ndarray, truncates: bool) -> Kinds:
+    game, n_players = job.game, int(edges[-1])
+    a_fit, starts = fit_seconds(game, edges), np.append(0, edges[:-1])
+    n_nested, length = len(edges), WINDOW_FITS - 1
+    if truncates and job.sampling.weights == Banzhaf():
+        # Its weights lie within a few times this length of the middle.
+        n_nested, length = 0, min(length, 8 * int(np.ceil(np.sqrt(n_players) / 8)) - 1)
+    elif truncates and job.sampling.restarts:
+        deep = (starts >= FIRST_WINDOW) & (a_fit >= DEARER * a_fit[np.searchsorted(edges, 16)])
+        n_nested = int(np.argmax(np.append(deep, True)))
+    cuts = [
+        np.linspace(start, end, 1 if band < n_nested else -(-(end - start) // length), False)
+        for band, (start, end) in enumerate(zip(starts, edges, strict=True))
+    ]
+    band = np.repeat(np.arange(len(edges)), [len(cut) for cut in cuts])
+    low = np.concatenate(cuts).astype(np.int64)
+    last = np.append(low[1:], n_players)
+    variances = np.add.reduceat((weights / np.arange(1, n_players + 1)) ** 2, low)
+    level = np.sqrt(variances / (last - low))
+    level /= np.maximum(np.maximum.reduceat(level, np.searchsorted(low, starts)), 1e-300)[band]
+    level[:n_nested] = 1
+    seconds = a_fit[band] * (last - low)
+    passed = np.cumsum(seconds) - seconds
+    restart = (
+        np.minimum(RESTART_FITS * a_fit[band], passed) if job.sampling.restarts else passed / 2
+    )
+    nested = band < n_nested
+    seconds = seconds + ~nested * restart
+    return Kinds(
+        first=low * ~nested,
+        last=last,
+        band=band,
+        level=level,
+        seconds=seconds + nested * passed,
+        n_nested=n_nested,
+        n_terms=np.bincount(band, level * (last - low)),
+        prices=np.bincount(band, level * seconds),
+        prior=np.bincount(band, variances / np.maximum(level, 1e-300)),
+    )
+
+
+class _Counter:
+    def __init__(self, scheme: Permutations, design: Design) -> None:
+        kinds, rates = scheme.kinds, np.array(design.rates)
+        self.scheme, self.shares = scheme, np.array(design.shares)
+        self.guess = np.reshape(design.guess, scheme.lessons_shape[:-1])
+        positions = np.arange(len(scheme.classes))
+        self.bands = np.searchsorted(scheme.edges, positions, side="right")
+        # The chance that a draw scores a position, with its favoured player at one given place;
+        # and that it does so with that player at any later place.
+        at_one = kinds.chances(rates) / (kinds.last - kinds.first)
+        passing = np.array([at_one, at_one * kinds.last])
+        nested = passing[:, : kinds.n_nested][:, ::-1]
+        nested[:] = nested.cumsum(axis=1)
+        at_one, to_last = passing[:, np.searchsorted(kinds.last, positions, side="right")]
+        later = np.maximum(to_last - at_one * (positions + 1), 0)
+        self.by_position = np.column_stack([scheme.weights, at_one, later, rates[self.bands]])
+        self.boosts = class_boosts(scheme.classes)
+
+    def count(self, draws: Draws, sums: Sums) -> None:
+        numbers, orders, first, worths = draws
+        terms = np.diff(worths, axis=1)
+        guessed = np.zeros((len(orders), len(self.shares)))
+        labels = self.scheme.classes[orders]
+        tables = self.boosts, self.bands, self.by_position, self.guess
+        _weigh(labels, *tables, terms, guessed, sums.lessons)
+        # Players of a class are drawn alike, so what was guessed for one is spread over them all.
+        total = terms.sum(axis=1) + guessed.sum(axis=1)
+        common = guessed / self.scheme.sizes - total[:, None] * self.shares
+        sums.add(numbers, orders[:, first:], terms, common)
+
+
+@compiled
+def _weigh(
+    labels: np.ndarray,
+    boosts: np.ndarray,
+    bands: np.ndarray,
+    by_position: np.ndarray,
+    guess: np.ndarray,
+    terms: np.ndarray,
+    guessed: np.ndarray,
+    lessons: np.ndarray,
 ) -> None:
-    depth, n_players = orders.shape[1], int(sums.edges[-1])
-    marginals = np.diff(worths, axis=1) * sampling.weights.by_position(n_players)[:depth]
-    bands = np.searchsorted(sums.edges, np.arange(depth), side="right")
-    sums.add(bands, orders, marginals, replicates)
-    sums.note_draws(bands[-1] + 1, replicates)
-    if depth == n_players:
-        first, last = worths[:, 0], worths[:, -1]
-        np.add.at(sums.ends, replicates, np.column_stack([first, last, (last - first) ** 2]))
+    """Turn the marginals in `terms` into terms, less a guess that is added to `guessed`."""
+    n_players, depth = len(bands), labels.shape[1]
+    first, counts = depth - terms.shape[1], np.zeros(len(boosts), np.int64)
+    for line in range(len(labels)):
+        boosts_left, boosts_scored = float(n_players), 0.0
+        for at in range(depth):
+            label = labels[line, at]
+            n_alike = counts[label]
+            counts[label] += 1
+            boosts_left -= boosts[label]
+            if at < first:
+                continue
+            boosts_scored += boosts[label]
+            boost_to_come = boosts_left / max(n_players - at - 1, 1)
+            chance = boosts_scored * by_position[at, 1] + boost_to_come * by_position[at, 2]
+            weight, marginal = by_position[at, 0] / chance, terms[line, at - first]
+            state = AMONG_OTHERS if n_alike < at else AMONG_ITS_OWN
+            state, band = state if n_alike else FIRST_OF_CLASS, bands[at]
+            terms[line, at - first] = weight * (marginal - guess[band, label, state])
+            guessed[line, label] += weight * guess[band, label, state]
+            squared = (weight * by_position[at, 3]) ** 2
+            lessons[band, label, state, 0] += 1
+            lessons[band, label, state, 1] += squared
+            lessons[band, label, state, 2] += squared * marginal
+            lessons[band, label, state, 3] += squared * marginal * marginal
+        for label in range(len(counts)):
+            counts[label] = 0

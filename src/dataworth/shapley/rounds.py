@@ -1,47 +1,51 @@
 """The loop of rounds: plan shards, run them, aggregate, and go on until the values settle."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from dataworth.compute.engine import Arrays, Engine, Shard
+from dataworth.compute.engine import Arrays, Engine, Shard, count_shards
 from dataworth.compute.progress import Progress
-from dataworth.shapley.allocation import (
-    MIN_WHOLE,
-    TOLERANCE_ROUND,
-    afford,
-    cut_into_shards,
-    first_round,
-    grown,
-    proportions,
-    to_reach,
-    truncates,
-)
+from dataworth.shapley.budget import Budget
+from dataworth.shapley.draws import Stream
 from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.forecast import usual_fits
 from dataworth.shapley.game import Game
-from dataworth.shapley.permutations import PermutationShard
-from dataworth.shapley.sampling import Job, Sampling, Sums
+from dataworth.shapley.sampling import FEW_PLAYERS, Job, Sampling
+from dataworth.shapley.shard import DrawShard, scheme_of
 from dataworth.shapley.stopping import (
+    MAX_GROWTH,
+    MOSTLY_NOISE,
     Stopping,
     growth_to,
     is_negligible,
     next_growth,
     relative_movement,
 )
-from dataworth.shapley.subsets import SubsetShard
-from dataworth.shapley.summary import summarise
+from dataworth.shapley.summary import Average
+from dataworth.shapley.sums import Sums
 
+# The first round: whole permutations of few players or of many, subsets, or fits along prefixes.
+FEW_PLAYERS_PILOT, WHOLE_PILOT, SUBSETS_PILOT, PREFIXES_PILOT = 100, 3, 250, 4000
 AFTER_PILOT = 3
-PLAYERS_A_SECOND = 100
+TOLERANCE_ROUND = 100
+# Error bars are not trusted before so many draws, nor a player's before it has so many terms.
+# The few players of a rare class have the most skewed terms, and need more.
+MIN_DRAWS, MIN_TERMS, MIN_TERMS_IF_RARE = 32, 14, 50
+RARE = 0.03
+# A condition does not say how far off it is, so long rounds that wait for one grow by this little.
+LONG_SECONDS, CAREFUL_GROWTH = 10, 1.2
+# A shard returns, and may store, sums for every player, so it holds work in proportion.
+PLAYERS_A_SECOND, ENOUGH_SHARDS = 10_000, 16
 
 
 def sample_values(game: Game, sampling: Sampling, stopping: Stopping, engine: Engine) -> Estimate:
-    """Estimate each player's value from random permutations."""
+    """Estimate each player's value from random permutations or subsets."""
     run = _Run(Job(game, sampling), stopping)
-    while not run.estimate.converged and (shards := engine.plan(run.plan)):
+    while not run.finished and (shards := engine.plan(run.plan)):
         engine.aggregate(partial(run.aggregate, engine.run_shards(run.job, shards)))
         engine.on_round(run.estimate.history[-1])
     return run.estimate
@@ -49,128 +53,134 @@ def sample_values(game: Game, sampling: Sampling, stopping: Stopping, engine: En
 
 class _Run:
     def __init__(self, job: Job, stopping: Stopping) -> None:
-        self.job, self.stopping = job, stopping
-        self.sums = Sums(job)
-        self.costs = np.array([job.game.cost(int(depth)) for depth in self.sums.edges])
-        self.estimate = summarise(self.sums, job.sampling)
-        self.drawn = np.zeros(len(self.costs), np.int64)
-        self.started = self.round_started = time.monotonic()
-        self.pace = stopping.pace
-        self.round_cost = 0.0
-        self.shape = np.ones(len(self.costs))
+        self.job, self.stopping, self.n_players = job, stopping, job.game.n_players
+        self.scheme, self.budget = scheme_of(job), Budget(stopping, self.n_players)
+        self.adapts = job.sampling.subsets or job.sampling.truncates(self.n_players)
+        empty = self._empty_sums()
+        self.lessons, self.ends = empty.lessons, empty.ends
+        self.average, self.pilot = Average(job), Average(job)
+        self.estimate, self.finished = self.average.estimate(self.ends, 0, 0), False
+        self._redesign()
+
+    def _empty_sums(self) -> Sums:
+        return Sums(self.job, self.job.classes(), self.scheme.lessons_shape)
+
+    def _redesign(self) -> None:
+        self.design, kinds = self.scheme.design(self.lessons), self.scheme.kinds
+        self.chances = kinds.chances(np.array(self.design.rates))
+        self.draw_seconds = float(self.chances @ kinds.seconds)
+        self.draw_fits = float(self.chances @ kinds.fits)
 
     def plan(self) -> list[Shard]:
-        # What rounding leaves of the limit is not worth a round.
-        if self._fits_left() < self.sums.n_fits / 200:
-            return []
-        counts = self._next_counts()
-        # However tight a limit, something is scored; a random game's ends take a whole pass.
-        if not self.drawn.any() and self.job.sampling.ends is None:
-            counts[-1] = max(counts[-1], 1)
-        if not counts.any():
-            if self.drawn.any():
-                return []
-            counts[0] = 1
-        shards = self._shards(counts)
-        self.drawn += counts
-        self.round_started, self.round_cost = time.monotonic(), float(counts @ self.costs)
-        return shards
+        number, fits = len(self.estimate.history), self.scheme.kinds.fits
+        stream = Stream(self.job.sampling.seed, number, self.chances)
+        wanted = self._pilot_draws() if not number else self._further_draws()
+        n_draws = self.budget.afford(wanted, stream, fits, self.draw_fits, self.draw_seconds)
+        deadline = self.budget.start_round(n_draws * self.draw_seconds)
+        if not n_draws and self.job.sampling.ends is None and not self.ends[1].any():
+            # However tight a limit, a random game's score takes a whole permutation.
+            self.design = self.design._replace(rates=(1.0,) * len(self.design.rates))
+            return [DrawShard(number, self.design, 0, 1)]
+        seconds = n_draws * self.draw_seconds
+        fewer = max(ENOUGH_SHARDS, count_shards(seconds * PLAYERS_A_SECOND / self.n_players))
+        cuts = np.linspace(0, n_draws, min(count_shards(seconds), fewer, n_draws) + 1).astype(int)
+        return [DrawShard(number, self.design, *run, deadline) for run in pairwise(cuts.tolist())]
 
-    def _shards(self, counts: np.ndarray) -> list[Shard]:
-        if not self.job.sampling.subsets:
-            return list(map(PermutationShard, cut_into_shards(counts, self.drawn, self.costs)))
-        # Each returns, and may store, sums for every player, so it holds work in proportion.
-        longer = self.job.game.n_players / PLAYERS_A_SECOND
-        return list(map(SubsetShard, cut_into_shards(counts, self.drawn, self.costs, longer)))
+    def _pilot_draws(self) -> float:
+        if self.job.sampling.truncation == "tolerance":
+            return TOLERANCE_ROUND
+        if not self.adapts:
+            return FEW_PLAYERS_PILOT if self.n_players <= FEW_PLAYERS else WHOLE_PILOT
+        n_fits = SUBSETS_PILOT if self.job.sampling.subsets else max(PREFIXES_PILOT, self.n_players)
+        most = self.budget.draws_left(self.draw_fits, self.draw_seconds) / (1 + AFTER_PILOT)
+        return min(n_fits / self.draw_fits, max(most, MIN_DRAWS))
 
-    def _next_counts(self) -> np.ndarray:
-        sums, sampling = self.sums, self.job.sampling
-        done = sums.players.reached
-        if done[-1] < 2:
-            return self._affordable(first_round(sampling, sums.edges), done)
-        growth = next_growth(self.estimate)
-        if not self._is_pilot():
-            return self._affordable(grown(sums, sampling, self.shape, growth), done)
-        # Samples that decide how far their own bands are sampled would bias the values, so the
-        # pilot sets the proportions and is dropped, unless a limit leaves too little to replace it.
-        wanted = grown(sums, sampling, self.shape, max(growth, AFTER_PILOT))
-        counts = self._affordable(wanted, np.zeros_like(done))
-        if counts @ sums.edges < 2 * sums.n_fits:
-            return self._affordable(done * AFTER_PILOT, done)
-        self.sums = Sums(self.job)
-        self.sums.n_fits, self.sums.n_failures = sums.n_fits, sums.n_failures
-        return counts
+    def _further_draws(self) -> float:
+        if self.job.sampling.truncation == "tolerance":
+            return TOLERANCE_ROUND
+        growth, work = next_growth(self.estimate), self._kept().work
+        if self._kept() is self.pilot:
+            return max(max(growth, AFTER_PILOT) * work / self.draw_seconds, MIN_DRAWS)
+        if (to_trust := self._growth_to_trust()) > 1:
+            growth = max(growth, min(1.1 * to_trust, MAX_GROWTH))
+        if self.stopping.patience < np.inf and not self.estimate.condition_met:
+            growth = min(growth, max(CAREFUL_GROWTH, LONG_SECONDS / work))
+        return (growth - 1) * work / self.draw_seconds
 
-    def _is_pilot(self) -> bool:
-        return len(self.estimate.history) == 1 and truncates(
-            self.job.sampling, self.job.game.n_players
-        )
-
-    def _affordable(self, wanted: np.ndarray, done: np.ndarray) -> np.ndarray:
-        counts = afford(to_reach(wanted, done), self.sums.edges, self._fits_left(), int(done[-1]))
-        # The first guess at the pace may be far off, so only half the time is bet on it.
-        seconds = self._seconds_allowed() * (1 if self.drawn.any() else 0.5)
-        return afford(counts, self.costs * self.pace, seconds, int(done[-1]))
+    def _kept(self) -> Average:
+        """The pilot knew nothing of the game, so it is dropped once later rounds can replace it."""
+        return self.pilot if self.average.work < self.pilot.work / 2 else self.average
 
     def aggregate(self, results: Iterator[Arrays]) -> None:
+        sums, previous = self._empty_sums(), self.estimate
         # Merged in the shards' order, so that rounding does not depend on who finished first.
         for result in results:
-            self.sums.merge(result)
-        self.pace = (time.monotonic() - self.round_started) / self.round_cost
-        previous = self.estimate
-        if not previous.history:
-            self.shape = proportions(self.sums, self.job.sampling, self.costs)
-        self.estimate = self._judge(summarise(self.sums, self.job.sampling), previous)
+            sums.merge(result)
+        n_fits, n_failures = sums.fits_and_failures.tolist()
+        self.budget.end_round(n_fits, sums.draws.sum() * self.draw_seconds)
+        average = self.pilot if self.adapts and not previous.history else self.average
+        known, shares = self.scheme.known_part(self.design), np.array(self.design.shares)
+        average.add(sums, self.draw_seconds, known, shares)
+        self.lessons += sums.lessons
+        self.ends += sums.ends
+        self._redesign()
+        counts = previous.n_fits + n_fits, previous.n_failures + n_failures
+        self.estimate = self._judge(self._kept().estimate(self.ends, *counts), previous)
+        self.finished = self.estimate.converged or (
+            self.estimate.condition_met and self._work_to_precision() > self.stopping.patience
+        )
         progress = Progress(
             round=len(previous.history) + 1,
-            n_fits=self.sums.n_fits,
+            n_fits=self.estimate.n_fits,
             precision=self.estimate.precision,
-            seconds_left=self._seconds_left(),
+            seconds_left=0.0 if self.finished else self._seconds_left(),
         )
         self.estimate = replace(self.estimate, history=(*previous.history, progress))
 
+    def _growth_to_trust(self) -> float:
+        """By what factor the draws must grow before the players' error bars hold."""
+        kept = self._kept()
+        needed = np.where(kept.sizes < RARE * self.n_players, MIN_TERMS_IF_RARE, MIN_TERMS)
+        by_terms = (needed / kept.terms_a_player()).max() if self.adapts else 0
+        return max(MIN_DRAWS / max(kept.n_draws, 1), by_terms)
+
     def _judge(self, estimate: Estimate, previous: Estimate) -> Estimate:
-        stopping = self.stopping
+        stopping, kept = self.stopping, self._kept()
         # Early samples may show no variance.
-        if not stopping.precision or self.sums.players.reached[-1] < MIN_WHOLE:
+        if not stopping.precision or kept is self.pilot or kept.n_draws < MIN_DRAWS:
             return estimate
-        if is_negligible(estimate, self.sums):
-            return replace(estimate, converged=True, negligible=True)
+        trusted = self._growth_to_trust() <= 1
+        if trusted and is_negligible(estimate, self.scheme.whole_variance(self.lessons)):
+            return replace(estimate, converged=True, negligible=True, condition_met=True)
         if self.job.sampling.truncation == "tolerance":
-            full_round = (
-                estimate.n_fits + TOLERANCE_ROUND * self.sums.edges[-1] <= self._fit_limit()
-            )
+            full_round = self.budget.fits_left >= TOLERANCE_ROUND * self.n_players
             moved = relative_movement(previous.values, estimate.values)
             settled = bool(previous.history) and full_round and moved < stopping.precision
         else:
-            settled = estimate.precision <= stopping.precision
-        return replace(
-            estimate,
-            converged=bool(settled and (stopping.until is None or stopping.until(estimate))),
+            settled = trusted and estimate.precision <= stopping.precision
+        if not settled and stopping.patience == np.inf:
+            return estimate
+        met = stopping.until is None or bool(stopping.until(estimate))
+        return replace(estimate, converged=bool(settled and met), condition_met=met)
+
+    def _work_to_precision(self) -> float:
+        """Estimated seconds until the players' values are as precise as asked."""
+        if not self.stopping.precision:
+            return np.inf
+        work = self._kept().work
+        needed = work * max(
+            growth_to(self.stopping.precision, self.estimate), self._growth_to_trust()
         )
-
-    def _fit_limit(self) -> float:
-        return self.stopping.fit_limit(self.job.game.n_players)
-
-    def _fits_left(self) -> float:
-        return self._fit_limit() - self.sums.n_fits
-
-    def _seconds_allowed(self) -> float:
-        limit = self.stopping.max_seconds
-        return np.inf if limit is None else max(0.0, limit - (time.monotonic() - self.started))
+        if self.estimate.precision > MOSTLY_NOISE:
+            # Noise hides how large the values are, so other games are a better guide.
+            usual = usual_fits(self.job, self.stopping.precision) / self.draw_fits
+            least = work * (MOSTLY_NOISE / self.stopping.precision) ** 2
+            needed = max(least, min(needed, usual * self.draw_seconds))
+        return max(needed - work, 0)
 
     def _seconds_left(self) -> float:
-        if self.estimate.converged:
-            return 0.0
-        stopping, sums = self.stopping, self.sums
-        growth = self._fit_limit() / sums.n_fits
-        if stopping.precision:
-            growth = min(growth, growth_to(stopping.precision, self.estimate))
         if self.job.sampling.truncation == "tolerance":
-            return min(
-                (time.monotonic() - self.started) * max(growth - 1, 0), self._seconds_allowed()
-            )
-        wanted = grown(sums, self.job.sampling, self.shape, np.clip(growth, 1, 1e9))
-        # The first round also waits for compilation and for workers to start.
-        pace = self.pace if self.estimate.history else min(self.pace, 2 * stopping.pace)
-        return float(self._affordable(wanted, sums.players.reached) @ self.costs) * pace
+            work = self._work_to_precision() * self.estimate.n_fits / self.draw_fits
+            return self.budget.seconds_for(work / max(self._kept().n_draws, 1))
+        affordable = self.budget.fits_left / self.draw_fits * self.draw_seconds
+        return self.budget.seconds_for(min(self._work_to_precision(), affordable))

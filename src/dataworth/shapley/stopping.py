@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.sampling import Sums
 
 # Each round aims at the next of these errors, not at the one asked for, so a tighter request
 # continues the same sequence of shards. Round figures are rungs, and are hardly overshot.
@@ -14,17 +13,20 @@ LADDER = np.outer(10.0 ** -np.arange(12), [0.7, 0.5, 0.3, 0.2, 0.15, 0.1]).ravel
 MARGIN = 1.04
 MIN_GROWTH, MAX_GROWTH = 1.05, 8.0
 DEFAULT_FITS_A_PLAYER = 10_000
-# Values this much smaller than their own noise, at an error this far under that of a single
-# permutation, cannot be told from zero.
-MOSTLY_NOISE, NOISE_FLOOR = 0.7, 0.1
+# Values smaller than their own noise, at an error this far under that of a single permutation,
+# cannot be told from zero.
+MOSTLY_NOISE, NOISE_FLOOR = 1.0, 0.1
 
 
 @dataclass(frozen=True)
 class Stopping:
-    """`precision` bounds ‖stderr‖ / ‖values‖.
+    """`precision` bounds `Estimate.precision`.
 
-    `until` is a further condition. `pace` is a first guess at real seconds a nominal second,
-    which only `max_seconds` uses.
+    `until` is a further condition. Once it holds, `precision` is waited for only if that takes at
+    most `patience` estimated seconds more.
+
+    `max_seconds` counts from `started`, by `time.time`, or else from the first round. `pace` is a
+    first guess at real seconds an estimated second.
     """
 
     precision: float = 0.1
@@ -32,6 +34,8 @@ class Stopping:
     max_seconds: float | None = None
     until: Callable[[Estimate], bool] | None = None
     pace: float = 1.0
+    patience: float = np.inf
+    started: float | None = None
 
     def fit_limit(self, n_players: int) -> float:
         if self.max_fits is not None:
@@ -44,8 +48,7 @@ class Stopping:
 
 def growth_to(target: float, estimate: Estimate) -> float:
     """By what factor the variance must fall for the precision to reach `target`."""
-    # Noise inflates the values' norm, which hides part of a large relative error.
-    return _unmasked(estimate.precision) / _unmasked(max(target, LADDER[-1]))
+    return (estimate.precision / max(target, LADDER[-1])) ** 2
 
 
 def next_growth(estimate: Estimate) -> float:
@@ -55,16 +58,11 @@ def next_growth(estimate: Estimate) -> float:
     return float(np.clip(MARGIN * growth_to(rungs[0], estimate), MIN_GROWTH, MAX_GROWTH))
 
 
-def is_negligible(estimate: Estimate, sums: Sums) -> bool:
-    one_permutation = np.sqrt(sums.players.band_variances(centred=False).sum())
-    floor = NOISE_FLOOR * one_permutation / np.sqrt(max(len(estimate.values), 100))
+def is_negligible(estimate: Estimate, one_permutation: float) -> bool:
+    """`one_permutation` is the variance of values from a single one, summed over the players."""
+    floor = NOISE_FLOOR * np.sqrt(one_permutation / max(len(estimate.values), 100))
     lost_in_noise = estimate.precision > MOSTLY_NOISE or not estimate.values.any()
     return bool(lost_in_noise and np.linalg.norm(estimate.stderr) <= floor)
-
-
-def _unmasked(relative_error: float) -> float:
-    squared = min(relative_error, 0.9) ** 2
-    return squared / (1 - squared)
 
 
 def relative_movement(before: np.ndarray, after: np.ndarray) -> float:

@@ -1,71 +1,146 @@
-"""A shard for games that refit each coalition from nothing: independent subsets, not prefixes.
+"""Values from lone subsets, for games that refit each coalition from nothing.
 
 A marginal tells of one player, and holds the noise of two fits. One row can rebuild a tree, so
 that noise does not fade with depth. The worth of a random subset tells of all players at once.
 
-With S uniform among the subsets of k of n players, c(k) = E[(1{i in S} − k/n) V(S)]. The mean
-worth of those with player i is E V + c(k) n/k, and of those without, E V − c(k) n/(n − k). A value
-is a weighted sum of differences of such means, and so of the c(k).
+With S uniform among the subsets of k of n players, and w(k) the weight of joining k others, a
+player's value is the sum over k of the mean of V(S) w(k − 1) / k if it is in S, and of
+−V(S) w(k) / (n − k) if it is not. That is sampled for V less a guess at it: a curve in the size,
+times the part of the classes that S holds. The guess's own values are known exactly.
 """
 
-from dataclasses import dataclass
-from itertools import pairwise
-
 import numpy as np
+from scipy.optimize import isotonic_regression
 
-from dataworth.compute.engine import Arrays
-from dataworth.shapley.accounts import N_REPLICATES
-from dataworth.shapley.game import replace_failures
-from dataworth.shapley.sampling import Job, Runs, Sums, draw_heads
+from dataworth.shapley.allocation import band_variances, best_rates
+from dataworth.shapley.design import Design, Draws, Kinds
+from dataworth.shapley.draws import class_boosts
+from dataworth.shapley.game import fit_seconds
+from dataworth.shapley.sampling import Job
+from dataworth.shapley.sums import Sums
+from dataworth.shapley.tally import band_edges
 
-TERMS_A_BATCH = 1 << 21
-# The worths of this many smaller subsets, at most, say what to expect of the next.
-WINDOW = 12
-
-
-@dataclass(frozen=True)
-class SubsetShard:
-    """A draw has one subset of each size up to its band's end, as a permutation has one prefix."""
-
-    runs: Runs
-
-    def run(self, job: Job) -> Arrays:
-        sums, batch = Sums(job), max(1, TERMS_A_BATCH // job.game.n_players)
-        for band, start, stop in self.runs:
-            for at in range(start, stop, batch):
-                _count_draws(job, sums, band, at, min(stop, at + batch))
-        return sums.pack()
+# The curve has a point for each size up to 100, where models jump, and then one for every 2%.
+POINTS_GROWTH = 1.02
+# A point with this many worths is half their mean, and half a monotone curve through all points.
+TRUSTED_WORTHS = 30
 
 
-def _count_draws(job: Job, sums: Sums, last_band: int, start: int, stop: int) -> None:
-    game, sampling = job.game, job.sampling
-    assert sampling.ends is not None
-    n_players, baseline, seed = game.n_players, sampling.ends[0], sampling.seed
-    players, weights = np.arange(n_players), sampling.weights.by_position(n_players)
-    draws, replicates = np.arange(stop - start)[:, None], np.arange(start, stop) % N_REPLICATES
-    gains, rng = np.zeros((len(draws), sums.edges[last_band] + 1)), np.random.default_rng(seed)
-    for band, (low, high) in enumerate(pairwise([0, *sums.edges[: last_band + 1]])):
-        terms, shared = np.zeros((len(draws), n_players)), np.zeros(len(draws))
-        for size in range(low + 1, min(high + 1, n_players)):
-            subsets = draw_heads(players, [seed, last_band, size], start, stop, size)
-            worths, n_failures = replace_failures(game.worths(subsets, size, rng)[:, 0], baseline)
-            sums.n_fits, sums.n_failures = sums.n_fits + len(draws), sums.n_failures + n_failures
-            gains[:, size] = worths - baseline
-            joining, following = weights[size - 1 : size + 1]
-            surprises = (joining / size + following / (n_players - size)) * _surprises(gains, size)
-            terms[draws, subsets] += surprises[:, None]
-            shared += ((joining - following) * gains[:, size] - size * surprises) / n_players
-        terms += shared[:, None]
-        sums.add(band, np.broadcast_to(players, terms.shape), terms, replicates)
-    sums.note_draws(last_band + 1, replicates)
+class Subsets:
+    def __init__(self, job: Job) -> None:
+        self.classes, n_players = job.classes(), job.game.n_players
+        # A forecast is made before the ends are known.
+        self.baseline, score = job.sampling.ends or (0.0, 0.0)
+        self.gain = score - self.baseline
+        self.weights, sizes = job.sampling.weights.by_position(n_players), np.arange(1, n_players)
+        self.inside, self.outside = self.weights[:-1] / sizes, self.weights[1:] / sizes[::-1]
+        self.norms = np.sqrt(sizes * self.inside**2 + sizes[::-1] * self.outside**2)
+        self.kinds = _kinds(job, self.norms)
+        steps = np.floor(np.log(sizes) / np.log(POINTS_GROWTH))
+        self.points = np.cumsum(np.diff(steps + 1e4 * self.kinds.band, prepend=0) > 0)
+        self.places = np.bincount(self.points, sizes) / np.bincount(self.points)
+        self.bands = np.zeros(len(self.places), np.int64)
+        self.bands[self.points] = self.kinds.band
+        # The count of the worths, then weighted sums of variety², variety × gain and gain².
+        self.lessons_shape = len(self.places), 4
+
+    def design(self, lessons: np.ndarray) -> Design:
+        curve = self._curve(lessons)
+        variances = band_variances(self.kinds, *self._misses(lessons, curve))
+        rates, n_classes = best_rates(self.kinds, variances), self.classes.max() + 1
+        return Design(tuple(rates.tolist()), tuple(curve.tolist()), (0.0,) * n_classes)
+
+    def _curve(self, lessons: np.ndarray) -> np.ndarray:
+        seen = lessons[:, 1] > 0
+        if not seen.any():
+            return np.full(len(self.places), self.gain)
+        counts, means = lessons[seen, 0], lessons[seen, 2] / lessons[seen, 1]
+        monotone = isotonic_regression(means, weights=counts, increasing=self.gain >= 0).x
+        known = monotone + (means - monotone) * counts / (counts + TRUSTED_WORTHS)
+        places = [0, *self.places[seen], len(self.classes)]
+        return np.interp(self.places, places, [0, *known, self.gain])
+
+    def _misses(self, lessons: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By band: the count of the terms, and the sum of their squares had this been the curve."""
+        counts, varieties, products, squares = lessons.T
+        misses = np.maximum(squares - 2 * curve * products + curve**2 * varieties, 0)
+        return np.bincount(self.bands, counts), np.bincount(self.bands, misses)
+
+    def whole_variance(self, lessons: np.ndarray) -> float:
+        counts, misses = self._misses(lessons, self._curve(lessons))
+        return float(misses @ (self.kinds.n_terms / np.maximum(counts, 1)))
+
+    def by_size(self, design: Design) -> np.ndarray:
+        """The guess at the gain of a subset that holds every class, from nobody to everybody."""
+        n_players = len(self.classes)
+        places = [0, *self.places, n_players]
+        return np.interp(np.arange(n_players + 1), places, [0, *design.guess, self.gain])
+
+    def known_part(self, design: Design) -> np.ndarray:
+        curve, n_players = self.by_size(design), len(self.classes)
+        steps, sizes = self.weights * np.diff(curve) / n_players, np.bincount(self.classes)
+        if len(sizes) == 1:
+            return steps.sum(keepdims=True)
+        # A player brings the curve's step for the classes that are there, and its own if it is not.
+        reached = self.weights * curve[1:] / n_players
+        lost, brought = np.zeros((2, len(sizes)))
+        for label, size in enumerate(sizes):
+            of_another, of_its_own = (_absence(n_players - 1, m) for m in (size, size - 1))
+            lost[label] = steps @ of_another
+            brought[label] = (reached - steps) @ of_its_own + lost[label]
+        return steps.sum() + (brought - lost.sum()) / (len(sizes) - 1)
+
+    def counter(self, design: Design) -> "_Counter":
+        return _Counter(self, design)
 
 
-def _surprises(gains: np.ndarray, size: int) -> np.ndarray:
-    """Each draw's gain at this size, less a guess from its smaller subsets and from earlier draws.
+def _absence(n_others: int, n_marked: int) -> np.ndarray:
+    """For each k up to `n_others`, the chance that k of them hold none of `n_marked`."""
+    left = np.arange(n_others, 0, -1)
+    return np.cumprod(np.append(1, np.maximum(1 - n_marked / left, 0)))
 
-    The guess knows nothing of the subset itself, so it takes away noise and adds no bias, and it
-    leaves all terms uncorrelated.
-    """
-    own, width = gains[:, size], min(WINDOW, (size + 1) // 2)
-    known = gains[:, size - width : size].sum(axis=1) + np.cumsum(own) - own
-    return own - known / (width + np.arange(len(own)))
+
+def _kinds(job: Job, norms: np.ndarray) -> Kinds:
+    n_players = job.game.n_players
+    sizes, edges = np.arange(1, n_players), band_edges(n_players)
+    band = np.searchsorted(edges, sizes)
+    seconds = fit_seconds(job.game, edges)[band]
+    # Worths spread as a mean's do, but a tree's stays noisy even when few rows are left out.
+    spread = norms * (1 - sizes / n_players) ** 0.25 / np.sqrt(sizes)
+    widest = np.maximum.reduceat(spread, np.flatnonzero(np.diff(band, prepend=-1)))
+    level = spread / np.maximum(widest, 1e-300)[band]
+    return Kinds(
+        first=sizes,
+        last=sizes,
+        band=band,
+        level=level,
+        seconds=seconds,
+        n_nested=0,
+        n_terms=np.bincount(band, level),
+        prices=np.bincount(band, level * seconds),
+        prior=np.bincount(band, spread) * widest,
+    )
+
+
+class _Counter:
+    def __init__(self, scheme: Subsets, design: Design) -> None:
+        self.scheme, self.curve = scheme, scheme.by_size(design)
+        self.chances = scheme.kinds.chances(np.array(design.rates))
+        self.boosts = class_boosts(scheme.classes)
+
+    def count(self, draws: Draws, sums: Sums) -> None:
+        scheme, (numbers, subsets, size, worths) = self.scheme, draws
+        kind, n_classes, labels = size - 1, len(self.boosts), scheme.classes[subsets]
+        holds = np.zeros((len(subsets), n_classes), bool)
+        holds[np.arange(len(subsets))[:, None], labels] = True
+        variety = (holds.sum(axis=1) - 1) / (n_classes - 1) if n_classes > 1 else holds[:, 0] * 1.0
+        gains, boosts = worths[:, 0] - scheme.baseline, self.boosts[labels].mean(axis=1)
+        surprises = (gains - variety * self.curve[size])[:, None] / (
+            boosts[:, None] * self.chances[kind]
+        )
+        inside, outside = scheme.inside[kind], scheme.outside[kind]
+        own = np.repeat(surprises * (inside + outside), size, axis=1)
+        sums.add(numbers, subsets, own, np.repeat(-surprises * outside, n_classes, axis=1))
+        squared = (scheme.norms[kind] / scheme.kinds.level[kind] / boosts) ** 2
+        moments = np.array([variety**2, variety * gains, gains**2]) @ squared
+        sums.lessons[scheme.points[kind]] += [len(subsets), *moments]

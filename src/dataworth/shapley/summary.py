@@ -1,46 +1,120 @@
-"""From the sums of scored permutations to values with standard errors."""
+"""From the sums of several rounds to values with standard errors.
+
+Each round's design is fixed before its draws, so its mean is unbiased whatever came before. Rounds
+are averaged in proportion to the work in them.
+"""
 
 import numpy as np
 
-from dataworth.shapley.accounts import leave_one_replicate_out
+from dataworth.shapley.accounts import N_REPLICATES
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.sampling import Sampling, Sums
+from dataworth.shapley.sampling import Job
+from dataworth.shapley.sums import Sums
+
+MISSED_TERMS = 2
 
 
-def summarise(sums: Sums, sampling: Sampling) -> Estimate:
-    n_players, n_whole = int(sums.edges[-1]), sums.players.reached[-1]
-    first, last, squares = sums.ends.sum(axis=0) / max(n_whole, 1)
-    baseline, score = sampling.ends or (float(first), float(last))
-    values = sums.players.band_means(sampling.centred).sum(axis=0)
-    variances = sums.players.variances(sampling.centred, exclusive=not sampling.subsets)
-    share = sampling.share_of_gain(n_players)
-    values += share * (score - baseline)
-    if sampling.ends is None and n_whole > 1:
-        variances += share**2 * max(squares - (last - first) ** 2, 0) / (n_whole - 1)
-    return Estimate(
-        values=values,
-        stderr=np.sqrt(variances),
-        baseline=baseline,
-        score=score,
-        n_fits=sums.n_fits,
-        n_failures=sums.n_failures,
-        converged=False,
-        replicates=_replicates(sums, sampling),
-    )
+class Average:
+    """Holds sums of weighted draws, and `work` the sum of their weights."""
+
+    def __init__(self, job: Job) -> None:
+        self.sampling, self.classes = job.sampling, job.classes()
+        self.sizes = np.bincount(self.classes)
+        self.totals, self.variances = np.zeros((2, len(self.classes)))
+        self.powers = np.zeros((2, len(self.sizes)))
+        self.n_draws = 0
+        # By replicate: its weight, each account's own terms, and by class the common terms and
+        # the shares of the gain.
+        self.weights, self.accounts = np.zeros(N_REPLICATES), np.zeros((N_REPLICATES, 1))
+        self.common, self.shares = np.zeros((2, N_REPLICATES, len(self.sizes)))
+
+    @property
+    def work(self) -> float:
+        return float(self.weights.sum())
+
+    def add(self, sums: Sums, weight: float, known: np.ndarray, shares: np.ndarray) -> None:
+        """Take in a round whose draws each have this `weight`, and leave out a `known` part."""
+        if not (n_draws := int(sums.draws.sum())):
+            return
+        totals = sums.players[:, 0] + sums.common.sum(axis=0)[self.classes]
+        squares = sums.players[:, 1] + sums.powers[0][self.classes]
+        if n_draws > 1:
+            squares = (squares - totals**2 / n_draws) * n_draws / (n_draws - 1)
+        self.totals += weight * (totals + n_draws * known[self.classes])
+        self.variances += weight**2 * np.maximum(squares, 0)
+        self.powers += sums.powers[1:] * [[weight], [weight**2]]
+        self.n_draws += n_draws
+        self.weights += weight * sums.draws
+        self.accounts = self.accounts + weight * sums.accounts
+        self.common += weight * (sums.common + np.outer(sums.draws, known))
+        self.shares += weight * np.outer(sums.draws, shares)
+
+    def terms_a_player(self) -> np.ndarray:
+        """By class: how many terms a player has had, where one far below the rest hardly counts."""
+        first, second = self.powers
+        endless = np.full(len(self.sizes), np.inf)
+        return np.divide(first**2, second * self.sizes, endless, where=second > 0)
+
+    def estimate(self, ends: np.ndarray, n_fits: int, n_failures: int) -> Estimate:
+        """`ends` are as in `Sums`, over all rounds."""
+        n_players = len(self.classes)
+        baseline, score = self.sampling.ends or _means(ends.sum(axis=1)).tolist()
+        values, variances = np.full(n_players, (score - baseline) / n_players), np.inf
+        if self.n_draws:
+            shares = self.shares.sum(axis=0)[self.classes] / self.work
+            values = self.totals / self.work + shares * (score - baseline)
+        if self._has_errors(ends):
+            variances = self._variances() + shares**2 * _variance_of_gain(ends)
+        return Estimate(
+            values=values,
+            stderr=np.sqrt(variances) + np.zeros(n_players),
+            baseline=baseline,
+            score=score,
+            n_fits=n_fits,
+            n_failures=n_failures,
+            converged=False,
+            replicates=self._replicates(ends),
+        )
+
+    def _has_errors(self, ends: np.ndarray) -> bool:
+        has_ends = self.sampling.ends is not None or np.count_nonzero(ends[1, :, 0]) > 1
+        return bool(has_ends and np.count_nonzero(self.weights) > 1)
+
+    def _variances(self) -> np.ndarray:
+        """A player's own, since a pooled one misleads for rare kinds of player.
+
+        A player with only tiny terms may just have missed the large ones, so none counts as less
+        than a couple of terms of the size that is usual in its class.
+        """
+        usual = np.bincount(self.classes, self.variances) / self.sizes
+        least = usual * MISSED_TERMS / (MISSED_TERMS + self.terms_a_player())
+        return np.maximum(self.variances, least[self.classes]) / self.work**2
+
+    def _replicates(self, ends: np.ndarray) -> np.ndarray | None:
+        """The accounts' totals, with each replicate of the draws left out in turn."""
+        accounts = self.sampling.accounts
+        if accounts is None:
+            return None
+        members = np.zeros((len(self.sizes), accounts.max() + 1))
+        np.add.at(members, (self.classes, accounts), 1)
+        if not self._has_errors(ends):
+            return np.full((N_REPLICATES, members.shape[1]), np.nan)
+        baseline, score = self.sampling.ends or _means(ends.sum(axis=1, keepdims=True) - ends)
+        gains = np.reshape(score - baseline, (-1, 1))
+        common = _others(self.common) + gains * _others(self.shares)
+        return (_others(self.accounts) + common @ members) / _others(self.weights)[:, None]
 
 
-def _replicates(sums: Sums, sampling: Sampling) -> np.ndarray | None:
-    if sampling.accounts is None:
-        return None
-    totals = leave_one_replicate_out(sums.accounts, sampling.centred)
-    n_whole = sums.accounts.reached[:, -1]
-    if n_whole.sum() < 2:
-        return np.full_like(totals, np.nan)
-    if sampling.ends is None:
-        gains = sums.ends[:, 1] - sums.ends[:, 0]
-        gain = ((gains.sum() - gains) / (n_whole.sum() - n_whole))[:, None]
-    else:
-        gain = sampling.ends[1] - sampling.ends[0]
-    return totals + gain * np.bincount(sampling.accounts) * sampling.share_of_gain(
-        len(sampling.accounts)
-    )
+def _others(by_replicate: np.ndarray) -> np.ndarray:
+    return by_replicate.sum(axis=0) - by_replicate
+
+
+def _means(moments: np.ndarray) -> np.ndarray:
+    return moments[..., 1] / np.maximum(moments[..., 0], 1)
+
+
+def _variance_of_gain(ends: np.ndarray) -> float:
+    counts, totals, squares = ends.sum(axis=1).T
+    if not counts.all():
+        return 0.0
+    return float(np.maximum((squares - totals**2 / counts) / (counts * (counts - 1)), 0).sum())

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dataworth.base.checks import check_choice
 from dataworth.base.methods import METHODS
 from dataworth.compute.engine import Engine
@@ -20,12 +22,15 @@ class Setup:
 
     `ends` are the worths of nobody and of everybody, unless the game is random. `pace` is real
     seconds an estimated second, where it was measured. `notes` go into the result.
+    `classes` and `restarts` are as in `Sampling`.
     """
 
     game: Any
     ends: tuple[float, float] | None = None
     pace: float | None = None
     notes: tuple[str, ...] = ()
+    classes: np.ndarray | None = None
+    restarts: bool = False
 
 
 class GameMaker(NamedTuple):

@@ -1,6 +1,7 @@
 """The game in which the user's model is fitted on each coalition of rows."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from dataworth.base.logs import logger
@@ -20,16 +21,27 @@ def _make(estimator: Any, metric: Metric, plan: Plan) -> Setup:
     with one_thread():
         by_row = _checked_game(estimator, metric, plan, n_rows)
         ends = metric.baseline, by_row.worth_of_first(n_rows)
-        pace = _measure_pace(by_row)
+        setup = _setup(by_row, plan)
     for note in by_row.notes:
         logger.warning(note)
-    return Setup(by_row.of_groups(plan.members), ends, pace, notes=by_row.notes)
+    return replace(setup, ends=ends, notes=by_row.notes)
 
 
 def _sketch(estimator: Any, metric: Metric, plan: Plan) -> Setup:
     with one_thread():
         by_row = _checked_game(estimator, metric, plan, min(metric.problem.n_rows, ROWS_TIMED))
-        return Setup(by_row.of_groups(plan.members), pace=_measure_pace(by_row))
+        return _setup(by_row, plan)
+
+
+def _setup(by_row: RowGame, plan: Plan) -> Setup:
+    problem = by_row.metric.problem
+    return Setup(
+        by_row.of_groups(plan.members),
+        pace=_measure_pace(by_row),
+        classes=problem.y if problem.n_classes and plan.members is None else None,
+        # A classifier's kernel can start from any prefix, but ridge updates row by row.
+        restarts=bool(problem.n_classes),
+    )
 
 
 def _checked_game(estimator: Any, metric: Metric, plan: Plan, n_rows: int) -> RowGame:

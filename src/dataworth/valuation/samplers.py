@@ -3,15 +3,13 @@
 from dataclasses import replace
 
 from dataworth.compute.engine import Engine
-from dataworth.shapley.allocation import FEW_PLAYERS_PILOT, MIN_WHOLE, truncates
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import enumerate_values
-from dataworth.shapley.rounds import sample_values
+from dataworth.shapley.forecast import expected_work
+from dataworth.shapley.rounds import FEW_PLAYERS_PILOT, sample_values
+from dataworth.shapley.sampling import Sampling
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Sampler, Setup
-
-# About what precision 0.1 takes, beyond the whole permutations; most are on few rows.
-FITS_A_PLAYER, USUAL_DEPTH = 500, 50
 
 
 def _enumerate(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
@@ -23,24 +21,25 @@ def _enumeration_seconds(setup: Setup, plan: Plan) -> float:
     return 2**n_players * setup.game.cost(n_players) / n_players
 
 
-def _sample(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
-    game, sampling = setup.game, replace(plan.sampling, ends=setup.ends)
+def _sampling(setup: Setup, plan: Plan) -> Sampling:
+    game, sampling = setup.game, plan.sampling
     if setup.ends is None and sampling.truncation == "tolerance":
         # A random game has no V(D) to come close to, and runs whole permutations.
         sampling = replace(sampling, truncation="none")
     # Prefixes pay where a fit is carried along them.
-    sampling = replace(
-        sampling, subsets=not game.carries_fit and truncates(sampling, game.n_players)
+    subsets = not game.carries_fit and sampling.truncates(game.n_players)
+    return replace(
+        sampling, ends=setup.ends, classes=setup.classes, subsets=subsets, restarts=setup.restarts
     )
-    return sample_values(game, sampling, replace(plan.stopping, pace=setup.pace or 1), engine)
+
+
+def _sample(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
+    stopping = replace(plan.stopping, pace=setup.pace or 1)
+    return sample_values(setup.game, _sampling(setup, plan), stopping, engine)
 
 
 def _sampling_seconds(setup: Setup, plan: Plan) -> float:
-    game, n_players, stopping = setup.game, setup.game.n_players, plan.stopping
-    whole, depth = game.cost(n_players), min(n_players, USUAL_DEPTH)
-    n_fits = FITS_A_PLAYER * n_players * (0.1 / max(stopping.precision, 1e-9)) ** 2
-    n_fits = min(n_fits, stopping.fit_limit(n_players))
-    return min(MIN_WHOLE, n_fits / n_players) * whole + n_fits * game.cost(depth) / depth
+    return expected_work(setup.game, _sampling(setup, plan), plan.stopping)[1]
 
 
 ENUMERATING = Sampler(_enumerate, _enumeration_seconds)

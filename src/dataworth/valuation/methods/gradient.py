@@ -21,7 +21,8 @@ def _check(model: Any, n_players: int, grouped: bool) -> None:
 
 def _make(model: Any, metric: Metric, plan: Plan) -> Setup:
     game = gradient_game(model, metric, plan.learning_rate, plan.sampling.seed)
-    return Setup(game, notes=game.notes)
+    classes = metric.problem.y if metric.problem.n_classes else None
+    return Setup(game, notes=game.notes, classes=classes)
 
 
 def _sketch(model: Any, metric: Metric, plan: Plan) -> Setup:
