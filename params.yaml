@@ -58,7 +58,7 @@ model:
   uri: null
 
 valuation:
-  # Any of tmc, gradient, exact, loo, knn and beta. [] turns valuation off.
+  # Any of auto, tmc, pooled, gradient, exact, loo, knn and beta. [] turns valuation off.
   methods: ["tmc", "gradient"]
   # A scikit-learn scorer name. Unset: roc_auc for classes, r2 for numbers.
   metric: null

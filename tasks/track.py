@@ -99,7 +99,7 @@ def _tags(record: dict[str, Any]) -> dict[str, Any]:
 
 def _metrics(record: dict[str, Any], out: Path) -> list[Metric]:
     points = [
-        (f"{stage.removeprefix('value-')}.{name}", value, 0)
+        (f"{outcome.get('label') or stage}.{name}", value, 0)
         for stage, outcome in record["stages"].items()
         for name, value in outcome["metrics"].items()
     ]

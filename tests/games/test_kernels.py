@@ -12,6 +12,7 @@ from sklearn.metrics import brier_score_loss, get_scorer, log_loss, roc_auc_scor
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from dataworth.games.learner import RowGame
+from dataworth.games.learners import refit
 from dataworth.games.learners.choose import KERNELS, linear_learner, row_game
 from dataworth.games.learners.kernels import linear
 from dataworth.games.learners.kernels.ridge.direct import solve
@@ -84,7 +85,7 @@ def plain_learner(estimator, data, metric):
     X, y = DATA[data]()
     task = "regression" if "regression" in data else "classification"
     problem = make_problem(X[:N_ROWS], y[:N_ROWS], X[N_ROWS:], y[N_ROWS:], task)
-    return RefitLearner(estimator, make_metric(metric, problem), finite=True)
+    return refit.plain_learner(estimator, make_metric(metric, problem), seed=0)
 
 
 def scikit_learn_worth(estimator, metric, rows):
@@ -175,7 +176,7 @@ def unchecked_game(plain):
 
 def kernel_game(estimator, data, metric):
     plain = plain_learner(estimator, data, metric)
-    return unchecked_game(NeverCalled(estimator, plain.metric, True))
+    return unchecked_game(NeverCalled(**vars(plain)))
 
 
 @pytest.mark.parametrize(("estimator", "data", "metric"), CASES, ids=str)
@@ -245,7 +246,9 @@ def without_each(estimator, X, y, n_rows, metric):
     task = "regression" if metric == "r2" else "classification"
     bound = make_metric(metric, make_problem(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], task))
     orders = np.array([np.delete(np.arange(n_rows), row) for row in range(n_rows)], np.int32)
-    return unchecked_game(NeverCalled(estimator, bound, True)), orders
+    return unchecked_game(
+        NeverCalled(**vars(refit.plain_learner(estimator, bound, seed=0)))
+    ), orders
 
 
 @pytest.mark.parametrize("stored", [np.array, sparse.csr_array])
@@ -311,7 +314,7 @@ def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
     X = np.column_stack([rng.integers(0, 2, 24), np.r_[np.full(20, level), 1 - level, 1, 0, 1]])
     y = np.r_[0, 1, rng.integers(0, 2, 22)]
     metric = make_metric("roc_auc", make_problem(X, y, X_valid, y_valid, "classification"))
-    game = row_game(RefitLearner(LogisticRegression(), metric, True))
+    game = row_game(refit.plain_learner(LogisticRegression(), metric, seed=0))
     found = game.worths(np.arange(24, dtype=np.int32)[None], 2, rng)[0]
     slopes = np.array([np.cov(X[:size, 0], y[:size])[0, 1] for size in range(2, 21)])
     clear = np.flatnonzero(np.abs(slopes) > 1e-9)

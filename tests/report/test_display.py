@@ -5,7 +5,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import dataworth
-from dataworth.base.words import METHODS, number, percent
+from dataworth.base.methods import METHODS
+from dataworth.base.words import number, percent
 from dataworth.display.plots import plot_curves
 from dataworth.display.style import to_png
 from dataworth.report.findings import cleaning_findings
@@ -69,7 +70,7 @@ def test_numbers_are_written_for_readers():
 
 
 def test_every_method_gets_a_curve_of_its_own_beside_random():
-    orders = [*METHODS.values(), "Suspects", "Random"]
+    orders = [*(one.title for name, one in METHODS.items() if name != "auto"), "Suspects", "Random"]
     curves = pd.DataFrame({"order": orders, "share": 0.0, "score": 0.5})
     lines = plot_curves(curves, "Title", "x", "y").axes[0].lines
     assert [line.get_label() for line in lines] == orders

@@ -173,7 +173,7 @@ def test_groups_may_be_pairs_of_labels():
         ({"model": RandomForestClassifier(), "method": "knn"}, "use 'tmc'"),
         ({"model": RandomForestClassifier(), "method": "gradient"}, "tmc"),
         ({"method": "exact"}, "use 'tmc'"),
-        ({"method": "shap"}, "use one of tmc"),
+        ({"method": "shap"}, "use one of auto, tmc"),
         ({"precision": -1}, "precision"),
         ({"method": "gradient", "learning_rate": 0}, "learning_rate is 0"),
         ({"method": "gradient", "learning_rate": np.nan}, "learning_rate is nan"),

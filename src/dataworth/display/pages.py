@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from dataworth.base.methods import method_name
+from dataworth.base.methods import caveat, is_biased, method_name
 from dataworth.base.words import count, is_finite, number, percent
 
 
@@ -21,7 +21,7 @@ def environment(package: str) -> Environment:
         auto_reload=False,
     )
     pages.filters.update(number=number, percent=percent, count=count)
-    pages.globals.update(method_name=method_name)
+    pages.globals.update(method_name=method_name, caveat=caveat, is_biased=is_biased)
     pages.tests.update(finite=is_finite)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return pages

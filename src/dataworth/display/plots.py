@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.methods import method_name
+from dataworth.base.methods import method_name, with_caveat
 from dataworth.base.words import metric_name
 from dataworth.display import style
 from dataworth.display.style import new_chart, plain
@@ -23,8 +23,8 @@ def plot_values(values: pd.Series, stderr: pd.Series, title: str, unit: str) -> 
     return (plot_bars if len(values) <= MOST_BARS else plot_ranked)(values, stderr, title, unit)
 
 
-def values_title(method: str, converged: bool, subject: str = "values") -> str:
-    return f"{method_name(method)} {subject}" + ("" if converged else " (not converged)")
+def values_title(method: str, converged: bool, precision: float, subject: str = "values") -> str:
+    return with_caveat(f"{method_name(method)} {subject}", method, converged, precision)
 
 
 def value_unit(metric: str) -> str:

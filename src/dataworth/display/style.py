@@ -30,6 +30,8 @@ LINES: list[dict[str, Any]] = [
     {"color": INK, "linestyle": (0, (1, 3)), "marker": "x", "markersize": 4},
     {"color": "#8a6d00", "linestyle": (0, (5, 1, 1, 1, 1, 1)), "marker": "P", "markersize": 4},
     {"color": "#a8326b", "linestyle": (0, (2, 2)), "marker": "*", "markersize": 5},
+    {"color": "#17767f", "linestyle": (0, (8, 2)), "marker": "<", "markersize": 3.5},
+    {"color": "#7a4a21", "linestyle": (0, (3, 1, 1, 3)), "marker": "+", "markersize": 4.5},
 ]
 POSITIVE_BAR: dict[str, Any] = {"facecolor": BAND, "edgecolor": POSITIVE, "linewidth": 0.7}
 NEGATIVE_BAR: dict[str, Any] = {

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dataworth.base.files import FORMAT, write_json
 from dataworth.base.intervals import Z_95
+from dataworth.base.methods import METHODS
 from dataworth.base.words import count
 from dataworth.pipeline.outputs import RECORD_FILE, read_published
 from dataworth.settings.root import RESULT_SECTIONS, flatten
@@ -40,7 +41,7 @@ def write_changes(old: Path, new: Path) -> None:
         "validation_changed": len({frozenset(_contents(one.valid)) for one in datasets}) > 1,
         "settings": _differences(_settings(before), _settings(after)),
         "scores": _differences(_scores(old), _scores(new)),
-        "moved": _moved(old, new, rows.dropna(), after["settings"]["valuation"]["methods"]),
+        "moved": _moved(old, new, rows.dropna()),
         "amounts": [
             {"provider": provider, **amounts}
             for provider, amounts in _differences(_amounts(old), _amounts(new)).items()
@@ -121,14 +122,14 @@ def _violations(folder: Path) -> dict[tuple[str, ...], dict[str, Any]]:
     return {(one["kind"], one["protected"], *sorted(one["inputs"])): one for one in found}
 
 
-def _moved(old: Path, new: Path, pairs: pd.DataFrame, methods: list[str]) -> dict[str, Any]:
+def _moved(old: Path, new: Path, pairs: pd.DataFrame) -> dict[str, Any]:
     """Rows whose 95% intervals in the two runs do not meet, largest move first."""
     before, after = (pd.read_parquet(folder / "values.parquet") for folder in (old, new))
     both = pairs.merge(before.add_prefix("old_"), left_on="old_id", right_on="old_row_id").merge(
         after.add_prefix("new_"), left_on="new_id", right_on="new_row_id"
     )
     moved = {}
-    for method in filter(before.columns.__contains__, methods):
+    for method in [name for name in after if name in METHODS and name in before]:
         rows = pd.DataFrame(
             {"row_id": both.new_id, "before": both[f"old_{method}"], "after": both[f"new_{method}"]}
         )

@@ -31,7 +31,7 @@ def run_step(plan: RunPlan, run: Run, step: Step) -> bool:
     notes = list(outcome.notes)
     if run.settings.tracking.enabled:
         notes += _save_models(outcome.models, folder / MODELS_FOLDER)
-    shown = {"summary": outcome.summary, "notes": notes}
+    shown = {"summary": outcome.summary, "notes": notes, "label": outcome.label}
     seal_stage(folder, {**shown, "gate": outcome.gate, "metrics": outcome.metrics})
     return True
 
@@ -42,7 +42,10 @@ def _result(plan: RunPlan, stage: Stage, reader: str) -> Any:
         for step in plan.steps.values()
         if step.stage is stage
     }
-    return results if stage.each else results.get("")
+    if not stage.each:
+        return results.get("")
+    # Under the name of the method that ran, which `auto` chooses only once the rows are read.
+    return {getattr(result, "method", name): result for name, result in results.items()}
 
 
 def _save_models(models: dict[str, Any], folder: Path) -> list[str]:

@@ -63,6 +63,7 @@ class Outcome:
     """`summary` and `notes` are shown in the terminal; `metrics` and `models` go to MLflow.
 
     `gate` says why the run must end with status 3, once all its outputs are written.
+    `label` stands for the stage's name in MLflow.
     """
 
     summary: list[str] = field(default_factory=list)
@@ -70,3 +71,4 @@ class Outcome:
     gate: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     models: dict[str, Any] = field(default_factory=dict)
+    label: str | None = None

@@ -18,6 +18,14 @@ def payer(settings: Settings) -> str | None:
     return paying_method(settings.valuation.methods, settings.valuation.truncation)
 
 
+def _methods(settings: Settings) -> list[str]:
+    """Where `auto` pays, it is `tmc`."""
+    methods = settings.valuation.methods
+    if payer(settings) == "tmc":
+        methods = tuple("tmc" if method == "auto" else method for method in methods)
+    return list(dict.fromkeys(methods))
+
+
 def _data_to_read(settings: Settings) -> dict[str, Any]:
     return settings.data_to_read().model_dump(mode="json")
 
@@ -52,7 +60,7 @@ STAGES = (
     Stage(
         "value",
         "value:value",
-        each=lambda settings: settings.valuation.methods,
+        each=_methods,
         # With a budget, the rows are screened first and the payer samples until shares are settled.
         reads=(*_MODEL, "valuation", "payout", payer),
         ignores=("valuation.methods", "payout.budget", "payout.currency", "payout.decimals"),

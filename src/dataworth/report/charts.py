@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from dataworth.base.methods import method_name
 from dataworth.base.words import metric_name
 from dataworth.display import plots
 from dataworth.display.style import plain
@@ -24,7 +23,7 @@ def draw_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
         yield from _value_charts(outputs)
     sampled = outputs.convergence[np.isfinite(outputs.convergence["precision"].astype(float))]
     histories = {
-        _label(outputs, method): history
+        outputs.label(method): history
         for method, history in sampled.groupby("method", sort=False)
         if history["precision"].any()
     }
@@ -39,23 +38,18 @@ def draw_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
 
 def _value_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
     method, values = outputs.methods[0], outputs.values
-    converged = outputs.metrics[method]["converged"]
+    state = outputs.metrics[method]["converged"], outputs.metrics[method]["precision"]
     unit = plots.value_unit(outputs.metrics[method]["metric"])
     if outputs.row_methods:
-        title = plots.values_title(method, converged)
+        title = plots.values_title(method, *state)
         yield "values", plots.plot_distribution(values[method], title, unit)
-        title = plots.values_title(method, converged, "values in order")
+        title = plots.values_title(method, *state, "values in order")
         yield "ranked", plots.plot_ranked(values[method], values[f"{method}_stderr"], title, unit)
     if len(outputs.row_methods) > 1:
         second = outputs.methods[1]
-        labels = (f"{_label(outputs, name)} value" for name in (method, second))
+        labels = (f"{outputs.label(name)} value" for name in (method, second))
         yield "agreement", plots.plot_agreement(values[method], values[second], *labels)
     if len(outputs.providers):
         totals = outputs.providers.set_index("provider")
-        title = plots.values_title(method, converged, "totals by provider")
+        title = plots.values_title(method, *state, "totals by provider")
         yield "providers", plots.plot_bars(totals[method], totals[f"{method}_stderr"], title, unit)
-
-
-def _label(outputs: Outputs, method: str) -> str:
-    converged = outputs.metrics[method]["converged"]
-    return method_name(method) + ("" if converged else " (not converged)")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.methods import method_name
+from dataworth.base.methods import is_biased, method_name
 from dataworth.base.words import count, listing, metric_name, money, number, percent
 from dataworth.market.records import PayoutRecord
 from dataworth.report.outputs import Outputs, Record
@@ -23,7 +23,7 @@ class Takeaway:
 
 def find(outputs: Outputs) -> list[Takeaway]:
     """Warnings come first, since they qualify the rest."""
-    found = [*_unconverged(outputs), *_model(outputs)]
+    found = [*_unconverged(outputs), *_pooled(outputs), *_model(outputs)]
     if outputs.row_methods:
         found.append(_values(outputs))
     if outputs.methods and len(outputs.providers) > 1:
@@ -55,7 +55,20 @@ def _unconverged(outputs: Outputs) -> list[Takeaway]:
             warning=True,
         )
         for method in outputs.methods
-        if not outputs.metrics[method]["converged"]
+        if not outputs.metrics[method]["converged"] and not is_biased(method)
+    ]
+
+
+def _pooled(outputs: Outputs) -> list[Takeaway]:
+    return [
+        Takeaway(
+            "convergence",
+            f"{outputs.label(method)} values are estimates that like rows share, and are not "
+            f"unbiased. They took {count(outputs.metrics[method]['n_fits'], 'fit')}; a larger "
+            "valuation.max_fits lowers the error.",
+            warning=True,
+        )
+        for method in filter(is_biased, outputs.methods)
     ]
 
 

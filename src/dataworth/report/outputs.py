@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dataworth.base.methods import METHODS, method_name, with_caveat
 from dataworth.market.records import PayoutRecord
 from dataworth.tables.table import Dataset, read_dataset
 
@@ -32,8 +33,13 @@ class Outputs:
 
     @property
     def methods(self) -> list[str]:
-        """In the user's order. The first one leads the report."""
-        return self.run["settings"]["valuation"]["methods"]
+        """In the user's order, with what `auto` chose in its place. The first leads the report."""
+        return [name for name in self.metrics if name in METHODS]
+
+    def label(self, method: str) -> str:
+        """The method's name, with any words that must stand beside its values."""
+        state = self.metrics[method]["converged"], self.metrics[method]["precision"]
+        return with_caveat(method_name(method), method, *state)
 
     @property
     def row_methods(self) -> list[str]:

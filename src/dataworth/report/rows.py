@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.methods import method_name
 from dataworth.base.words import number, percent
 from dataworth.report.findings import effects
 from dataworth.report.outputs import Outputs, Record
@@ -34,10 +33,9 @@ def row_table(outputs: Outputs) -> Record:
     if outputs.row_methods:
         values = outputs.values.set_index("row_id").loc[train.row_ids]
         for method in outputs.methods:
-            mark = "" if outputs.metrics[method]["converged"] else " (not converged)"
             usual = partial(number, digits=2, like=values[method].abs().median())
             signed = partial(usual, signed=True)
-            columns.append(_column(method_name(method) + mark, values[method], signed))
+            columns.append(_column(outputs.label(method), values[method], signed))
             if values[f"{method}_stderr"].any():
                 columns.append(_column("± (95%)", Z_95 * values[f"{method}_stderr"], usual))
             if method == outputs.methods[0]:

@@ -56,7 +56,7 @@ def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
         )
     for method in methods:
         if method in ("auto", *PAYABLE_METHODS):
-            return method
+            return "tmc" if method == "auto" else method
     raise InputError(
         f"A payout needs values that add up, which {', '.join(methods) or 'no method'} cannot "
         f"give; add one of {', '.join(PAYABLE_METHODS)} to the valuation methods."

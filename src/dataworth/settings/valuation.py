@@ -16,7 +16,7 @@ else:
 
 class ValuationSettings(Section):
     methods: tuple[MethodName, ...] = Field(
-        ("tmc",),
+        ("auto",),
         description=f"Any of {listing(METHODS, len(METHODS))}. [] turns valuation off.",
     )
     metric: str | None = Field(

@@ -12,13 +12,17 @@ MAX_ACCOUNTS = 20_000
 
 
 def check_refittable(model: Any, n_players: int, grouped: bool) -> None:
+    check_fits_itself(model, grouped)
+    check_few_enough(n_players)
+
+
+def check_fits_itself(model: Any, grouped: bool) -> None:
     if is_torch_module(model):
         ungrouped = ", with `accounts` in place of `groups`" if grouped else ""
         raise InputError(
             f"A torch module has no fit of its own: value it with method 'gradient'{ungrouped}."
         )
     check_is_model(model)
-    check_few_enough(n_players)
 
 
 def check_is_model(model: Any) -> None:

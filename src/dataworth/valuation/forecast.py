@@ -1,6 +1,7 @@
 """Warn of a long valuation at once, since even its first round takes a while."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from dataworth.base.errors import FitError, InputError
 from dataworth.base.logs import logger
 from dataworth.base.words import describe_duration
 from dataworth.games.metrics.metric import Metric
+from dataworth.valuation.methods.auto import choose_method
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Setup, recipe_for
 
@@ -19,17 +21,27 @@ def forecast(estimator: Any, metric: Metric, plan: Plan) -> None:
     """Warn before anything else is set up, for a caller whose engine is slow to start."""
     # A model that cannot be fitted is refused, in better words, by the fit on all rows.
     with suppress(InputError, FitError):
-        warn_if_long(recipe_for(plan.method).game.sketch(estimator, metric, plan), plan)
+        setup = recipe_for(plan.method).game.sketch(estimator, metric, plan)
+        reasons: tuple[str, ...] = ()
+        if plan.method == "auto":
+            method, reasons = choose_method(setup, plan)
+            plan = replace(plan, method=method)
+        warn_if_long(setup, plan, reasons)
 
 
-def warn_if_long(setup: Setup, plan: Plan) -> None:
+def warn_if_long(setup: Setup, plan: Plan, reasons: tuple[str, ...] = ()) -> None:
+    """`reasons` say why this method was chosen."""
     seconds = recipe_for(plan.method).sampler.forecast(setup, plan) * (setup.pace or 1)
     seconds = min(seconds, plan.stopping.max_seconds or np.inf)
     if seconds > LONG_RUN_SECONDS:
-        logger.warning(
-            "Method %r will take roughly %s on one core. Faster: %smore workers, a looser "
-            "precision, or groups as the players.",
-            plan.method,
-            describe_duration(seconds),
-            "a logistic, ridge or naive Bayes model, " if setup.pace else "",
-        )
+        warning = f"Method {plan.method!r} will take roughly {describe_duration(seconds)}"
+        logger.warning(" ".join([*reasons, f"{warning} on one core. Faster: {_faster(plan)}."]))
+
+
+def _faster(plan: Plan) -> str:
+    if plan.method == "pooled":
+        return "more workers, or a limit in max_fits or max_seconds"
+    if plan.members is not None:
+        return "more workers, or a looser precision"
+    pooled = "" if plan.stopping.until else "method 'pooled', "
+    return f"{pooled}more workers, a looser precision, or groups as the players"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
+from dataworth.base.methods import is_biased
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,12 +49,15 @@ class ValueResult:
         frame = self.values.to_frame("value")
         values, stderr = self.values.to_numpy(), self.stderr.to_numpy()
         low, high = values - Z_95 * stderr, values + Z_95 * stderr
-        return frame.assign(stderr=stderr, low=low, high=high, converged=self.converged)
+        frame = frame.assign(stderr=stderr, low=low, high=high, converged=self.converged)
+        if is_biased(self.method):
+            frame[f"{self.method}_error"] = self.precision
+        return frame
 
     def plot(self) -> "Figure":
         from dataworth.display.plots import plot_values, value_unit, values_title
 
-        title = values_title(self.method, self.converged)
+        title = values_title(self.method, self.converged, self.precision)
         return plot_values(self.values, self.stderr, title, value_unit(self.metric))
 
     def _repr_html_(self) -> str:
@@ -63,6 +67,8 @@ class ValueResult:
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT CONVERGED"
+        if is_biased(self.method):
+            state = "not unbiased"
         headline = (
             f"ValueResult({self.method}, {len(self.values):,} values, {self.metric} "
             f"{self.baseline:.4g} to {self.score:.4g}, precision {self.precision:.3f} "

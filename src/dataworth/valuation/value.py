@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,10 @@ from dataworth.shapley.sampling import Sampling, Truncation
 from dataworth.shapley.stopping import Stopping
 from dataworth.tables.alignment import Labelling, label_rows, row_index
 from dataworth.tables.task import check_task
+from dataworth.valuation.cautions import cautions_about
 from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS
 from dataworth.valuation.forecast import warn_if_long
+from dataworth.valuation.methods.auto import choose_method
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import recipe_for
 from dataworth.valuation.result import Totals, ValueResult
@@ -34,7 +36,7 @@ def value(
     X_valid: Any,
     y_valid: Any,
     *,
-    method: str = "tmc",
+    method: str = "auto",
     metric: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
@@ -114,11 +116,16 @@ def value(
 
     scorer = make_metric(metric, problem)
     setup = recipe.game.make(estimator, scorer, plan)
+    reasons: tuple[str, ...] = ()
+    if method == "auto":
+        method, reasons = choose_method(setup, plan)
+        plan, recipe = replace(plan, method=method), recipe_for(method)
+        recipe.check(estimator, len(players), grouping is not None)
     if engine is None:
-        warn_if_long(setup, plan)
+        warn_if_long(setup, plan, reasons)
     workers = engine or local_engine(n_jobs, threads=setup.game.releases_gil)
     estimate = recipe.sampler.estimate(setup, plan, workers)
-    cautions = _cautions(estimate, scorer.name)
+    cautions = cautions_about(estimate, scorer.name)
     if engine is None:
         for caution in cautions:
             # With no precision asked for, running into the limit is the plan.
@@ -135,7 +142,7 @@ def value(
         method=method,
         metric=recipe.metric or scorer.name,
         n_failures=estimate.n_failures,
-        notes=[*cautions, *setup.notes],
+        notes=[*cautions, *reasons, *setup.notes],
         history=pd.DataFrame(rounds, columns=["round", "n_fits", "precision"]),
         totals=None if ledger is None else _totals(estimate, ledger),
     )
@@ -190,24 +197,3 @@ def _totals(estimate: Estimate, ledger: Labelling) -> Totals:
     return Totals(
         pd.Series(totals, names), pd.Series(stderr, names), pd.DataFrame(replicates, columns=names)
     )
-
-
-def _cautions(estimate: Estimate, metric: str) -> list[str]:
-    cautions = []
-    if not estimate.converged:
-        cautions.append(
-            f"Not converged: a limit on fits or time stopped sampling after {estimate.n_fits:,} "
-            f"fits, at precision {estimate.precision:.3f}."
-        )
-    if estimate.negligible:
-        cautions.append("The values cannot be told from zero.")
-    if estimate.score <= estimate.baseline and metric != "group_gap":
-        cautions.append(
-            "The model does no better than a constant, so its rows have no worth to share."
-        )
-    if estimate.n_failures:
-        cautions.append(
-            f"The model failed on {estimate.n_failures:,} small subsets, "
-            "which count as a constant prediction."
-        )
-    return cautions

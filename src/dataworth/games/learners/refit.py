@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import sklearn
 from joblib import parallel_config
-from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import FitError, InputError
+from dataworth.games.learners.costs.model import Costs, model_costs
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.metrics.predictions import Widened
 from dataworth.models.adapters import final_step, fit_model, parts_of, unfitted
@@ -44,6 +44,7 @@ class RefitLearner:
     estimator: Any
     metric: Metric
     finite: bool
+    costs: Costs
     trainer: Trainer | None = None
     config: dict[str, Any] = field(default_factory=sklearn.get_config)
 
@@ -51,13 +52,7 @@ class RefitLearner:
     releases_gil = False
 
     def cost(self, depth: int) -> float:
-        steps = self.estimator if isinstance(self.estimator, Pipeline) else [self.estimator]
-        final = steps[-1]
-        members = getattr(final, "n_estimators", None) or 1
-        if "MLP" in type(final).__name__ or "Boosting" in type(final).__name__:
-            members = max(members, 40)
-        cells = self.metric.problem.n_columns * (depth / 2 + len(self.metric.problem.y_valid) / 10)
-        return depth * members * (6e-4 * len(steps) + 2e-8 * min(cells, 1e3 * depth))
+        return self.costs.of_prefixes(depth)
 
     @contextmanager
     def lean(self) -> Iterator[None]:
@@ -183,4 +178,6 @@ class RefitLearner:
 
 
 def plain_learner(estimator: Any, metric: Metric, seed: int) -> RefitLearner:
-    return RefitLearner(unfitted(estimator, seed), metric, metric.problem.is_numeric())
+    estimator = unfitted(estimator, seed)
+    costs = model_costs(estimator, metric)
+    return RefitLearner(estimator, metric, metric.problem.is_numeric(), costs)

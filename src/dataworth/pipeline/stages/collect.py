@@ -8,6 +8,7 @@ import pandas as pd
 
 from dataworth.base.files import write_json
 from dataworth.base.intervals import Z_95
+from dataworth.base.methods import caveat, is_biased
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.tables.export import write_csv
@@ -38,7 +39,7 @@ def collect(
     columns = ["method", "round", "n_fits", "precision"]
     pd.DataFrame(rounds, columns=columns).to_csv(folder / "convergence.csv", index=False)
     metrics = {
-        method: {name: getattr(result, name) for name in _MEASURES}
+        method: {name: getattr(result, name) for name in (*_MEASURES, "method")}
         for method, result in valuations.items()
     }
     metrics["model"] = scores
@@ -54,7 +55,13 @@ def collect(
 
 def _columns(result: ValueResult, values: object, stderr: object) -> dict[str, object]:
     method = result.method
-    return {method: values, f"{method}_stderr": stderr, f"{method}_converged": result.converged}
+    columns = {method: values, f"{method}_stderr": stderr, f"{method}_converged": result.converged}
+    return columns | ({f"{method}_error": result.precision} if is_biased(method) else {})
+
+
+def _caveat(result: ValueResult) -> str:
+    words = caveat(result.method, result.converged, result.precision)
+    return words if is_biased(result.method) else words.upper()
 
 
 def _by_row(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
@@ -88,6 +95,8 @@ def _headline(result: ValueResult) -> str:
     line += f"{result.score:.4f} with all"
     if len(result.history):
         line += f"; precision {result.precision:.3f} after {result.n_fits:,} fits"
+    if is_biased(result.method):
+        return f"{line}. Not unbiased: {_caveat(result)}."
     return f"{line}." if result.converged else f"{line}. NOT CONVERGED."
 
 
@@ -102,7 +111,7 @@ def _extremes(
         parts = {f"Best {noun}": ranked.head(n_shown), f"Worst {noun}": ranked.tail(n_shown)}
     lines = []
     for title, part in parts.items():
-        mark = "" if result.converged else ", NOT CONVERGED"
+        mark = _caveat(result) and f", {_caveat(result)}"
         lines += ["", f"{title} by {method} value, with 95% intervals{mark}:"]
         labels = ["  ".join(row.dropna()) for _, row in part[names].iterrows()]
         width = max(map(len, labels))

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from dataworth.base.errors import InputError
+from dataworth.base.methods import is_biased
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
 from dataworth.market.checks import check_provider_count
+from dataworth.models.adapters import without_frozen_steps
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.pipeline.stages.results import write_result
@@ -21,10 +23,11 @@ def value(run: Run, folder: Path, method: str) -> Outcome:
     result = run.value(method)
     write_result(result, folder)
     measures = ("score", "baseline", "converged", "n_fits", "n_failures")
-    return Outcome(
-        notes=[f"{method}: {note}" for note in result.notes],
-        metrics={name: float(getattr(result, name)) for name in measures},
-    )
+    metrics = {name: float(getattr(result, name)) for name in measures}
+    if is_biased(result.method):
+        metrics["measured_error"] = result.precision
+    notes = [f"{result.method}: {note}" for note in result.notes]
+    return Outcome(notes=notes, metrics=metrics, label=result.method)
 
 
 def check(run: Run, method: str) -> None:
@@ -37,13 +40,15 @@ def check(run: Run, method: str) -> None:
                 "(data.provider), or a folder with one file a provider."
             )
         n_players = train.providers.nunique()
-    recipe_for(method).check(run.new_model()[-1], n_players, grouped)
+    recipe_for(method).check(without_frozen_steps(run.new_model()), n_players, grouped)
 
 
 def forecast(run: Run, method: str) -> None:
     valuation, train, valid = run.settings.valuation, run.dataset.train, run.dataset.valid
     rows = train.features, train.labels, valid.features, valid.labels
-    estimator, problem = prepare(run.new_model(), *rows, run.dataset.task, valuation.seed)
+    estimator, problem = prepare(
+        run.new_model(), *rows, run.dataset.task, valuation.seed, sample_weight=train.weights
+    )
     metric, members = make_metric(valuation.metric, problem), None
     if valuation.players == "providers":
         members = label_rows(train.providers, train.features.index, "groups").members()

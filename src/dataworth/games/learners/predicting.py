@@ -1,0 +1,208 @@
+"""Fits that also say how they predict the training rows, which is what pooled values read.
+
+The worths come from the game itself. Only the fitted models are borrowed on their way through it.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dataworth.games.learner import RowGame
+from dataworth.games.learners.kernels.gaussian_bayes import GaussianBayesKernel
+from dataworth.games.learners.kernels.linear import LinearLearner
+from dataworth.games.learners.kernels.logistic.kernel import LogisticKernel
+from dataworth.games.learners.kernels.logistic.span import SpanLearner
+from dataworth.games.learners.kernels.multinomial_bayes import MultinomialBayesKernel
+from dataworth.games.learners.kernels.ridge.kernel import RidgeKernel
+from dataworth.games.learners.refit import RefitLearner
+from dataworth.games.metrics.metric import Metric
+from dataworth.games.problem import SparseRows
+from dataworth.tables.alignment import take_rows
+
+# A matrix with more of its cells filled than this is multiplied faster as a dense one.
+DENSE_SHARE = 0.05
+
+
+class Fits(NamedTuple):
+    """`outputs` is by subset and row: the probability of the row's label, or for a regression its
+    target less the prediction, in standard deviations of the target.
+    """
+
+    worths: np.ndarray
+    outputs: np.ndarray
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Fits subsets of `rows`, and predicts them all. `table` and `labels` are of those rows."""
+
+    learner: Any
+    metric: Metric
+    rows: np.ndarray
+    table: Any
+    labels: np.ndarray
+
+    def among(self, chosen: np.ndarray) -> "Predictor":
+        """The same model in a smaller game, which has only these rows."""
+        table = take_rows(self.table, chosen)
+        return replace(self, rows=self.rows[chosen], table=table, labels=self.labels[chosen])
+
+    def seconds(self, size: int) -> float:
+        """Estimated, for one subset of this size."""
+        raise NotImplementedError
+
+    def fit(self, subsets: np.ndarray, is_late: Callable[[], bool]) -> Fits:
+        """Only of the first few subsets, if it grows late."""
+        raise NotImplementedError
+
+    def _worths(self, learner: Any, subsets: np.ndarray) -> np.ndarray:
+        sizes = np.full((len(subsets), 1), subsets.shape[1])
+        return RowGame(learner, self.metric).worths_of(self.rows[subsets], sizes)[:, 0]
+
+    def _fill_gaps(self, outputs: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+        """Where no model predicted, a constant does: the subset's shares of classes, or mean."""
+        labels, n_classes = self.labels, self.metric.problem.n_classes
+        for at in np.flatnonzero(~np.isfinite(outputs.sum(axis=1))):
+            known = labels[subsets[at]]
+            if n_classes:
+                outputs[at] = (np.bincount(known, minlength=n_classes) / len(known))[labels]
+            else:
+                outputs[at] = self._errors(known.mean())
+        return outputs
+
+    def _errors(self, predictions: Any) -> np.ndarray:
+        return (self.labels - predictions) / (self.labels.std() or 1)
+
+
+@dataclass(frozen=True)
+class _WatchedLearner(RefitLearner):
+    """Keeps each model that it has scored."""
+
+    seen: list[Any] = field(default_factory=list)
+
+    def observe_fitted(self, fitted: Any) -> np.ndarray:
+        observed = super().observe_fitted(fitted)
+        self.seen.append(fitted)
+        return observed
+
+
+class RefitPredictor(Predictor):
+    def seconds(self, size: int) -> float:
+        costs, n_rows = self.learner.costs, len(self.rows)
+        return costs.of_worth(size) + costs.of_predicting(size, n_rows) + 2e-4 + 2e-8 * n_rows
+
+    def fit(self, subsets: np.ndarray, is_late: Callable[[], bool]) -> Fits:
+        watched, worths = _WatchedLearner(**vars(self.learner)), []
+        outputs = np.full((len(subsets), len(self.rows)), np.nan, np.float32)
+        for subset, output in zip(subsets, outputs, strict=True):
+            worths.append(self._worths(watched, subset[None])[0])
+            # A model may refuse a training row, such as one with a level that it never met. Its
+            # worth stands, and what is lost of the predictions shows in the measured error.
+            if watched.seen:
+                with suppress(Exception), self.learner.lean():
+                    output[:] = self._outputs(watched.seen.pop())
+            if is_late():
+                break
+        return Fits(np.array(worths), self._fill_gaps(outputs[: len(worths)], subsets))
+
+    def _outputs(self, model: Any) -> np.ndarray:
+        predictions = self.learner.predictions(model, self.table)
+        if not self.metric.problem.n_classes:
+            return self._errors(predictions[:, 0])
+        return np.clip(predictions[np.arange(len(self.labels)), self.labels], 0, 1)
+
+
+@dataclass(frozen=True)
+class _WatchedScorer:
+    """Keeps the weights that it has scored."""
+
+    scorer: Any
+    seen: list[np.ndarray] = field(default_factory=list)
+
+    def score(self, weights: np.ndarray) -> np.ndarray:
+        self.seen.append(weights)
+        return self.scorer.score(weights)
+
+
+class LinearPredictor(Predictor):
+    """`table` has the kernel's features, in float32."""
+
+    def seconds(self, size: int) -> float:
+        learner, n_rows, width = self.learner, len(self.rows), self.learner.kernel.shape[0]
+        cells = self.table.nnz * 10 if sparse.issparse(self.table) else self.table.size
+        predicting = width * (1.2e-10 * cells + 4e-9 * n_rows) + 1.5e-8 * n_rows
+        return 1e-4 + predicting + learner.cost(1) + _lone_fit_seconds(learner, size)
+
+    def fit(self, subsets: np.ndarray, is_late: Callable[[], bool]) -> Fits:
+        watched = _WatchedScorer(self.learner.scorer)
+        worths = self._worths(replace(self.learner, scorer=watched), subsets)
+        outputs = np.full((len(subsets), len(self.rows)), np.nan, np.float32)
+        if watched.seen:
+            # The game fits no subset of one class.
+            fitted = np.ptp(self.labels[subsets], axis=1) > 0
+            fitted |= not self.metric.problem.n_classes
+            with np.errstate(all="ignore"):
+                outputs[fitted] = self._outputs(np.concatenate(watched.seen))
+        return Fits(worths, self._fill_gaps(outputs, subsets))
+
+    def _outputs(self, weights: np.ndarray) -> np.ndarray:
+        if weights.shape[1] > 1:
+            return np.array([self._of_many_classes(model) for model in weights])
+        slopes, intercepts = weights[:, 0, :-1].astype(np.float32), weights[:, 0, -1:]
+        logits = np.ascontiguousarray(slopes @ self.table.T)
+        if not self.metric.problem.n_classes:
+            return self._errors(logits + intercepts)
+        logits += intercepts.astype(np.float32)
+        logits *= (1 - 2 * self.labels).astype(np.float32)
+        return 1 / (1 + np.exp(logits, out=logits))
+
+    def _of_many_classes(self, weights: np.ndarray) -> np.ndarray:
+        weights = weights.astype(np.float32)
+        logits = np.ascontiguousarray(weights[:, :-1] @ self.table.T) + weights[:, -1:]
+        odds = np.exp(logits - logits.max(axis=0), out=logits)
+        return odds[self.labels, np.arange(len(self.labels))] / odds.sum(axis=0)
+
+
+def _lone_fit_seconds(learner: LinearLearner, size: int) -> float:
+    """A fit from nothing. One along an ordering starts from the fit before it."""
+    kernel, cells = learner.kernel, learner.cells_a_row
+    a_step = kernel.cost(size, cells) - kernel.cost(size - 1, cells)
+    return a_step * (20 if isinstance(kernel, LogisticKernel) else size)
+
+
+def predictor_for(game: RowGame) -> Predictor:
+    learner, problem = game.learner, game.metric.problem
+    rows = np.arange(problem.n_rows, dtype=np.int32)
+    if isinstance(learner, SpanLearner):
+        learner = learner.primal
+    if isinstance(learner, LinearLearner):
+        return LinearPredictor(learner, game.metric, rows, _features(learner), problem.y)
+    assert isinstance(learner, RefitLearner)
+    return RefitPredictor(learner, game.metric, rows, learner.metric.problem.X, problem.y)
+
+
+def _features(learner: LinearLearner) -> Any:
+    """The training rows as the kernel's weights read them, without the intercept."""
+    kernel, n_features = learner.kernel, learner.kernel.shape[1] - 1
+    match kernel:
+        case GaussianBayesKernel():
+            return np.hstack([kernel.X, kernel.X**2], dtype=np.float32)
+        case LogisticKernel():
+            return _from_rows(kernel.training.rows, n_features)
+        case RidgeKernel():
+            return _from_rows(kernel.rows, n_features)
+        case MultinomialBayesKernel():
+            return _from_rows(kernel.matrix, n_features)
+    raise TypeError(f"The features of {type(kernel).__name__} are not known.")
+
+
+def _from_rows(rows: SparseRows, n_features: int) -> Any:
+    parts = rows.values.astype(np.float32), rows.columns.view(np.int32), rows.starts.view(np.int64)
+    matrix = sparse.csr_matrix(parts, shape=(len(rows.starts) - 1, n_features + 1))
+    if matrix.nnz > DENSE_SHARE * matrix.shape[0] * matrix.shape[1]:
+        return np.ascontiguousarray(matrix.toarray()[:, :-1])
+    return matrix[:, :-1]

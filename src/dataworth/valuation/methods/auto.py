@@ -1,0 +1,71 @@
+"""The default: `tmc` where that is quick enough, and `pooled` elsewhere.
+
+The choice rests on the cost model alone, so it is the same on every machine.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dataworth.base.words import describe_duration
+from dataworth.games.learner import RowGame
+from dataworth.shapley.stopping import Stopping
+from dataworth.valuation.checks import check_fits_itself
+from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import Recipe, Sampler, Setup, recipe_for
+from dataworth.valuation.refitting import REFITTING
+
+TMC_SECONDS = 600.0
+# Where a limit stops `tmc` at a larger error than this, its values would be mostly noise.
+ROUGHEST_TMC = 0.5
+# So few rows have little to pool. Under a limit that makes it quick, `tmc` keeps them.
+FEW_ROWS = 200
+
+
+class Choice(NamedTuple):
+    method: str
+    notes: tuple[str, ...] = ()
+
+
+def choose_method(setup: Setup, plan: Plan) -> Choice:
+    stopping = plan.stopping
+    # Groups, payouts and the paper's truncation are all requests for unbiased or plain sampling.
+    poolable = isinstance(setup.game, RowGame) and stopping.until is None
+    if not poolable or plan.sampling.truncation != "random":
+        return Choice("tmc")
+    unlimited = _tmc_seconds(setup, plan, Stopping(stopping.precision or Stopping.precision))
+    limited = min(_tmc_seconds(setup, plan, stopping), stopping.max_seconds or np.inf)
+    if limited <= TMC_SECONDS and (
+        unlimited <= TMC_SECONDS or _is_worthwhile(setup, plan, limited)
+    ):
+        return Choice("tmc")
+    note = (
+        "Method 'auto' chose pooled values, because unbiased ones (method 'tmc') would take "
+        f"about {describe_duration(unlimited)} on one core."
+    )
+    return Choice("pooled", (note,))
+
+
+def _is_worthwhile(setup: Setup, plan: Plan, seconds: float) -> bool:
+    """Whether `tmc` would come to something in the time that the user's limit leaves it."""
+    rough = _tmc_seconds(setup, plan, Stopping(ROUGHEST_TMC))
+    return setup.game.n_players <= FEW_ROWS or rough <= seconds
+
+
+def _tmc_seconds(setup: Setup, plan: Plan, stopping: Stopping) -> float:
+    return recipe_for("tmc").sampler.forecast(setup, replace(plan, stopping=stopping))
+
+
+def _chosen(setup: Setup, plan: Plan) -> Sampler:
+    return recipe_for(choose_method(setup, plan).method).sampler
+
+
+RECIPE = Recipe(
+    REFITTING,
+    Sampler(
+        lambda setup, plan, engine: _chosen(setup, plan).estimate(setup, plan, engine),
+        lambda setup, plan: _chosen(setup, plan).forecast(setup, plan),
+    ),
+    lambda model, n_players, grouped: check_fits_itself(model, grouped),
+)

@@ -1,0 +1,124 @@
+"""Measure what the features miss, and correct each row by as much as the noise allows.
+
+The unbiased estimate of what they miss is that plus noise of a known size, so the excess of its
+square is a measure of their error. As fits grow the noise vanishes and the correction is whole.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from dataworth.valuation.pooled.regression import Regression
+
+# Before any measurement, the squared error that is expected of the features as a share of the
+# squared effects. It ran from 0.01 to 0.4 on the tables that the estimator was developed on.
+USUAL_BIAS = 0.1
+# Noise in a feature also flattens its coefficient, which a jackknife does not see.
+UNSTEADINESS_SEEN = 2 / 3
+# However well the features seem to do, this much of the expected error is kept.
+FLOOR = 0.05
+# The features have about this many coefficients that matter, and noise can hide any of them.
+N_COEFFICIENTS = 12
+# How far the measured errors, and those of one class, may lie from the expected, as a multiple.
+PRIOR_WIDTH, CLASS_WIDTH = 1.5, 0.9
+# The measure is itself uncertain, so this many of its standard errors are added to it.
+CAUTION = 0.5
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Values less their mean, with all that their errors follow from.
+
+    Attributes
+    ----------
+    errors : the expected squared error of each row's effect
+    noise : the variance of a row's unbiased estimate
+    uncorrected : the unbiased estimate less `values`
+    doubt : a further squared error for rows that the unbiased estimate sets apart from their like
+    steady_share : the part of `errors` that more fits would not remove
+    bias : that part, without `CAUTION`, as a share of the squared effects
+    """
+
+    values: np.ndarray
+    errors: np.ndarray
+    noise: float
+    uncorrected: np.ndarray
+    doubt: np.ndarray
+    steady_share: float = 1.0
+    bias: float = USUAL_BIAS
+
+    def variances(self, growth: float = 1) -> np.ndarray:
+        """Each value's expected squared error, now or after `growth` times the fits."""
+        if not self.noise:
+            return self.errors
+        errors = self.errors * (self.steady_share + (1 - self.steady_share) / growth)
+        noise = self.noise / growth
+        return errors * noise / (errors + noise) + self.doubt / growth
+
+
+def blend(found: Regression, classes: list[np.ndarray], usual_bias: float = USUAL_BIAS) -> Blend:
+    """`classes` mark the rows of each class, whose errors may differ."""
+    noise, effects = float(found.own_squares.mean()), found.effects
+    if not noise > 0:
+        return Blend(effects, np.zeros_like(effects), 0.0, *np.zeros((2, len(effects))))
+    size = float(np.mean(effects**2))
+    unsteadiness = found.unsteadiness / UNSTEADINESS_SEEN + noise * N_COEFFICIENTS / len(effects)
+    expected = (unsteadiness + usual_bias * size) / noise
+    errors, uncertainty = noise * _measure(found, classes, noise, expected)
+    trust = errors / (errors + noise)
+    correction = trust * found.missed
+    # The values must add up. The rows that are least sure give way most.
+    values = effects + correction - trust * (correction.sum() + effects.sum()) / trust.sum()
+    steady = max(float(errors.mean()) - unsteadiness, float(errors.mean()) / 4)
+    return Blend(
+        values,
+        errors + CAUTION * uncertainty,
+        noise,
+        uncorrected=effects + found.missed - values,
+        doubt=CAUTION * (correction * (1 - trust)) ** 2,
+        steady_share=steady / float(errors.mean()),
+        bias=steady / size if size else usual_bias,
+    )
+
+
+def _measure(
+    found: Regression, classes: list[np.ndarray], noise: float, expected: float
+) -> np.ndarray:
+    """Each row's squared error in units of the noise, and the standard error of that.
+
+    It is a mix of a constant, two guides and the classes, which is fitted to the excess squares,
+    and drawn towards `expected` where they say little.
+    """
+    guides = [np.ones(len(found.effects)), found.squared_misses, found.squared_effects]
+    guides = [guide / guide.mean() for guide in guides if guide.any()]
+    shapes = np.array(guides + classes)
+    excess = (found.missed**2 - found.own_squares) / noise
+    is_guide = np.arange(len(shapes)) < len(guides)
+    mix = start = is_guide * expected / len(guides)
+    prior = np.diag(1 / np.where(is_guide, PRIOR_WIDTH * start, CLASS_WIDTH * expected))
+    for _ in range(3):
+        weights = 1 / (np.sqrt(2) * (1 + mix @ shapes))
+        design = np.vstack([(shapes * weights).T, prior])
+        mix = nnls(design, np.r_[excess * weights, prior @ start])[0]
+    errors = mix @ shapes + FLOOR * expected
+    errors *= max(1, found.unsteadiness / noise / errors.mean())
+    covariance = np.linalg.pinv(design.T @ design, hermitian=True)
+    return np.array([errors, np.sqrt(np.abs((shapes * (covariance @ shapes)).sum(axis=0)))])
+
+
+def total_variances(blended: Blend, variances: np.ndarray, accounts: np.ndarray) -> np.ndarray:
+    """The expected squared error of each account's total.
+
+    Rows of one account may be alike, and then their errors do not cancel. How far they move
+    together is measured on the unbiased estimates of the totals.
+    """
+    counts, apart = np.bincount(accounts), np.bincount(accounts, variances)
+    # The total of all rows is exact.
+    free = 1 - counts / len(accounts)
+    together = (np.bincount(accounts, np.sqrt(variances)) ** 2 - apart) * free**2
+    noise, gaps = blended.noise * counts * free, np.bincount(accounts, blended.uncorrected)
+    alike = max(USUAL_BIAS / 4, np.sum(gaps**2 - noise) / (together.sum() or np.inf))
+    shared = min(alike, 1) * together
+    trust = np.divide(shared, shared + noise, out=np.zeros_like(noise), where=shared + noise > 0)
+    return apart * free + (trust * gaps) ** 2 + trust * noise

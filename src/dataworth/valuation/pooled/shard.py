@@ -1,0 +1,129 @@
+"""A shard of pooled values: batches of fits, reduced to a few sums a row."""
+
+import time
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from dataworth.compute.engine import Arrays
+from dataworth.compute.simd.compiling import kernel
+from dataworth.games.learners.predicting import Predictor
+from dataworth.shapley.game import replace_failures
+from dataworth.valuation.pooled.sizes import Strata
+from dataworth.valuation.pooled.subsets import draw, hashed
+
+# The subsets of a batch have one size. They are compared with each other only, so that what size
+# does to the worth cancels exactly.
+BATCH = 8
+# Added to probabilities before their logarithm, since trees and neighbours give 0 and 1.
+SMOOTHING = np.float32(0.01)
+# In standard deviations of the target. A regression on a few rows can be out by any amount.
+MAX_ERROR = 4.0
+
+
+class Sum(IntEnum):
+    """What is summed for a row, over the fits that lack it.
+
+    A margin is the logit of the row's own label, or for a regression the prediction. Its fit is
+    the log-likelihood, or the negated absolute error. Its miss is what the prediction falls short.
+    """
+
+    DEGREES = 0
+    MISS = 1
+    MARGIN_BY_WORTH = 2
+    FIT_BY_WORTH = 3
+    MARGIN_SQUARED = 4
+
+
+@dataclass(frozen=True)
+class PooledJob:
+    """`identities` are distinct, and decide which subsets each row is in."""
+
+    predictor: Predictor
+    strata: Strata
+    identities: np.ndarray
+    salt: int
+
+
+@dataclass(frozen=True)
+class PooledShard:
+    """Each of `batches` is a stratum and a number. `deadline` is on the wall clock.
+
+    The result has the `sums` by row, and for each fit its `stratum`, `batch`, `size`, `key`,
+    `cutoff` and `surprise`: its worth less the mean of its batch.
+    """
+
+    batches: tuple[tuple[int, int], ...]
+    deadline: float | None = None
+
+    def run(self, job: PooledJob) -> Arrays:
+        sums = np.zeros((len(Sum), len(job.identities)), np.float32)
+        strata, numbers = np.array(self.batches).T
+        sizes = job.strata.sizes(strata, numbers)
+        draws = (strata[:, None] << 40) + numbers[:, None] * BATCH + np.arange(BATCH)
+        keys = hashed(draws.ravel(), np.uint64(job.salt)).reshape(-1, BATCH)
+        cutoffs, surprises = np.zeros_like(keys), np.full(keys.shape, np.nan)
+        n_fits = n_failures = 0
+        for at, size in enumerate(sizes):
+            if self._is_late():
+                break
+            subsets, cutoffs[at] = draw(job.identities, keys[at], size)
+            worths, outputs = job.predictor.fit(subsets, self._is_late)
+            worths, n_failed = replace_failures(worths, job.predictor.metric.baseline)
+            n_fits, n_failures = n_fits + len(worths), n_failures + n_failed
+            if len(worths) > 1:
+                # Less the first worth before the mean, so that equal worths leave exactly zero.
+                gains = worths - worths[0]
+                surprises[at, : len(worths)] = surprise = gains - gains.mean()
+                readings = _readings(outputs, bool(job.predictor.metric.problem.n_classes))
+                _add_batch(subsets, surprise, *readings, sums)
+        done = ~np.isnan(surprises)
+        of_batches = {"stratum": strata, "batch": numbers, "size": sizes}
+        fits = {name: np.repeat(column, done.sum(axis=1)) for name, column in of_batches.items()}
+        fits |= {"key": keys[done], "cutoff": cutoffs[done], "surprise": surprises[done]}
+        return fits | {"sums": sums, "counts": np.array([n_fits, n_failures])}
+
+    def _is_late(self) -> bool:
+        return self.deadline is not None and time.time() > self.deadline
+
+
+def _readings(outputs: np.ndarray, of_classes: bool) -> tuple[np.ndarray, ...]:
+    """Misses, margins and fits, from probabilities of the rows' labels or from their errors."""
+    if not of_classes:
+        misses = np.clip(outputs, -MAX_ERROR, MAX_ERROR)
+        return misses, -misses, -np.sqrt(misses * misses + np.float32(0.1))
+    misses, fits = 1 - outputs, np.log(outputs + SMOOTHING)
+    return misses, fits - np.log(misses + SMOOTHING), fits
+
+
+@kernel
+def _add_batch(
+    subsets: np.ndarray,
+    surprises: np.ndarray,
+    misses: np.ndarray,
+    margins: np.ndarray,
+    fits: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Covariances within the batch, as sums of products, in the order of `Sum`."""
+    n_fits, n_rows = misses.shape
+    next_member = np.zeros(n_fits, np.int64)
+    for row in range(n_rows):
+        count = worth = miss = margin = fit = margin_by_worth = fit_by_worth = square = 0.0
+        for line in range(n_fits):
+            if next_member[line] < subsets.shape[1] and subsets[line, next_member[line]] == row:
+                next_member[line] += 1
+                continue
+            own_margin, own_fit = np.float64(margins[line, row]), np.float64(fits[line, row])
+            count, worth, miss = count + 1, worth + surprises[line], miss + misses[line, row]
+            margin, fit, square = margin + own_margin, fit + own_fit, square + own_margin**2
+            margin_by_worth += own_margin * surprises[line]
+            fit_by_worth += own_fit * surprises[line]
+        if count > 1:
+            each = 1 / count
+            sums[0, row] += count - 1
+            sums[1, row] += (count - 1) * miss * each
+            sums[2, row] += margin_by_worth - margin * worth * each
+            sums[3, row] += fit_by_worth - fit * worth * each
+            sums[4, row] += max(square - margin * margin * each, 0.0)
