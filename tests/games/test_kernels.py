@@ -186,8 +186,9 @@ def test_every_prefix_scores_as_in_scikit_learn(estimator, data, metric):
     truth = [
         scikit_learn_worth(estimator, game.metric, orders[1, :size]) for size in range(N_ROWS + 1)
     ]
-    # One pair of validation rows is worth 1e-4 of an AUC.
-    np.testing.assert_allclose(game.worths(orders, 0, None)[1], truth, atol=2e-5, rtol=0)
+    # One pair of validation rows is worth 1e-4 of an AUC, and a third of that with four classes,
+    # where one pair lies closer than the solver's tolerance.
+    np.testing.assert_allclose(game.worths(orders, 0, None)[1], truth, atol=4e-5, rtol=0)
     assert game.worths(orders, N_ROWS, None)[1, 0] == pytest.approx(truth[-1], abs=1e-7)
 
 

@@ -17,6 +17,8 @@ from dataworth.games.gradient.batched import TorchLearner
 from dataworth.games.gradient.compiled import CompiledLearner
 from dataworth.games.gradient.device_metrics import accuracy, roc_auc
 from dataworth.games.gradient.game import draw_seeds, gradient_game
+from dataworth.games.gradient.learner import make_objective
+from dataworth.games.gradient.modules import as_network
 from dataworth.games.gradient.trial import torch_learner
 from dataworth.games.metrics.metric import make_metric
 
@@ -186,6 +188,10 @@ def test_a_module_that_cannot_be_batched_runs_alone(problem_of, caplog, module, 
 def test_a_module_that_differs_from_a_built_in_is_not_taken_for_one(problem_of):
     hooked = nn.Linear(4, 1)
     hooked.register_forward_hook(lambda _, inputs, output: output.tanh())
+    doubled = nn.Linear(4, 1)
+    doubled.forward = lambda rows: 2 * nn.functional.linear(rows, doubled.weight, doubled.bias)
+    problem = problem_of(2)
+    assert not as_network(doubled, problem.X, make_objective(problem, None))
     for module in (hooked, nn.Linear(4, 1, bias=False), mlp(5, 1, activation=nn.LeakyReLU)):
         assert check(module, module, problem_of(2), "roc_auc").learner.network is None
 

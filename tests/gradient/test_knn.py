@@ -13,7 +13,10 @@ from dataworth.base.errors import InputError
 from dataworth.compute.engine import local_engine
 from dataworth.games.problem import Problem
 from dataworth.valuation import knn
-from dataworth.valuation.knn import knn_values
+
+
+def knn_values(model, problem, engine):
+    return knn.knn_values(knn.checked_neighbours(model, problem), engine)
 
 
 def random_problem(n_rows, n_valid=6, seed=0, convert=np.asarray):

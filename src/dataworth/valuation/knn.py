@@ -5,7 +5,7 @@ S, divided by k. Rows at the same distance are taken in a uniformly random order
 expectation: copies of a row get equal values, and the order of the rows changes nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,18 +20,29 @@ from dataworth.base.errors import InputError
 from dataworth.compute.engine import Engine
 from dataworth.compute.jit import compiled
 from dataworth.games.problem import Problem
+from dataworth.models.libraries.adapter import AllowList, Declined, anything, check_settings
 
 DISTANCES_AT_ONCE = 2**23
 DISTANCES_PER_SHARD = 2**24  # about half a second
 MAX_SHARDS = 16  # each returns, and may store, one number a training row
+ROWS_CHECKED, QUERIES_CHECKED = 2000, 32
+# `check_knn` has refused the values that no closed form serves.
+SETTINGS: AllowList = dict.fromkeys(
+    ("algorithm", "leaf_size", "metric", "metric_params", "n_jobs", "n_neighbors", "p", "weights"),
+    anything,
+)
 
 
 @dataclass(frozen=True)
 class Neighbours:
+    """With a fitted `model`, the distances are its own, and `notes` say why."""
+
     problem: Problem
     k: int
     metric: Any
     metric_params: dict[str, Any]
+    model: KNeighborsClassifier | None = None
+    notes: tuple[str, ...] = ()
 
     releases_gil = True
 
@@ -43,6 +54,9 @@ class Neighbours:
     def distances(self, rows: slice) -> np.ndarray:
         """Numbers that rise with the distance, (these validation rows, training rows)."""
         X, queries = self.problem.X, self.problem.X_valid[rows]
+        if self.model is not None:
+            nearest_first, order = self.model.kneighbors(queries, X.shape[0])
+            return np.take_along_axis(nearest_first, np.argsort(order), axis=1)
         if self.metric == "euclidean" and not (sparse.issparse(X) or sparse.issparse(queries)):
             return _squared_distances(queries, X)
         return pairwise_distances(queries, X, metric=self.metric, **self.metric_params)
@@ -115,7 +129,25 @@ def checked_neighbours(estimator: KNeighborsClassifier, problem: Problem) -> Nei
         reason = str(error).splitlines()[0]
         raise InputError(f"Method 'knn' cannot measure distances here: {reason}") from error
     checked = Problem(X, problem.y, X_valid, problem.y_valid, problem.classes)
-    return Neighbours(checked, estimator.n_neighbors, metric, params)
+    job = Neighbours(checked, estimator.n_neighbors, metric, params)
+    try:
+        check_settings(estimator, SETTINGS)
+        _check_against_model(job, estimator)
+    except Declined as reason:
+        note = f"The model is asked for every distance, which is slower, because {reason}."
+        return replace(job, model=clone(estimator).fit(X, problem.y), notes=(note,))
+    return job
+
+
+def _check_against_model(job: Neighbours, estimator: KNeighborsClassifier) -> None:
+    """The rows that the model finds nearest must be as near as the nearest by our distances."""
+    X, y = job.problem.X[:ROWS_CHECKED], job.problem.y[:ROWS_CHECKED]
+    few, k = slice(QUERIES_CHECKED), min(job.k, len(y))
+    ours = replace(job, problem=replace(job.problem, X=X, y=y)).distances(few)
+    found = clone(estimator).fit(X, y).kneighbors(job.problem.X_valid[few], k, False)
+    theirs = np.sort(np.take_along_axis(ours, found, axis=1))
+    if not np.allclose(theirs, np.sort(ours)[:, :k], rtol=1e-6, atol=1e-12 * np.median(ours)):
+        raise Declined("its neighbours are not the nearest rows; centre and scale the columns")
 
 
 @partial(compiled, fastmath={"reassoc", "contract"})

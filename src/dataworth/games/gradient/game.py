@@ -150,7 +150,7 @@ def _make_learner(
     if is_torch_module(model):
         from dataworth.games.gradient.modules import as_network
 
-        network = as_network(model, problem.X.shape[1:], objective)
+        network = as_network(model, problem.X, objective)
     elif problem.X.ndim != 2:
         raise InputError(
             f"{type(model).__name__} needs a table, not an array shaped {problem.X.shape}; "

@@ -2,9 +2,11 @@
 
 import io
 from itertools import pairwise
+from typing import Any
 
 import cloudpickle
 import torch
+from scipy import sparse
 from torch import nn
 
 from dataworth.base.errors import InputError
@@ -12,6 +14,7 @@ from dataworth.games.gradient.learner import Objective
 from dataworth.games.gradient.network import Network
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "logistic": nn.Sigmoid, "identity": nn.Identity}
+ROWS_CHECKED = 32
 
 
 def build(network: Network) -> nn.Module:
@@ -21,8 +24,9 @@ def build(network: Network) -> nn.Module:
     return nn.Sequential(*layers[:-1])
 
 
-def as_network(module: nn.Module, shape: tuple[int, ...], objective: Objective) -> Network | None:
-    """The built-in network that is exactly this module, for rows of this shape, if one is."""
+def as_network(module: nn.Module, X: Any, objective: Objective) -> Network | None:
+    """The built-in network that is exactly this module, on these rows, if one is."""
+    shape = X.shape[1:]
     layers = list(module) if type(module) is nn.Sequential else [module]
     linear: list = layers[::2]
     is_plain = (
@@ -39,8 +43,20 @@ def as_network(module: nn.Module, shape: tuple[int, ...], objective: Objective) 
             part._forward_hooks or part._forward_pre_hooks or part._backward_hooks
             for part in module.modules()
         )
+        and _computes_as(module, linear, X[:ROWS_CHECKED])
     )
     return Network((*shape, *(layer.out_features for layer in linear))) if is_plain else None
+
+
+@torch.no_grad()
+def _computes_as(module: nn.Module, linear: list[nn.Linear], X: Any) -> bool:
+    """Whatever it is made of, an instance may have a `forward` of its own."""
+    X = X.toarray() if sparse.issparse(X) else X
+    rows = outputs = torch.tensor(X, dtype=torch.float32, device=linear[0].weight.device)
+    for at, layer in enumerate(linear):
+        outputs = nn.functional.linear(outputs.relu() if at else outputs, layer.weight, layer.bias)
+    real = module(rows)
+    return isinstance(real, torch.Tensor) and torch.equal(real, outputs)
 
 
 def pack(module: nn.Module) -> bytes:

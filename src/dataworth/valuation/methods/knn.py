@@ -20,7 +20,8 @@ def _check(model: Any, n_players: int, grouped: bool) -> None:
 
 
 def _make(estimator: Any, metric: Metric, plan: Plan) -> Setup:
-    return Setup(checked_neighbours(estimator, metric.problem))
+    game = checked_neighbours(estimator, metric.problem)
+    return Setup(game, notes=game.notes)
 
 
 def _estimate(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
