@@ -11,7 +11,7 @@ from prefect.utilities.annotations import opaque
 from dataworth.compute.engine import one_thread
 from dataworth.flows.cancelling import cancel
 from dataworth.pipeline.context import Run
-from dataworth.pipeline.model_identity import model_identity
+from dataworth.pipeline.model_identity import model_code, model_identity
 from dataworth.pipeline.outputs import exclusive
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.store import ShardStore, prune, stored_outcome
@@ -38,7 +38,7 @@ def run_stages(plan: RunPlan, dataset: Dataset) -> dict[str, int]:
     settings, store, started = plan.settings, plan.settings.output.store_folder, time.time()
     with exclusive(settings.output), on_stop(partial(cancel, flow_run.id)), one_thread():
         try:
-            with Cluster(settings.compute) as cluster:
+            with Cluster(settings.compute, model_code(settings)) as cluster:
                 shards = Shards(cluster, ShardStore(store), salt=model_identity(settings))
                 run = Run(settings, dataset, shards.engine)
                 _compute(plan, run, cluster)

@@ -18,6 +18,7 @@ from prefect_dask.client import PrefectDaskClient
 from dataworth.base.errors import RunError
 from dataworth.base.hashing import describe_version
 from dataworth.services.dask_worker import HeldJob, ReleaseJobs, job_name, worker_problem
+from dataworth.services.model_code import ModelCode
 from dataworth.services.prefect_server import LOOPBACK
 from dataworth.settings.operations import ComputeSettings
 
@@ -43,8 +44,8 @@ async def _greet(address: str) -> None:
 class Cluster:
     """Starts in the background when asked to, or at the first shard that is not stored."""
 
-    def __init__(self, compute: ComputeSettings) -> None:
-        self._compute = compute
+    def __init__(self, compute: ComputeSettings, code: ModelCode) -> None:
+        self._compute, self._code = compute, code
         self._api_url = str(get_current_settings().api.url)
         self._resources = ExitStack()
         self._lock = threading.RLock()
@@ -86,7 +87,7 @@ class Cluster:
         name = job_name(self.client.id, job_key)
         with self._lock:
             if name not in self._held:
-                plugin = HeldJob(name, cloudpickle.dumps(job))
+                plugin = HeldJob(name, cloudpickle.dumps(job), self._code)
                 try:
                     self.client.register_plugin(plugin)
                 except OSError:

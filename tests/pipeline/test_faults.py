@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -168,12 +169,36 @@ def test_a_worker_of_another_version_is_refused(job, cluster, processes, tmp_pat
         processes.until(lambda: len(cluster.client.nthreads()) == 2)
 
 
-def test_a_worker_that_lacks_the_models_module_is_named(job, tmp_path, monkeypatch):
-    source = "from sklearn.naive_bayes import GaussianNB\nclass Model(GaussianNB): pass"
-    (tmp_path / "only_here.py").write_text(source)
+OWN_MODEL = """
+from sklearn.naive_bayes import GaussianNB
+
+class Model(GaussianNB):
+    def fit(self, X, y):
+        from only_here_too import COLUMN
+
+        return super().fit(X * [at == COLUMN for at in range(X.shape[1])], y)
+"""
+
+
+def test_workers_get_the_users_modules_as_they_are_now(job, tmp_path, monkeypatch):
+    keys = {"model.name": "only_here.Model", "valuation.methods": ["loo"]}
+    (tmp_path / "only_here.py").write_text(OWN_MODEL)
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(RunError, match=r"Dask worker .* cannot load the model .*only_here"):
-        job.run({"model.name": "only_here.Model"})
+    found = []
+    for text in ("COLUMN = 0", "COLUMN = 2 + 1"):
+        (tmp_path / "only_here_too.py").write_text(text)
+        monkeypatch.delitem(sys.modules, "only_here_too", raising=False)
+        assert job.run(keys)["reused"] == 0
+        found.append(job.found("loo"))
+        assert found[-1] == job.expected(keys, "loo")
+    assert found[0] != found[1]
+
+    (tmp_path / "only_here_too.py").write_text("import joblib\nCOLUMN = 0")
+    release = tmp_path / "joblib-99.dist-info"
+    release.mkdir()
+    (release / "METADATA").write_text("Name: joblib\nVersion: 99\n")
+    with pytest.raises(RunError, match=r"Dask worker .* cannot load the model .*has joblib"):
+        job.run(keys)
 
 
 def test_a_scheduler_that_never_answers_is_a_clear_error(local_job, api):

@@ -220,20 +220,6 @@ def test_results_outlive_an_unreachable_mlflow_and_are_logged_later(job, silent_
     assert logged.outputs.model_outputs and make_plan(job.settings()).is_done()
 
 
-def test_editing_a_models_module_changes_the_plan_but_touching_data_does_not(
-    local_job, monkeypatch
-):
-    module = local_job.data.parent / "own_learner.py"
-    monkeypatch.syspath_prepend(module.parent)
-    module.write_text("DEPTH = 1")
-    settings = local_job.settings({"model.name": "own_learner.Model"})
-    first = make_plan(settings)
-    (local_job.data / "valid.csv").touch()
-    assert make_plan(settings) == first
-    module.write_text("DEPTH = 2")
-    assert make_plan(settings).steps["value-tmc"].key != first.steps["value-tmc"].key
-
-
 def test_the_audit_depends_on_the_seed_but_not_on_the_valuations_precision(local_job):
     def audit_key(changes):
         return make_plan(local_job.settings(changes | {"audit.enabled": True})).steps["audit"].key

@@ -2,7 +2,10 @@
 
 import errno
 import gc
+import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +14,7 @@ from dataworth.base.errors import DISK_FULL, FitError, InputError, RunError
 from dataworth.cli.explain import explain
 from dataworth.cli.gate import gate
 from dataworth.cli.init import init
+from dataworth.cli.options import PARAMS
 from dataworth.cli.run import run
 from dataworth.cli.serve import serve
 from dataworth.cli.terminal import complain, prepare_terminal
@@ -28,7 +32,22 @@ def _print_version(asked: bool) -> None:
         from dataworth.base.hashing import describe_version
 
         print(describe_version())
+        if "DVC_ROOT" in os.environ and PARAMS.is_file():
+            _print_model_version()
         raise typer.Exit
+
+
+def _print_model_version() -> None:
+    """In a project, DVC runs the flow again when what `--version` prints has changed."""
+    from dataworth.pipeline.model_identity import model_identity
+    from dataworth.services.imports import find_users_modules
+    from dataworth.settings.loading import load_settings
+
+    find_users_modules(Path())
+    # The stage that runs the flow says what is wrong.
+    with suppress(InputError):
+        if identity := model_identity(load_settings(PARAMS)):
+            print(f"model {identity[:12]}")
 
 
 @app.callback()

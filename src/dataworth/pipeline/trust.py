@@ -8,9 +8,9 @@ from typing import Any
 
 from dataworth.base.errors import InputError
 from dataworth.models.presets import PRESETS
+from dataworth.pipeline.model_identity import BOOSTING_LIBRARIES
 from dataworth.settings.root import Settings
 
-_BOOSTING_LIBRARIES = ("catboost", "lightgbm", "xgboost")
 # Through these, the libraries' own estimators read or write files, or open connections.
 _REACHING_OUT = re.compile(
     r"file|path|_dir|memory|machine|port$|callback|config|snapshot|^(input|output)_|^save_|^node_"
@@ -51,7 +51,7 @@ def _is_known_estimator(path: str) -> bool:
     library, *below = module.split(".")
     if library == "sklearn" and below and below[0] in sklearn.__all__:
         public = f"sklearn.{below[0]}"
-    elif library in _BOOSTING_LIBRARIES:
+    elif library in BOOSTING_LIBRARIES:
         public = library
     else:
         return False
@@ -59,7 +59,7 @@ def _is_known_estimator(path: str) -> bool:
         kind = getattr(import_module(public), name, None)
     except ImportError:
         # Making the model says that the library is missing.
-        return module in _BOOSTING_LIBRARIES
+        return module in BOOSTING_LIBRARIES
     is_estimator = isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "predict")
     return is_estimator and module in (public, kind.__module__)
 

@@ -1,25 +1,54 @@
 """What lives on Dask's scheduler and workers while a run lasts."""
 
 import pickle
+import sys
+import threading
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from distributed import Scheduler, SchedulerPlugin, WorkerPlugin
+from distributed import Scheduler, SchedulerPlugin, WorkerPlugin, get_worker
 
 from dataworth.base.hashing import describe_version
+from dataworth.services.model_code import ModelCode, imported_code, installed_release
 from dataworth.services.prefect_server import api_problem
+
+_importing = threading.Lock()
+_provided: dict[str, bytes] = {}
 
 
 class HeldJob(WorkerPlugin):
     """A job's data. Dask sends a plugin once to each worker, those that join later included."""
 
-    def __init__(self, name: str, pickled: bytes) -> None:
-        self.name, self.pickled = name, pickled
+    def __init__(self, name: str, pickled: bytes, code: ModelCode) -> None:
+        self.name, self.pickled, self.code = name, pickled, code
 
     @cached_property
     def job(self) -> Any:
         # Left to the first shard: it may import torch, which would stall the worker's event loop.
-        return pickle.loads(self.pickled)
+        with _importing:
+            _provide(self.code)
+            return pickle.loads(self.pickled)
+
+
+def _provide(code: ModelCode) -> None:
+    """Make the user's modules importable as the run has them, whatever this worker had before."""
+    for library, release in code.releases.items():
+        if (here := installed_release(library)) not in (release, None):
+            raise ImportError(f"it has {library} {here}, and this run has {release}")
+    if not code.sources or code.sources == _provided:
+        return
+    folder = Path(get_worker().local_directory) / "dataworth-modules"
+    sys.path[:] = [entry for entry in sys.path if not Path(entry).is_relative_to(folder)]
+    for name in [name for name in sys.modules if name.partition(".")[0] in code.packages]:
+        del sys.modules[name]
+    # A module that is here already may read files that lie beside it.
+    modules = [path.partition(".")[0].removesuffix("/__init__") for path in code.sources]
+    if imported_code(one.replace("/", ".") for one in modules).sources != code.sources:
+        code.write(folder / code.digest())
+        sys.path.insert(0, str(folder / code.digest()))
+    _provided.clear()
+    _provided.update(code.sources)
 
 
 class ReleaseJobs(SchedulerPlugin):

@@ -6,34 +6,45 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from dataworth.base.errors import InputError
-from dataworth.base.hashing import folder_hashes, json_hash
+from dataworth.base.hashing import file_hash, folder_hashes, json_hash
 from dataworth.services.environment import switch_telemetry_off
 from dataworth.services.mlflow_store import TRACKING_URI, open_own_database, tracking_uri, users_uri
+from dataworth.services.model_code import imported_code, modules_of
 from dataworth.settings.root import Settings
 
 _choosing_uri = threading.Lock()
 
 
 def save_model(model: Any, folder: Path) -> None:
+    """With the releases of the libraries that it needs, and the user's own modules."""
     import mlflow.sklearn
     import skops.io
 
-    mlflow.sklearn.save_model(
-        model,
-        folder,
-        serialization_format="skops",
-        skops_trusted_types=skops.io.get_untrusted_types(data=skops.io.dumps(model)),
-        # Inferring these takes seconds.
-        pip_requirements=[f"{name}=={version(name)}" for name in ("dataworth", "scikit-learn")],
-    )
+    code = imported_code([*modules_of(model), "sklearn", "skops"])
+    releases = {"dataworth": version("dataworth"), **dict(sorted(code.releases.items()))}
+    with TemporaryDirectory() as sources:
+        code.write(Path(sources))
+        mlflow.sklearn.save_model(
+            model,
+            folder,
+            serialization_format="skops",
+            skops_trusted_types=skops.io.get_untrusted_types(data=skops.io.dumps(model)),
+            # MLflow takes seconds to infer these.
+            pip_requirements=[f"{name}=={release}" for name, release in releases.items()],
+            code_paths=sorted(map(str, Path(sources).iterdir())) or None,
+        )
 
 
 def outside_model_identity(settings: Settings) -> str:
-    if (folder := Path(str(settings.model.uri))).is_dir():
-        return json_hash(folder_hashes(folder))
+    path = Path(str(settings.model.uri))
+    if path.exists():
+        # Loading a model with code of its own leaves bytecode beside that code.
+        hashes = folder_hashes(path) if path.is_dir() else {"": file_hash(path)}
+        return json_hash({name: one for name, one in hashes.items() if "__pycache__" not in name})
     with _reading_model(settings) as mlflow:
         return json_hash(mlflow.models.Model.load(settings.model.uri).to_yaml())
 

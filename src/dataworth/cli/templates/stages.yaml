@@ -1,5 +1,5 @@
 stages:
-  # The code is an installed package, so a stamp of its version stands for it.
+  # A stamp stands for the code: dataworth, the model's libraries and your own modules.
   version:
     cmd: dataworth --version > dataworth.version
     always_changed: true
@@ -9,7 +9,7 @@ stages:
 
   run:
     cmd: dataworth run --no-gate
-    # Add any file outside data/ that params.yaml names, and the module of a model of your own.
+    # Add any file outside data/ that params.yaml names.
     deps:
       - data
       - ${data.train}
