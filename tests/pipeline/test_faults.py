@@ -76,11 +76,13 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_values(local_job, pr
     assert {one.info.status for one in tracking.search_runs([experiment])} == {"FINISHED"}
 
 
-def test_ctrl_c_stops_everything_and_says_how_to_resume(local_job, processes):
+def test_ctrl_c_stops_all_that_a_damaged_database_did_not(local_job, processes):
     endless = {"valuation.precision": 0, "valuation.max_fits": 10**12, "compute.workers": 1}
+    (local_job.store / "prefect").mkdir(parents=True)
+    (local_job.store / "prefect" / "prefect.db").write_text("damaged" * 99)
     run = processes.start(*local_job.command(endless))
-    processes.until(local_job.shards)
-    assert len(processes.alive()) >= 3
+    processes.until(lambda: local_job.shards() or run.poll())
+    assert len(processes.alive()) >= 3 and "prefect.db is damaged" in run.output()
 
     refusal = processes.run(*local_job.command(), status=1)
     assert "Another run is using" in refusal and run.poll() is None

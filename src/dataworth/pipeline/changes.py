@@ -12,7 +12,7 @@ from dataworth.base.intervals import Z_95
 from dataworth.base.methods import METHODS
 from dataworth.base.words import count
 from dataworth.pipeline.outputs import RECORD_FILE, read_published
-from dataworth.settings.root import RESULT_SECTIONS, flatten
+from dataworth.settings.root import RESULT_SECTIONS, Settings, flatten
 from dataworth.tables.identity import row_hashes
 from dataworth.tables.table import Dataset, Table, read_dataset
 
@@ -101,7 +101,10 @@ def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, dic
 
 
 def _settings(record: dict[str, Any]) -> dict[str, Any]:
-    return dict(flatten({name: record["settings"][name] for name in RESULT_SECTIONS}))
+    """With defaults for the settings that the run's release did not have."""
+    recorded = dict(flatten({name: record["settings"][name] for name in RESULT_SECTIONS}))
+    least = Settings.model_validate({"data": {"train": "", "target": recorded["data.target"]}})
+    return dict(flatten(least.deciding_results())) | recorded
 
 
 def _scores(folder: Path) -> dict[str, float]:

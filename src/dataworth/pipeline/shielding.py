@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dataworth.base.errors import InputError
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import WITHOUT_CELLS
 from dataworth.pipeline.outputs import RECORD_FILE, make_private, own_files
@@ -27,7 +28,10 @@ def shield_users_files(out: Path) -> None:
     project = next((folder for folder in out.parents if (folder / "dvc.lock").is_file()), None)
     if project is None or not (project / ".dvc").is_dir():
         return
-    tracked = map(Path.resolve, run_outputs(project))
+    try:
+        tracked = [path.resolve() for path in run_outputs(project)]
+    except InputError:
+        return  # DVC cannot read such a project either.
     folders = [
         path for path in tracked if path.is_relative_to(out) and (path.is_dir() or not path.suffix)
     ]
