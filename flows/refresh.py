@@ -68,13 +68,16 @@ def _reproduce(plan: RunPlan, params: str) -> None:
             "`dataworth init` writes in an empty folder."
         )
     pointers = data_pointers(project, map(Path, plan.inputs))
+    gate = stages.pop("gate", None)
     status, last_line = _run_stages([*pointers, *stages.values()], plan)
-    record = read_published(plan.settings.output.folder)
-    if record is None or record["fingerprint"] != plan.fingerprint:
+    record = read_published(plan.settings.output.folder) or {}
+    if record.get("fingerprint") != plan.fingerprint or (status and not plan.owes_log()):
         raise RunError(last_line)
     if status:
-        # The outputs are whole but a gate or the log failed, and DVC records no stage that fails.
-        call(project, *DVC, "commit", "--force", *pointers, stages["run"])
+        # Only the log failed, and DVC records no stage that fails.
+        call(project, *DVC, "commit", "--force", stages["run"])
+    if gate and not failed_gates(plan.settings.output.folder):
+        _run_stages([gate], plan)
     message = f"Value data {record['data_sha256'][:12]}"
     commit(project, message, own_changes(project, params, pointers))
     write_json(_receipt(plan), {"format": FORMAT, "fingerprint": plan.fingerprint})

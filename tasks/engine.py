@@ -1,13 +1,13 @@
 """The flow's engine: shards run as Prefect tasks on Dask, and are stored as they finish."""
 
 import contextvars
-import logging
 import queue
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
+from pickle import PicklingError
 from typing import Any
 from uuid import uuid4
 
@@ -20,6 +20,7 @@ from prefect.utilities.annotations import opaque
 
 from dataworth.base.errors import RunError
 from dataworth.base.hashing import code_version, describe_version, json_hash
+from dataworth.base.logs import logger
 from dataworth.base.words import describe_duration
 from dataworth.compute.engine import Arrays, Engine, Shard
 from dataworth.compute.progress import Progress
@@ -27,8 +28,6 @@ from dataworth.pipeline.store import ShardStore
 from dataworth.tasks.cluster import Cluster
 from dataworth.tasks.shard import compute_shard
 from dataworth.tasks.stage import uncached_task
-
-logger = logging.getLogger("dataworth")
 
 _REPORT_SECONDS = 10
 
@@ -72,7 +71,7 @@ class Shards:
         )
 
     def job_key(self, job: Any) -> str:
-        return json_hash(code_version(), self._salt, joblib.hash(job, "sha1"))
+        return json_hash(code_version(), self._salt, _content_hash(job))
 
     def submit(self, task: Any, job_name: str, shard: Shard) -> Future:
         return self._flow_context.copy().run(
@@ -85,6 +84,14 @@ class Shards:
         )
 
 
+def _content_hash(work: Any) -> str:
+    try:
+        return joblib.hash(work, "sha1")
+    except PicklingError:
+        # A user's model may hold a lambda. Equal ones can pickle apart, which only costs a reuse.
+        return joblib.hash(cloudpickle.dumps(work), "sha1")
+
+
 class _Batch:
     """Keeps the workers just busy, so that memory and the work that a kill loses stay small."""
 
@@ -92,7 +99,7 @@ class _Batch:
         self.owner, self.label, self.job = owner, label, job
         self.task = compute_shard.with_options(name=f"shard-{label}")
         self.job_key = owner.job_key(job)
-        self.shards = [(json_hash(self.job_key, joblib.hash(s, "sha1")), s) for s in shards]
+        self.shards = [(json_hash(self.job_key, _content_hash(s)), s) for s in shards]
         self.waiting = deque(
             pair for pair in dict(self.shards).items() if pair[0] not in owner.store
         )

@@ -173,21 +173,25 @@ def test_a_worker_of_another_version_is_refused(job, cluster, processes, tmp_pat
 
 OWN_MODEL = """
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-class Model(GaussianNB):
-    def fit(self, X, y):
+def make():
+    def one_column(X):
         from only_here_too import COLUMN
 
-        return super().fit(X * [at == COLUMN for at in range(X.shape[1])], y)
+        return X[[COLUMN]]
+
+    return make_pipeline(FunctionTransformer(one_column), GaussianNB())
 """
 
 
 def test_workers_get_the_users_modules_as_they_are_now(job, tmp_path, monkeypatch):
-    keys = {"model.name": "only_here.Model", "valuation.methods": ["loo"]}
+    keys = {"model.name": "only_here:make", "valuation.methods": ["loo"]}
     (tmp_path / "only_here.py").write_text(OWN_MODEL)
     monkeypatch.syspath_prepend(tmp_path)
     found = []
-    for text in ("COLUMN = 0", "COLUMN = 2 + 1"):
+    for text in ("COLUMN = 'skill'", "COLUMN = 'luck'"):
         (tmp_path / "only_here_too.py").write_text(text)
         monkeypatch.delitem(sys.modules, "only_here_too", raising=False)
         assert job.run(keys)["reused"] == 0
@@ -195,7 +199,7 @@ def test_workers_get_the_users_modules_as_they_are_now(job, tmp_path, monkeypatc
         assert found[-1] == job.expected(keys, "loo")
     assert found[0] != found[1]
 
-    (tmp_path / "only_here_too.py").write_text("import joblib\nCOLUMN = 0")
+    (tmp_path / "only_here_too.py").write_text("import joblib\nCOLUMN = 'luck'")
     release = tmp_path / "joblib-99.dist-info"
     release.mkdir()
     (release / "METADATA").write_text("Name: joblib\nVersion: 99\n")

@@ -12,7 +12,13 @@ from typing import Any
 from dataworth.base.errors import InputError
 from dataworth.base.hashing import file_hash, folder_hashes, json_hash
 from dataworth.services.environment import switch_telemetry_off
-from dataworth.services.mlflow_store import TRACKING_URI, open_own_database, tracking_uri, users_uri
+from dataworth.services.mlflow_store import (
+    TRACKING_URI,
+    open_own_database,
+    tracking_database,
+    tracking_uri,
+    users_uri,
+)
 from dataworth.services.model_code import imported_code, modules_of
 from dataworth.settings.root import Settings
 
@@ -80,8 +86,11 @@ def _looking_in_store(settings: Settings) -> Iterator[None]:
         if users_uri() or not str(settings.model.uri).startswith(("models:", "runs:")):
             yield
             return
-        open_own_database(settings.output.store_folder)
-        os.environ[TRACKING_URI] = tracking_uri(settings.output.store_folder)
+        store = settings.output.store_folder
+        if not tracking_database(store).exists():
+            raise FileNotFoundError(f"{TRACKING_URI} is not set, and no run is logged in {store}")
+        open_own_database(store)
+        os.environ[TRACKING_URI] = tracking_uri(store)
         try:
             yield
         finally:
