@@ -135,8 +135,10 @@ cleaning:
   max_share: 0.4
   # Steps on each removal and addition curve. Unset: 10, or fewer for slow fits.
   curve_steps: null
-  # A file of rows that could be added, to rank by their predicted value.
+  # A file of rows that could be added, to choose the most helpful from.
   candidates: null
+  # How many of the candidates to choose. Unset: a fifth.
+  n_candidates: null
 
 compute:
   # Local worker processes. Unset: one a core, and at most 8.

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.io import arff
 from sklearn import datasets
 
-TUNING = ["adult", "breast_cancer", "digits", "heart", "california", "nlsy97"]
+TUNING = ["adult", "bank", "breast_cancer", "digits", "heart", "california", "nlsy97"]
 HELD_OUT = ["2dplanes", "pol", "elec", "mnist", "sms", "wine"]
 
 
@@ -20,6 +20,8 @@ def load(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     match name:
         case "adult":
             table = pd.read_csv(folder / "adult/adult.data", header=None).drop(columns=2)
+        case "bank":
+            table = pd.read_csv(folder / "bank/bank-full.csv")
         case "breast_cancer" | "digits":
             table = getattr(datasets, f"load_{name}")(as_frame=True).frame
         case "heart":

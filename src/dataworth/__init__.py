@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 from dataworth.base.errors import FitError, InputError
 
 if TYPE_CHECKING:
-    from dataworth.cleaning.acquisition import rank_candidates, value_segments
+    from dataworth.cleaning.acquisition import CandidateRanking, rank_candidates, value_segments
+    from dataworth.cleaning.choosing import choose_candidates
     from dataworth.cleaning.curves import value_curves
-    from dataworth.cleaning.cut import choose_cut
+    from dataworth.cleaning.cut import Cut, choose_cut
+    from dataworth.cleaning.refits import Gain
     from dataworth.cleaning.suspects import find_suspects
     from dataworth.games.metrics.gap import GroupGap
     from dataworth.market.payout import payout
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "find_suspects": "cleaning.suspects",
     "choose_cut": "cleaning.cut",
+    "Cut": "cleaning.cut",
+    "Gain": "cleaning.refits",
+    "choose_candidates": "cleaning.choosing",
+    "CandidateRanking": "cleaning.acquisition",
     "value_curves": "cleaning.curves",
     "rank_candidates": "cleaning.acquisition",
     "value_segments": "cleaning.acquisition",
@@ -33,11 +39,15 @@ _HOMES = {
 }
 
 __all__ = [
+    "CandidateRanking",
+    "Cut",
     "FitError",
+    "Gain",
     "GroupGap",
     "InputError",
     "Payout",
     "ValueResult",
+    "choose_candidates",
     "choose_cut",
     "find_suspects",
     "influence",

@@ -1,9 +1,15 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 from dataworth.base.errors import InputError
 from dataworth.cleaning.cut import choose_cut
@@ -114,3 +120,57 @@ def test_a_ranking_of_an_arrays_rows_is_matched_by_row_number(blobs):
         for chances in (ranking, ranking.sort_index().to_numpy())
     )
     assert not in_order.all() and ranked.equals(in_order)
+
+
+def test_a_cut_that_raises_the_auc_but_spoils_probabilities_is_not_taken():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 4))
+    chances = 1 / (1 + np.exp(1 - X[:, 0] - X[:, 1]))
+    y = (rng.random(4000) < chances).astype(int)
+    surprise = np.abs(y - chances)[:1000]
+    data = X[:1000], y[:1000], X[1000:], y[1000:]
+    cut = choose_cut(XGBClassifier(n_estimators=30), *data, values=0.6 - surprise)
+    deepest = cut.tried.iloc[-1]
+    assert deepest["low"] > 0
+    assert deepest["log_loss"] > cut.valid_log_loss.before
+    assert not deepest["keeps_probabilities"]
+    assert cut.valid_log_loss.after <= cut.valid_log_loss.before
+
+
+def test_a_model_without_probabilities_is_cut_by_its_metric_alone(blobs):
+    y = np.where(blobs.wrong, 1, blobs.y)
+    wrong = y != (blobs.y ^ blobs.wrong)
+    cut = choose_cut(LinearSVC(), blobs.X, y, *blobs.valid, chance_wrong=wrong, metric="accuracy")
+    assert cut.valid_log_loss is None
+    assert cut.valid.low > 0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        XGBClassifier(n_estimators=10, n_jobs=1),
+        LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1),
+        CatBoostClassifier(iterations=30, verbose=0, thread_count=1, allow_writing_files=False),
+    ],
+    ids=["xgboost", "lightgbm", "catboost"],
+)
+def test_both_measures_are_those_of_the_librarys_own_weighted_fits(blobs, model):
+    def table(X):
+        return pl.DataFrame(X, schema=list("abcdefgh"))
+
+    names, weights = np.array(["no", "yes"]), np.random.default_rng(0).uniform(0.5, 2, 200)
+    (X_valid, y_valid), (X_test, y_test) = blobs.valid, blobs.test
+    cut = choose_cut(
+        model.set_params(random_state=0),
+        *(table(blobs.X), pl.Series(names[blobs.y])),
+        *(table(X_valid).select(list("hgfedcba")).to_arrow(), names[y_valid]),
+        *(table(X_test).select(list("bacdefgh")), names[y_test]),
+        chance_wrong=pl.Series(blobs.wrong),
+        sample_weight=weights,
+    )
+    keep = cut.keep.to_numpy()
+    assert not keep.all()
+    refitted = clone(model).fit(blobs.X[keep], blobs.y[keep], sample_weight=weights[keep])
+    assert cut.test.after == pytest.approx(get_scorer("roc_auc")(refitted, X_test, y_test))
+    loss = log_loss(y_test, refitted.predict_proba(X_test))
+    assert cut.test_log_loss.after == pytest.approx(loss, rel=1e-5)

@@ -9,7 +9,6 @@ from dataworth.base.methods import METHODS
 from dataworth.base.words import number, percent
 from dataworth.display.plots import plot_curves
 from dataworth.display.style import to_png
-from dataworth.report.findings import cleaning_findings
 
 NAMES = ["<b>x</b>", r"$\frac{$", "costs $5 to $6", r"back\$lash $", "北京", "two\nlines"]
 
@@ -45,22 +44,6 @@ def test_a_stopped_result_says_so_in_a_notebook():
     assert "not converged" in figure.get_suptitle()
     assert figure._repr_png_().startswith(b"\x89PNG")
     np.testing.assert_array_equal(figure.axes[0].lines[0].get_ydata(), np.sort(result.values))
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "opening"),
-    [
-        (0.001, 0.02, "Dropping 9 rows"),
-        (-0.001, 0.02, "Cleaning is not shown to help"),
-        (None, None, "Cleaning is not shown to help"),
-        (-0.02, -0.001, "Cleaning does harm"),
-    ],
-)
-def test_a_gain_is_claimed_only_if_its_interval_is_above_zero(low, high, opening):
-    test = {"before": 0.8, "after": 0.81, "gain": 0.01, "low": low, "high": high}
-    cut = {"metric": "roc_auc", "removed": 9, "order": "the most suspicious", "test": test}
-    [finding] = cleaning_findings({"suspects": None, "cut": cut, "segments": None})
-    assert finding.text.startswith(opening)
 
 
 def test_numbers_are_written_for_readers():

@@ -70,12 +70,13 @@ def test_candidates_without_labels_are_ranked(run, table, tmp_path):
     out = run(tmp_path / "out", **settings, cleaning={"candidates": tmp_path / "pool.csv"})
     ranked = pd.read_csv(out / "candidates.csv")
     assert ranked["row_id"].nunique() == 30
-    assert ranked["predicted_value"].is_monotonic_decreasing
-    assert "predicted from their inputs." in (out / "index.html").read_text()
+    assert ranked["chosen"].tolist() == [True] * 6 + [False] * 24
+    assert ranked["predicted_value"].notna().all()
+    assert "the gain comes from a rehearsal" in (out / "index.html").read_text()
 
 
 def test_a_slow_model_is_not_refitted_for_curves_unasked(run, table, tmp_path, monkeypatch):
-    monkeypatch.setattr("dataworth.pipeline.stages.clean.SECONDS_UNASKED", 0.01)
+    monkeypatch.setattr("dataworth.cleaning.run.SECONDS_UNASKED", 0.01)
     settings = {"data": table(100), "valuation": {"precision": 0.5}, "audit": NO_AUDIT}
     assert not (run(tmp_path / "out", **settings) / "curves.csv").exists()
     curves = pd.read_csv(

@@ -1,4 +1,4 @@
-"""Which data to get next: value is learnt from the inputs, as in Ghorbani and Zou (2019)."""
+"""What kinds of row are valuable: by segment, and by a forest as in Ghorbani and Zou (2019)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,10 +20,22 @@ MOST_NUMBERS_AS_LEVELS = 8
 
 @dataclass(frozen=True)
 class CandidateRanking:
-    """`predicted_value` is indexed like the candidates, the best first.
+    """The value that each candidate row is predicted to have.
 
-    `r2` is the share of the variance of known values that is predicted, on rows not learnt from.
-    At or below zero, the ranking is no better than chance.
+    Attributes
+    ----------
+    predicted_value : pandas.Series
+        Indexed like the candidates, the highest first.
+    r2 : float
+        The share of the variance of known values that is predicted, on rows not learnt from. At
+        or below zero, the ranking is no better than chance.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> X = pd.DataFrame({"age": range(100)})
+    >>> bool(dataworth.rank_candidates(X, X["age"] / 1000, X[:5]).r2 > 0.9)
+    True
     """
 
     predicted_value: pd.Series
@@ -33,9 +45,35 @@ class CandidateRanking:
 def rank_candidates(
     X: Any, values: Any, candidates: Any, *, y: Any = None, y_candidates: Any = None, seed: int = 0
 ) -> CandidateRanking:
-    """Predict each candidate's value from the `values` of the rows X.
+    """Predict each candidate's value from the values of the rows at hand.
 
-    Give `y` and `y_candidates` when the candidates have labels: value depends much on them.
+    This says which rows to turn down. To decide which to get, use `choose_candidates`: rows of
+    the highest value tend to be alike, and together add no more than random ones.
+
+    Parameters
+    ----------
+    X : table or 2-D array
+        The rows that have been valued.
+    values : array-like or ValueResult
+        One value a row of `X`.
+    candidates : table or 2-D array
+        New rows, with the columns of `X`.
+    y, y_candidates : array-like, optional
+        The labels of both. Give them if the candidates have any: value depends much on them.
+    seed : int, default 0
+        Decides all random choices.
+
+    Returns
+    -------
+    CandidateRanking
+        The predicted values, and how far to trust them.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> X, new = pd.DataFrame({"age": range(100)}), pd.DataFrame({"age": [10, 90]}, ["a", "b"])
+    >>> dataworth.rank_candidates(X, X["age"] / 1000, new).predicted_value.index.tolist()
+    ['b', 'a']
     """
     table = as_frame(X)
     pool = as_frame(candidates, "candidates", like=table)
@@ -71,10 +109,28 @@ def _encode(known: pd.DataFrame, pool: pd.DataFrame) -> tuple[np.ndarray, np.nda
 def value_segments(X: Any, values: Any) -> pd.DataFrame:
     """The mean value of a row in each segment: a level of a column, or a quarter of its range.
 
-    Returns:
+    Parameters
+    ----------
+    X : table or 2-D array
+        The rows that have been valued. Add the label as a column to see its segments too.
+    values : array-like or ValueResult
+        One value a row.
+
+    Returns
+    -------
+    pandas.DataFrame
         `column`, `segment`, `rows`, `value`, `stderr` and `stands_out`, the most valuable first.
         A segment stands out if it differs from the other rows at 95%, allowing for the number of
         segments tried. Segments of fewer than 30 rows, or of nearly all, are left out.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> X = pd.DataFrame({"site": ["north", "south"] * 40})
+    >>> dataworth.value_segments(X, [0.02, 0.01] * 40)[["segment", "value", "stands_out"]]
+      segment  value  stands_out
+    0   north   0.02        True
+    1   south   0.01        True
     """
     table = as_frame(X)
     worth = numbers_of(values, table, "values")

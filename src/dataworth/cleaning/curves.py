@@ -10,7 +10,7 @@ import pandas as pd
 from dataworth.base.checks import check_number
 from dataworth.base.errors import InputError
 from dataworth.cleaning.inputs import numbers_of
-from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
+from dataworth.cleaning.refits import Fitting, best_first, fit_seconds, make_learner
 from dataworth.compute.engine import Arrays, Engine, count_shards, local_engine
 from dataworth.games.learner import RowGame
 from dataworth.games.learners.choose import row_game
@@ -43,26 +43,55 @@ def value_curves(
     metric: Any = None,
     steps: int = 10,
     task: str | None = None,
+    sample_weight: Any = None,
+    fit_params: dict[str, Any] | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     engine: Engine | None = None,
 ) -> pd.DataFrame:
     """Refit the model as rows leave or join in order of value, and score it on test rows.
 
-    `values` maps a name to one value a row of X, higher being better. The mean of three random
-    orders is added as "Random". The test rows must have played no part in the values.
+    Parameters
+    ----------
+    model : estimator or str
+        As in `value`.
+    X, y : table and array-like
+        The training rows and their labels.
+    X_test, y_test : table and array-like
+        Rows that played no part in the values.
+    values : mapping
+        For each name, one value a row of `X`, higher being better. The mean of three random
+        orders is added as "Random".
+    metric : str or callable, optional
+        As in `value`.
+    steps : int, default 10
+        How many steps each curve has.
+    task, sample_weight, fit_params, seed, n_jobs, engine : optional
+        As in `value`.
 
-    Returns:
+    Returns
+    -------
+    pandas.DataFrame
         `curve`, `order`, `share`, `rows` (in the fit) and `score`. On the curves "remove_worst"
         and "remove_best", `share` is the part removed, up to half. On "add_best" it is the part
         in use: the rows join a random tenth, the best first. A score is NaN where the rows were
         too few for the model.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> mine = {"Small first": -X[::2, 0]}
+    >>> curves = dataworth.value_curves("tree", X[::2], y[::2], X[1::2], y[1::2], mine, steps=2)
+    >>> curves.pivot_table("score", ["curve", "share"], "order").shape
+    (9, 2)
     """
     if not isinstance(values, Mapping) or RANDOM in values:
         raise InputError('Give values as {"name": values}, with none named "Random".')
     check_number("steps", steps, whole=True)
-    with naming_test_rows():
-        learner = make_learner(model, X, y, X_test, y_test, metric, task, seed)
+    fitting = Fitting(metric, task, seed, sample_weight, fit_params)
+    learner = make_learner(model, X, y, X_test, y_test, fitting, "test")
     game = row_game(learner)
     n_rows, rng = game.n_players, np.random.default_rng(seed)
     rankings = [

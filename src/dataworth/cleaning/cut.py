@@ -1,26 +1,31 @@
 """A cleaned copy: the cut is chosen on validation rows, and judged on test rows."""
 
-import copy
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
-from sklearn.utils import _safe_indexing
 
 from dataworth.base.errors import InputError
 from dataworth.cleaning.inputs import numbers_of
-from dataworth.cleaning.refits import best_first, fit_seconds, make_learner, naming_test_rows
+from dataworth.cleaning.refits import (
+    LOG_LOSS,
+    NO_SCORES,
+    TEST,
+    VALID,
+    Fitting,
+    Gain,
+    Refits,
+    best_first,
+    built,
+    fit_seconds,
+    gain_of,
+    make_refits,
+    measured_gain,
+)
 from dataworth.compute.engine import Arrays, Engine, count_shards, local_engine
-from dataworth.games.learners.refit import RefitLearner
-from dataworth.games.metrics.fast import fast_formula
-from dataworth.games.metrics.metric import Metric
-from dataworth.models.presets import make_model, only_task
-from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
+from dataworth.games.problem import Problem
 from dataworth.tables.alignment import row_index
-from dataworth.tables.task import infer_task
 
 BY_SUSPICION, BY_VALUE = "the most suspicious", "the lowest in value"
 # Cuts are tried at these multiples of the expected wrong labels, and of the negative values.
@@ -28,21 +33,37 @@ MULTIPLES = {BY_SUSPICION: (0.5, 0.75, 1.0, 1.25, 1.5), BY_VALUE: (0.25, 0.5, 0.
 
 
 @dataclass(frozen=True)
-class Gain:
-    """A score with all rows and with those kept. `low` and `high` bound the gain at 95%."""
-
-    before: float
-    after: float
-    gain: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
 class Cut:
-    """`keep` is indexed like X. `tried` has each cut that the validation rows chose among.
+    """Which training rows to keep, and what dropping the others gains.
 
-    `valid` is flattered by that choice. `test` is not, and is None without test rows.
+    Attributes
+    ----------
+    keep : pandas.Series of bool
+        Indexed like the training rows.
+    order : str
+        Which rows went first, in words. It is empty if none is dropped.
+    metric : str
+        The name of the score in `valid` and `test`.
+    valid : Gain
+        On the validation rows. They chose the cut, so this flatters it.
+    test : Gain or None
+        On the test rows, which had no say. None without them.
+    tried : pandas.DataFrame
+        Each cut, starting with none: its `order`, the rows `removed`, the fields of its validation
+        `Gain`, its validation `log_loss`, and whether it `keeps_probabilities`.
+    valid_log_loss, test_log_loss : Gain or None
+        The same for the log loss. None for a model that gives no probabilities.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> wrong = np.arange(285) % 4 == 0
+    >>> data = X[::2], y[::2] ^ wrong, X[1::2], y[1::2]
+    >>> cut = dataworth.choose_cut("logistic", *data, chance_wrong=wrong)
+    >>> cut.order, cut.valid.low > 0, cut.valid_log_loss.gain > 0, cut.test
+    ('the most suspicious', True, True, None)
     """
 
     keep: pd.Series
@@ -51,29 +72,29 @@ class Cut:
     valid: Gain
     test: Gain | None
     tried: pd.DataFrame
+    valid_log_loss: Gain | None
+    test_log_loss: Gain | None
 
 
 @dataclass(frozen=True)
 class CutShard:
     removals: tuple[np.ndarray, ...]
 
-    def run(self, job: tuple[RefitLearner, list[Metric]]) -> Arrays:
-        """`scores` is (removals, held-out sets, 1 + jackknife replicates)."""
-        learner, metrics = job
-        problem, scores = learner.metric.problem, []
-        for removed in self.removals:
-            rows = np.delete(np.arange(problem.n_rows), removed)
-            model, labels = copy.deepcopy(learner.estimator), problem.labels(problem.y[rows])
-            with warnings.catch_warnings(action="ignore"):
-                try:
-                    model.fit(_safe_indexing(problem.X, rows), labels)
-                    scores.append([_jackknifed_scores(model, metric) for metric in metrics])
-                except ValueError as error:
-                    # A cut that leaves the model too little is no candidate. All rows must fit.
-                    if not len(removed):
-                        raise learner.cannot_fit(error) from error
-                    scores.append([np.full(1 + N_REPLICATES, np.nan) for _ in metrics])
-        return {"scores": np.array(scores)}
+    def run(self, refits: Refits) -> Arrays:
+        return {"scores": np.array([_scores_without(rows, refits) for rows in self.removals])}
+
+
+def _scores_without(removed: np.ndarray, refits: Refits) -> np.ndarray:
+    learner, n_rows = refits.learner, refits.learner.metric.problem.n_rows
+    if not len(removed):
+        return refits.scores_of_first(n_rows)
+    rows = np.delete(np.arange(n_rows), removed)
+    with learner.lean():
+        try:
+            return refits.scores(learner.fit(rows))
+        except Exception:
+            # A cut that the model cannot be fitted after is no candidate.
+            return NO_SCORES
 
 
 def choose_cut(
@@ -90,51 +111,103 @@ def choose_cut(
     metric: Any = None,
     max_share: float = 0.4,
     task: str | None = None,
+    sample_weight: Any = None,
+    fit_params: dict[str, Any] | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     engine: Engine | None = None,
 ) -> Cut:
     """Decide which training rows to drop, if any.
 
-    Rows go in order of `chance_wrong` (from `find_suspects`) or of `values`; give either or both.
-    The cut whose validation gain has the highest lower bound wins, if that bound is above zero.
-    No cut takes more than `max_share` of the rows, or a whole class.
+    The model is refitted for up to nine cuts. Of those that do not make its probabilities worse,
+    the one whose validation gain has the highest 95% lower bound wins, if that is above zero.
+
+    Parameters
+    ----------
+    model : estimator or str
+        As in `value`.
+    X, y : table and array-like
+        The training rows and their labels.
+    X_valid, y_valid : table and array-like
+        The rows that choose the cut.
+    X_test, y_test : table and array-like, optional
+        The rows that judge it.
+    chance_wrong : array-like, optional
+        From `find_suspects`. The most suspicious rows go first.
+    values : array-like or ValueResult, optional
+        From `value`, by any method. The lowest go first. Give this, `chance_wrong` or both.
+    metric : str or callable, optional
+        As in `value`: AUC for classes and R² for amounts, by default.
+    max_share : float, default 0.4
+        No cut takes more than this share of the rows. None takes a whole class.
+    task, sample_weight, fit_params, seed, n_jobs, engine : optional
+        As in `value`.
+
+    Returns
+    -------
+    Cut
+        The rows to keep, with the gain in the metric and in log loss.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> y[:160:2] ^= 1
+    >>> data = X[::2], y[::2], X[1::2], y[1::2]
+    >>> suspects = dataworth.find_suspects(*data)
+    >>> cut = dataworth.choose_cut("logistic", *data, chance_wrong=suspects.chance_wrong)
+    >>> bool(cut.keep.sum() < 285), cut.valid.gain > 0.01
+    (True, True)
     """
     if (chance_wrong is None and values is None) or not 0 <= max_share < 1:
         raise InputError("Give chance_wrong or values, and a max_share from 0 to below 1.")
-    if isinstance(model, str) and not sparse.issparse(X):
-        # One encoder for both held-out sets, or one fitted model could not serve them.
-        task = task or only_task(model) or infer_task(y)
-        model = make_model(model, task, None, X_valid, seed, X)
-    learner = make_learner(model, X, y, X_valid, y_valid, metric, task, seed)
-    problem, metrics = learner.metric.problem, [learner.metric]
-    if X_test is not None:
-        with naming_test_rows():
-            metrics.append(make_learner(model, X, y, X_test, y_test, metric, task, seed).metric)
-
+    fitting = Fitting(metric, task, seed, sample_weight, fit_params)
+    model = built(model, X, y, X_valid, fitting)
+    refits = make_refits(model, X, y, (X_valid, y_valid), (X_test, y_test), fitting)
+    problem = refits.learner.metric.problem
     cuts = [("", np.array([], dtype=np.int32))]
-    for order, removed in _candidates(X, chance_wrong, values, max_share, seed):
-        if not problem.n_classes or np.isin(problem.y, np.delete(problem.y, removed)).all():
-            cuts.append((order, removed))
-    size = -(-len(cuts) // count_shards(len(cuts) * fit_seconds(learner)))
-    removals = tuple(removed for _, removed in cuts)
+    proposed = _proposals(X, chance_wrong, values, max_share, seed)
+    cuts += [(order, removed) for order, removed in proposed if _keeps_classes(problem, removed)]
+    orders, removals = zip(*cuts, strict=True)
+
+    size = -(-len(cuts) // count_shards(len(cuts) * fit_seconds(refits.learner)))
     shards = [CutShard(removals[at : at + size]) for at in range(0, len(cuts), size)]
-    results = (engine or local_engine(n_jobs)).run_shards((learner, metrics), shards)
+    results = (engine or local_engine(n_jobs)).run_shards(refits, shards)
     scores = np.concatenate([result["scores"] for result in results])
 
-    on_valid = [_gain(scores[0, 0], after) for after in scores[:, 0]]
-    tried = pd.DataFrame(on_valid).assign(
-        order=[order for order, _ in cuts], removed=list(map(len, removals))
-    )
+    tried = _compare(scores, orders).assign(removed=list(map(len, removals)))
     # Not the largest gain: values were made on these rows, and a deep cut learns them by heart.
-    chosen = int(tried["low"].fillna(0).argmax())
+    chosen = int(tried["low"].where(tried["keeps_probabilities"]).fillna(0).argmax())
     keep = pd.Series(True, row_index(X, problem.n_rows), name="keep")
     keep.iloc[removals[chosen]] = False
-    on_test = None if X_test is None else _gain(scores[0, 1], scores[chosen, 1])
-    return Cut(keep, cuts[chosen][0], learner.metric.name, on_valid[chosen], on_test, tried)
+    both = scores[0], scores[chosen]
+    return Cut(
+        keep,
+        orders[chosen],
+        refits.learner.metric.name,
+        gain_of(*both, VALID),
+        measured_gain(*both, TEST),
+        tried,
+        measured_gain(*both, VALID, LOG_LOSS),
+        measured_gain(*both, TEST, LOG_LOSS),
+    )
 
 
-def _candidates(
+def _compare(scores: np.ndarray, orders: tuple[str, ...]) -> pd.DataFrame:
+    """Each cut against none, on the validation rows."""
+    tried = pd.DataFrame([gain_of(scores[0], after, VALID) for after in scores])
+    losses = pd.DataFrame([gain_of(scores[0], after, VALID, LOG_LOSS) for after in scores])
+    # A fall of the log loss that luck could explain might be a rise on other rows.
+    is_worse = losses["low"].fillna(losses["gain"]) < 0
+    return tried.assign(order=orders, log_loss=losses["after"], keeps_probabilities=~is_worse)
+
+
+def _keeps_classes(problem: Problem, removed: np.ndarray) -> bool:
+    return not problem.n_classes or bool(np.isin(problem.y, np.delete(problem.y, removed)).all())
+
+
+def _proposals(
     X: Any, chance_wrong: Any, values: Any, max_share: float, seed: int
 ) -> list[tuple[str, np.ndarray]]:
     rankings = {}
@@ -150,33 +223,3 @@ def _candidates(
         sizes = np.round(n_bad * np.array(MULTIPLES[name])).clip(max=max_share * len(order))
         cuts += [(name, order[:size]) for size in np.unique(sizes.astype(int)) if size]
     return cuts
-
-
-def _jackknifed_scores(model: Any, metric: Metric) -> np.ndarray:
-    """The score on all held-out rows, and then without each group of them in turn."""
-    problem = metric.problem
-    known = np.unique(problem.y) if problem.n_classes else None
-    observed = metric.observe(model, known)
-    scores = [metric.score_observed([observed])]
-    # Dealt out in order of label, so that each group has its share of a rare class.
-    groups = np.argsort(np.argsort(problem.y_valid, kind="stable")) % N_REPLICATES
-    for group in range(N_REPLICATES):
-        rows = np.flatnonzero(groups != group)
-        fewer = replace(
-            problem, X_valid=_safe_indexing(problem.X_valid, rows), y_valid=problem.y_valid[rows]
-        )
-        if np.ptp(fewer.y_valid) == 0:
-            scores.append(np.array([np.nan]))
-        elif metric.formula is None:
-            scores.append(replace(metric, problem=fewer).observe(model, known)[None])
-        else:
-            rebound = replace(metric, problem=fewer, formula=fast_formula(metric.name, fewer))
-            scores.append(rebound.score_observed([observed[rows]]))
-    return np.concatenate(scores)
-
-
-def _gain(before: np.ndarray, after: np.ndarray) -> Gain:
-    """Both models meet the same rows, so the error is that of the paired difference."""
-    gains = after - before
-    margin = stats.t.ppf(0.975, N_REPLICATES - 1) * jackknife_stderr(gains[1:])
-    return Gain(*map(float, (before[0], after[0], gains[0], gains[0] - margin, gains[0] + margin)))

@@ -8,7 +8,14 @@ from scipy import sparse
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
-from dataworth.tables.alignment import as_table, count_rows, label_rows, row_index, to_pandas
+from dataworth.tables.alignment import (
+    as_table,
+    count_rows,
+    in_columns_of,
+    label_rows,
+    row_index,
+    to_pandas,
+)
 from dataworth.tables.labelling import label_column
 from dataworth.valuation.result import ValueResult
 
@@ -30,6 +37,27 @@ def as_frame(X: Any, name: str = "X", like: pd.DataFrame | None = None) -> pd.Da
     if absent := [column for column in like.columns if column not in table.columns]:
         raise InputError(f"{name} lacks the columns {absent}; give the same as in X.")
     return table[like.columns]
+
+
+def stack_rows(X: Any, other: Any, name: str) -> Any:
+    """The rows of X and then of `other`, in the form of X and numbered from 0."""
+    X, other = as_table(X), as_table(other)
+    if not other.ndim or not other.shape[0]:
+        raise InputError(f"{name} has no rows: give at least one.")
+    if isinstance(X, pd.DataFrame):
+        both = pd.concat([X, as_frame(other, name, like=X)], ignore_index=True)
+        # Categories with other levels would become plain text, which a model may read differently.
+        for column in X.select_dtypes("category"):
+            kind, cells = X[column].dtype, both[column].dropna().unique()
+            levels = kind.categories.union(pd.Index(list(cells)), sort=False)
+            both[column] = both[column].astype(pd.CategoricalDtype(levels, kind.ordered))
+        return both
+    other = in_columns_of(X, other, name)
+    if isinstance(X, pd.Series):
+        return pd.concat([X, pd.Series(other)], ignore_index=True)
+    if sparse.issparse(X) or sparse.issparse(other):
+        return sparse.vstack([sparse.csr_array(X), sparse.csr_array(other)], format="csr")
+    return np.concatenate([X, np.asarray(other)])
 
 
 def check_unique_index(table: Any, name: str) -> None:

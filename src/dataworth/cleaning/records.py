@@ -1,76 +1,145 @@
-"""The parts of cleaning.json, and the cleaned copy."""
+"""What cleaning.json holds, as typed records. A field with a default is absent from older files."""
 
-from dataclasses import asdict
-from typing import Any
+import math
+from typing import Annotated, Any, Self
 
-import numpy as np
 import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from dataworth.cleaning.acquisition import CandidateRanking
-from dataworth.cleaning.cut import Cut
-from dataworth.tables.table import Table
+from dataworth.base.files import FORMAT
 
-Record = dict[str, Any]
 SHOWN = 6
+# JSON has no NaN, so a figure that is unknown is written as null.
+Figure = Annotated[float, BeforeValidator(lambda given: math.nan if given is None else given)]
 
 
-def suspects_record(suspects: pd.DataFrame, has_classes: bool) -> Record:
-    def flags_by(column: str) -> list[Record]:
-        flags = suspects["flagged"].groupby(suspects[column].astype(str).rename("name"))
-        tally = flags.agg(rows="size", flagged="sum").reset_index()
-        return tally.sort_values("flagged", ascending=False, kind="stable").to_dict("records")
-
-    return {
-        "rows": len(suspects),
-        "flagged": int(suspects["flagged"].sum()),
-        "by_label": flags_by("label") if has_classes else [],
-        "by_provider": flags_by("provider"),
-    }
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, from_attributes=True)
 
 
-def cut_record(cut: Cut) -> Record:
-    return {
-        "rows": len(cut.keep),
-        "removed": int((~cut.keep).sum()),
-        "order": cut.order,
-        "metric": cut.metric,
-        "valid": asdict(cut.valid),
-        "test": cut.test and asdict(cut.test),
-        "tried": cut.tried.to_dict("records"),
-    }
+class Flags(Record):
+    name: str
+    rows: int
+    flagged: int
 
 
-def segments_record(segments: pd.DataFrame, mean: float) -> Record | None:
-    """The segments furthest above and below the mean, by the near ends of their intervals."""
-    if segments.empty:
-        return None
-    sureness = (segments["value"] - mean).abs() - 2 * segments["stderr"]
-    ranked = segments.assign(sureness=sureness).sort_values(
-        ["stands_out", "sureness"], ascending=False
-    )
-    above = ranked["value"] > mean
-    return {
-        "mean": mean,
-        "tried": len(segments),
-        "highest": segments.loc[ranked[above].index[:SHOWN].sort_values()].to_dict("records"),
-        "lowest": segments.loc[ranked[~above].index[:SHOWN].sort_values()[::-1]].to_dict("records"),
-    }
+class SuspectsRecord(Record):
+    """Each list starts with the most flags."""
+
+    rows: int
+    flagged: int
+    by_label: list[Flags]
+    by_provider: list[Flags]
+
+    @classmethod
+    def of(cls, suspects: pd.DataFrame, has_classes: bool) -> Self:
+        def flags_by(column: str) -> Any:
+            flags = suspects["flagged"].groupby(suspects[column].astype(str).rename("name"))
+            tally = flags.agg(rows="size", flagged="sum").reset_index()
+            return tally.sort_values("flagged", ascending=False, kind="stable").to_dict("records")
+
+        return cls(
+            rows=len(suspects),
+            flagged=suspects["flagged"].sum(),
+            by_label=flags_by("label") if has_classes else [],
+            by_provider=flags_by("provider"),
+        )
 
 
-def candidates_record(ranking: CandidateRanking, row_ids: pd.Series, labelled: bool) -> Record:
-    best = ranking.predicted_value.head(SHOWN)
-    return {
-        "rows": len(row_ids),
-        "r2": ranking.r2,
-        "labelled": labelled,
-        "best": [{"row_id": row_ids[row], "value": value} for row, value in best.items()],
-    }
+class GainRecord(Record):
+    before: Figure
+    after: Figure
+    gain: Figure
+    low: Figure
+    high: Figure
 
 
-def whole_rows(table: Table, target: str, id_name: str, provider_name: str) -> pd.DataFrame:
-    """All columns of a table, in input order. The user's own columns keep their names."""
-    rows = pd.concat([table.features, table.withheld, table.labels.rename(target)], axis="columns")
-    for name, column in ((provider_name, table.providers), (id_name, table.row_ids)):
-        if column is not None and name not in rows:
-            rows.insert(0, name, column)
-    return rows.iloc[np.argsort(table.position)]
+class TriedCut(GainRecord):
+    order: str
+    removed: int
+    log_loss: Figure = math.nan
+    keeps_probabilities: bool = True
+
+
+class CutRecord(Record):
+    rows: int
+    removed: int
+    order: str
+    metric: str
+    valid: GainRecord
+    test: GainRecord | None
+    tried: list[TriedCut]
+    valid_log_loss: GainRecord | None = None
+    test_log_loss: GainRecord | None = None
+
+
+class Segment(Record):
+    column: str
+    segment: str
+    rows: int
+    value: Figure
+    stderr: Figure
+    stands_out: bool
+
+
+class SegmentsRecord(Record):
+    mean: Figure
+    tried: int
+    highest: list[Segment]
+    lowest: list[Segment]
+
+    @classmethod
+    def of(cls, segments: pd.DataFrame, mean: float) -> Self:
+        """The segments furthest above and below the mean, by the near ends of their intervals."""
+        sureness = (segments["value"] - mean).abs() - 2 * segments["stderr"]
+        ranked = segments.assign(sureness=sureness).sort_values(
+            ["stands_out", "sureness"], ascending=False
+        )
+        above = ranked["value"] > mean
+        highest, lowest = (
+            segments.loc[ranked[side].index[:SHOWN].sort_values()].to_dict("records")
+            for side in (above, ~above)
+        )
+        return cls(mean=mean, tried=len(segments), highest=highest, lowest=lowest[::-1])
+
+
+class Candidate(Record):
+    row_id: Any
+    value: Figure
+
+
+class TrialRecord(Record):
+    """`n` chosen rows against as many random ones. `without` is the test score with neither."""
+
+    n: int
+    without: Figure
+    valid: GainRecord
+    test: GainRecord | None
+    test_log_loss: GainRecord | None
+
+
+class ChoiceRecord(Record):
+    """If the candidates have no labels, `trial` is a rehearsal on part of the training rows."""
+
+    n: int
+    strategy: str
+    metric: str
+    trial: TrialRecord | None
+
+
+class CandidatesRecord(Record):
+    """`r2` and the values of `best` are unknown if the rows were not valued."""
+
+    rows: int
+    r2: Figure
+    labelled: bool
+    best: list[Candidate]
+    choice: ChoiceRecord | None = None
+
+
+class CleaningRecord(Record):
+    format: int = FORMAT
+    suspects: SuspectsRecord
+    cut: CutRecord | None = None
+    segments: SegmentsRecord | None = None
+    candidates: CandidatesRecord | None = None

@@ -30,8 +30,8 @@ def draw_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
     if histories:
         target = outputs.run["settings"]["valuation"]["precision"]
         yield "convergence", plots.plot_convergence(histories, target)
-    if outputs.cleaning and outputs.curves is not None:
-        unit = "Test " + plain(metric_name(outputs.cleaning["cut"]["metric"]))
+    if outputs.cleaning and outputs.cleaning.cut and outputs.curves is not None:
+        unit = "Test " + plain(metric_name(outputs.cleaning.cut.metric))
         for name, curves in outputs.curves.groupby("curve", sort=False):
             yield name, plots.plot_curves(curves, *CURVES[name], unit)
 

@@ -9,6 +9,7 @@ from dataworth.base.intervals import Z_95
 from dataworth.base.methods import is_biased, method_name
 from dataworth.base.words import count, listing, metric_name, money, number, percent
 from dataworth.market.records import PayoutRecord
+from dataworth.report.cleaning import cleaning_sentences
 from dataworth.report.outputs import Outputs, Record
 
 
@@ -31,7 +32,7 @@ def find(outputs: Outputs) -> list[Takeaway]:
     if outputs.payout:
         found.append(_payout(outputs.payout))
     if outputs.cleaning:
-        found += cleaning_findings(outputs.cleaning)
+        found += [Takeaway(*sentence) for sentence in cleaning_sentences(outputs.cleaning)]
     if outputs.audit:
         found += _audit(outputs.audit)
     if outputs.changes:
@@ -137,74 +138,6 @@ def _payout(payout: PayoutRecord) -> Takeaway:
         f"The budget of {money(payout.budget, payout.currency)} goes to {count(len(paid))} "
         f"of {count(len(payout.providers), 'provider')}. Each share is known to within "
         f"{percent(payout.margin, 1)} of the budget.",
-    )
-
-
-def cleaning_findings(cleaning: Record) -> list[Takeaway]:
-    parts = [
-        ("suspects", cleaning["suspects"], _suspects),
-        ("cleaning", cleaning["cut"], _cut),
-        ("next", cleaning["segments"], _segments),
-    ]
-    return [Takeaway(section, say(part)) for section, part, say in parts if part]
-
-
-def _suspects(suspects: Record) -> str:
-    flagged = suspects["flagged"]
-    if not flagged:
-        return "No training label is judged more likely wrong than right."
-    text = (
-        f"{count(flagged)} of {count(suspects['rows'], 'label')} {'is' if flagged == 1 else 'are'} "
-        "judged more likely wrong than right."
-    )
-    if len(suspects["by_provider"]) > 1 and flagged >= 10:
-        most = max(suspects["by_provider"], key=lambda entry: entry["flagged"])
-        if most["flagged"] / flagged >= max(0.25, 2 * most["rows"] / suspects["rows"]):
-            text += (
-                f" {'All' if most['flagged'] == flagged else count(most['flagged'])} of them "
-                f"are from {most['name']}, which gave "
-                f"{count(most['rows'])} of the rows."
-            )
-    return text
-
-
-def _cut(cut: Record) -> str:
-    metric = metric_name(cut["metric"])
-    if not cut["removed"]:
-        return (
-            f"Cleaning does not help: no cut clearly raised the validation {metric}, "
-            "so the cleaned copy keeps every row."
-        )
-    action = f"Dropping {count(cut['removed'], 'row')} ({cut['order']} first)"
-    test = cut["test"]
-    if test is None:
-        return (
-            f"{action} raises the validation {metric} from {number(cut['valid']['before'])} to "
-            f"{number(cut['valid']['after'])}. Those rows chose the cut, so this overstates the "
-            "gain; give data.test to measure it."
-        )
-    gain, low, high = (
-        number(test[key], 2, signed=True, like=test["gain"]) for key in ("gain", "low", "high")
-    )
-    change = (
-        f"the test {metric} from {number(test['before'])} to {number(test['after'])} "
-        f"({gain}, 95% interval {low} to {high})."
-    )
-    if test["low"] is not None and test["low"] > 0:
-        return f"{action} raises {change}"
-    if test["high"] is not None and test["high"] < 0:
-        return f"Cleaning does harm, so keep the data as it is. {action} lowers {change}"
-    return f"Cleaning is not shown to help. {action} moves {change}"
-
-
-def _segments(segments: Record) -> str:
-    better = [entry for entry in segments["highest"] if entry["stands_out"]]
-    if not better:
-        return "No segment of the rows is clearly worth more than the rest."
-    best = better[0]
-    return (
-        f"Rows where {best['column']} is {best['segment']} are worth more than the rest: "
-        f"{number(best['value'], 2)} a row, against {number(segments['mean'], 2)} on average."
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dataworth.base.methods import METHODS, method_name, with_caveat
+from dataworth.cleaning.records import CleaningRecord
 from dataworth.market.records import PayoutRecord
 from dataworth.tables.table import Dataset, read_dataset
 
@@ -26,7 +27,7 @@ class Outputs:
     convergence: pd.DataFrame
     suspects: pd.DataFrame | None
     curves: pd.DataFrame | None
-    cleaning: Record | None
+    cleaning: CleaningRecord | None
     payout: PayoutRecord | None
     audit: Record | None
     changes: Record | None
@@ -57,6 +58,7 @@ def read_outputs(folder: Path) -> Outputs:
         return read(folder / name) if (folder / name).exists() else None
 
     payout = record("payout.json")
+    cleaning = record("cleaning.json")
     return Outputs(
         run=record("run.json"),
         dataset=read_dataset(folder / "dataset"),
@@ -66,7 +68,7 @@ def read_outputs(folder: Path) -> Outputs:
         convergence=table("convergence.csv"),
         suspects=table("suspects.parquet"),
         curves=table("curves.csv"),
-        cleaning=record("cleaning.json"),
+        cleaning=cleaning and CleaningRecord.model_validate(cleaning),
         payout=payout and PayoutRecord.model_validate(payout),
         audit=record("audit.json"),
         changes=record("changes.json"),

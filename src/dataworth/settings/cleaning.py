@@ -21,5 +21,8 @@ class CleaningSettings(Section):
         description="Steps on each removal and addition curve. Unset: 10, or fewer for slow fits.",
     )
     candidates: Path | None = Field(
-        None, description="A file of rows that could be added, to rank by their predicted value."
+        None, description="A file of rows that could be added, to choose the most helpful from."
+    )
+    n_candidates: int | None = Field(
+        None, ge=1, description="How many of the candidates to choose. Unset: a fifth."
     )
