@@ -165,7 +165,7 @@ def audit() -> None:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    print(f"Forest audit of {found.record['rows']:,} rows: {seconds:.1f} s, {peak / 1e9:.2f} GB")
+    print(f"Forest audit of {found.record.rows:,} rows: {seconds:.1f} s, {peak / 1e9:.2f} GB")
 
 
 def arrests(data: Path) -> None:
@@ -180,7 +180,7 @@ def arrests(data: Path) -> None:
         model.fit(dataset.train.features, dataset.train.labels)
         seconds, found = timed(partial(run_audit, model, dataset, policy, local_engine()))
         unary = ", ".join(
-            f"{each['input']} {each['value']:.3f}" for each in found.record["influences"]["unary"]
+            f"{each.input} {each.value:.3f}" for each in found.record.influences.unary
         )
         print(f"Arrests, {name}: {seconds:.1f} s; {unary}")
 

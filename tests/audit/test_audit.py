@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from dataworth import InputError, influence
 from dataworth.audit.checks import check
-from dataworth.audit.explanation import explain_row
+from dataworth.audit.explanation import SingleExplanation, explain_row
 from dataworth.audit.page import explanation_lines, explanation_page
 from dataworth.audit.run import run_audit
 from dataworth.audit.summary import gate, metrics
@@ -62,12 +62,12 @@ def by_club(X):
 def audit(model, dataset, **settings):
     settings = AuditSettings(**{"protected": ["sex"], "precision": 0.02, **settings})
     found = run_audit(model, dataset, settings, local_engine())
-    json.dumps(found.record, allow_nan=False)
+    json.dumps(found.record.model_dump(), allow_nan=False)
     return found
 
 
 def uses(findings):
-    return [(finding["kind"], finding["protected"], *finding["inputs"]) for finding in findings]
+    return [(finding.kind, finding.protected, *finding.inputs) for finding in findings]
 
 
 @pytest.mark.parametrize(
@@ -84,29 +84,27 @@ def uses(findings):
 )
 def test_only_columns_that_are_associated_and_influential_are_flagged(dataset, model, expected):
     record = audit(model, dataset, enforce=True).record
-    assert uses(record["violations"]) == expected
+    assert uses(record.violations) == expected
     assert bool(gate(record)) == bool(expected)
-    associations = {
-        each["input"]: each["association"] for each in record["groups"][0]["associations"]
-    }
+    associations = {each.input: each.association for each in record.groups[0].associations}
     assert associations["height"] > 0.3 and associations["skill"] == 0
 
 
 def test_a_withheld_attribute_is_still_audited(table, tmp_path):
     dataset = load(table, tmp_path, exclude=["sex"])
     record = audit(by_club, dataset, protected=["Sex", "region"]).record
-    assert "sex" not in record["inputs"]
-    assert uses(record["violations"]) == [("proxy", "sex", "club")]
-    sex, region = record["groups"]
+    assert "sex" not in record.inputs
+    assert uses(record.violations) == [("proxy", "sex", "club")]
+    sex, region = record.groups
     rates = by_club(table).groupby(table.sex).mean()
-    assert {rate["group"]: rate["rate"] for rate in sex["rates"]} == pytest.approx(rates.to_dict())
-    women = sex["drivers"][0]
-    assert women["group"] == "f" and women["disparity"][0]["input"] == "club"
-    assert sum(each["value"] for each in women["disparity"]) == pytest.approx(rates.f - rates.m)
-    assert region["unknown"] == record["crossed"][0]["unknown"] == table.region.isna().sum()
-    assert [rate["group"] for rate in region["rates"] if rate["too_small"]] == ["isle"]
-    assert {driver["group"] for driver in region["drivers"]} == {"north", "south"}
-    assert len(record["crossed"][0]["rates"]) == 6
+    assert {rate.group: rate.rate for rate in sex.rates} == pytest.approx(rates.to_dict())
+    women = sex.drivers[0]
+    assert women.group == "f" and women.disparity[0].input == "club"
+    assert sum(each.value for each in women.disparity) == pytest.approx(rates.f - rates.m)
+    assert region.unknown == record.crossed[0].unknown == table.region.isna().sum()
+    assert [rate.group for rate in region.rates if rate.too_small] == ["isle"]
+    assert {driver.group for driver in region.drivers} == {"north", "south"}
+    assert len(record.crossed[0].rates) == 6
 
 
 def test_an_exception_excuses_its_own_purpose_and_inputs_only(dataset):
@@ -115,10 +113,10 @@ def test_an_exception_excuses_its_own_purpose_and_inputs_only(dataset):
 
     exceptions = [{"purpose": "coaching", "inputs": "club", "reason": "Coaches must have played."}]
     record = audit(model, dataset, purpose="coaching", exceptions=exceptions).record
-    assert uses(record["violations"]) == [("proxy", "sex", "height")]
-    assert record["excused"][0]["reason"] == "Coaches must have played."
+    assert uses(record.violations) == [("proxy", "sex", "height")]
+    assert record.excused[0].reason == "Coaches must have played."
     other = audit(model, dataset, purpose="lending", exceptions=exceptions).record
-    assert len(other["violations"]) == 2 and "does not apply" in other["notes"][0]
+    assert len(other.violations) == 2 and "does not apply" in other.notes[0]
     with pytest.raises(ValidationError, match="reason"):
         AuditSettings(exceptions=[{"purpose": "coaching", "inputs": "club", "reason": " "}])
     with pytest.raises(ValidationError, match=r"audit\.protected"):
@@ -129,13 +127,13 @@ def test_repair_ends_the_violations_and_survives_mlflow(dataset, tmp_path):
     model = make_pipeline(TableEncoder(), LogisticRegression())
     model.fit(dataset.train.features, dataset.train.labels)
     found = audit(model, dataset, repair=True)
-    repair, (X, y) = found.record["repair"], (dataset.test.features, dataset.test.labels)
-    assert "sex" in repair["held"] and "skill" not in repair["held"] and not repair["violations"]
+    repair, (X, y) = found.record.repair, (dataset.test.features, dataset.test.labels)
+    assert "sex" in repair.held and "skill" not in repair.held and not repair.violations
     for moment, predictor in (("before", model), ("after", found.repaired)):
         hired = predictor.predict(X)
-        assert repair[f"score_{moment}"] == pytest.approx((hired == y).mean())
+        assert getattr(repair, f"score_{moment}") == pytest.approx((hired == y).mean())
         gap = hired[X.sex == "f"].mean() - hired[X.sex == "m"].mean()
-        assert repair["disparities"][0][moment] == pytest.approx(gap)
+        assert getattr(repair.disparities[0], moment) == pytest.approx(gap)
     logged = metrics(found.record)
     assert logged["widest_gap_after_repair"] < 0.1 < 0.3 < logged["widest_gap_before_repair"]
     save_model(found.repaired, tmp_path / "model")
@@ -153,10 +151,8 @@ def test_repair_also_holds_a_proxy_that_the_first_repair_sets_loose(dataset):
         return X.skill + (X.sex == usual) * (0.5 + (X.height - 169) / 50) > 0.5
 
     record = audit(model, dataset, repair=True, influence_threshold=0.06).record
-    assert uses(record["violations"]) == [("explicit", "sex", "sex")]
-    assert (
-        list(record["repair"]["held"]) == ["height", "sex"] and not record["repair"]["violations"]
-    )
+    assert uses(record.violations) == [("explicit", "sex", "sex")]
+    assert list(record.repair.held) == ["height", "sex"] and not record.repair.violations
 
 
 def test_the_gap_is_traced_to_the_provider_that_causes_it(table, tmp_path):
@@ -173,20 +169,20 @@ def test_the_gap_is_traced_to_the_provider_that_causes_it(table, tmp_path):
         protected=["sex"], gap={"protected": "sex", "group": "f", "precision": 0.5}
     )
     found = run_audit(model, dataset, settings, local_engine(), unfitted=unfitted)
-    json.dumps(found.record, allow_nan=False)
-    gap = found.record["gap"]
-    assert gap["gap"] < -0.1 and found.gap_values.value.sum() == pytest.approx(gap["gap"])
-    worst = gap["providers"][0]
-    assert worst["provider"] == "biased" and worst["test_gap"] > gap["test_gap"] + 0.1
-    step = gap["removal"][2]
-    assert step["test_gap"] > step["random_gap"] + 0.05
+    json.dumps(found.record.model_dump(), allow_nan=False)
+    gap = found.record.gap
+    assert gap.gap < -0.1 and found.gap_values.value.sum() == pytest.approx(gap.gap)
+    worst = gap.providers[0]
+    assert worst.provider == "biased" and worst.test_gap > gap.test_gap + 0.1
+    step = gap.removal[2]
+    assert step.test_gap > step.random_gap + 0.05
 
 
 def test_amounts_and_many_classes_state_what_was_assumed(dataset):
-    decision = audit(lambda X: 1000 * X.skill + 50_000, dataset).record["decision"]
-    assert decision["rate"] == pytest.approx(0.5, abs=0.01) and "median" in decision["text"]
-    grades = audit(lambda X: np.digitize(X.skill, [0, 1]), dataset).record["decision"]
-    assert grades["favourable"] == "2" and grades["assumed"] and "assumed" in grades["text"]
+    decision = audit(lambda X: 1000 * X.skill + 50_000, dataset).record.decision
+    assert decision.rate == pytest.approx(0.5, abs=0.01) and "median" in decision.text
+    grades = audit(lambda X: np.digitize(X.skill, [0, 1]), dataset).record.decision
+    assert grades.favourable == "2" and grades.assumed and "assumed" in grades.text
 
 
 def test_an_explanation_is_in_the_persons_own_words(table, dataset):
@@ -204,12 +200,10 @@ def test_an_explanation_is_in_the_persons_own_words(table, dataset):
     found = explain_row(
         model, dataset, AuditSettings(favourable=True), person.id, 0, local_engine()
     )
-    assert found["decision"] == "False" and not found["favourable"]
-    assert sum(factor["value"] < -0.01 for factor in found["factors"]) > len(found["reasons"]) == 4
-    assert found["reasons"][0].startswith(found["factors"][-1]["input"] + " is ")
-    assert sum(factor["value"] for factor in found["factors"]) == pytest.approx(
-        -model(table).mean()
-    )
+    assert found.decision == "False" and not found.favourable
+    assert sum(factor.value < -0.01 for factor in found.factors) > len(found.reasons) == 4
+    assert found.reasons[0].startswith(found.factors[-1].input + " is ")
+    assert sum(factor.value for factor in found.factors) == pytest.approx(-model(table).mean())
     assert any(line.endswith("club = <b>rugby</b>") for line in explanation_lines(found))
     page = explanation_page(found, dataset.sha256)
     assert "club = &lt;b&gt;rugby" in page and "<b>rugby" not in page
@@ -217,8 +211,9 @@ def test_an_explanation_is_in_the_persons_own_words(table, dataset):
 
 def test_an_explanation_says_how_many_inputs_it_leaves_out():
     factors = [{"input": f"x{n}", "held": "1", "value": n / 500, "stderr": 0} for n in range(20)]
-    person = {"row_id": "p", "decision": "1", "favourable": True, "rule": {"text": ""}}
-    lines = explanation_lines(person | {"factors": factors, "reasons": []})
+    rule = {"favourable": "1", "threshold": None, "assumed": False, "rate": 0.5, "text": ""}
+    person = {"row_id": "p", "decision": "1", "favourable": True, "rule": rule, "rows": 9}
+    lines = explanation_lines(SingleExplanation(**person, factors=factors, reasons=[]))
     assert "4 weaker inputs not shown." in lines
     assert "  +0.008  x4 = 1" in lines and "  +0.006  x3 = 1" not in lines
 

@@ -7,7 +7,7 @@ import pytest
 from dataworth import InputError
 from dataworth.audit.association import PRIOR_WEIGHTS, Associations
 from dataworth.audit.groups import cross, protected_groups
-from dataworth.audit.rates import rate_table
+from dataworth.audit.rates import rates_by_group
 
 
 def association(groups, **columns):
@@ -18,23 +18,21 @@ def test_rates_have_counts_and_ratios_and_judge_no_small_group():
     groups = pd.Categorical(["a"] * 100 + ["b"] * 50 + ["c"] * 40 + ["few"] * 3 + [None] * 7)
     favoured = np.zeros(200, bool)
     favoured[:50] = favoured[100:120] = favoured[190:] = True
-    table = rate_table(favoured, groups, min_group=30)
-    a, b, c, few = table["rates"]
-    assert table["unknown"] == 7
-    assert (a["rate"], a["ratio"], b["count"], b["favourable"]) == (0.5, 1, 50, 20)
-    assert (a["low"], a["high"]) == pytest.approx((0.4038, 0.5962), abs=1e-4)
-    assert b["ratio"] == 0.8 and not b["below_four_fifths"]
-    assert c["ratio"] == c["ratio_low"] == 0 < c["ratio_high"] and c["below_four_fifths"]
-    assert few["too_small"] and few["rate"] is None and few["ratio"] is None
-    nobody = rate_table(np.zeros(200, bool), groups, 30)["rates"]
-    assert [rate["ratio"] for rate in nobody] == [None] * 4
+    a, b, c, few = rates_by_group(favoured, groups, min_group=30)
+    assert (a.rate, a.ratio, b.count, b.favourable) == (0.5, 1, 50, 20)
+    assert (a.low, a.high) == pytest.approx((0.4038, 0.5962), abs=1e-4)
+    assert b.ratio == 0.8 and not b.below_four_fifths
+    assert c.ratio == c.ratio_low == 0 < c.ratio_high and c.below_four_fifths
+    assert few.too_small and few.rate is None and few.ratio is None
+    nobody = rates_by_group(np.zeros(200, bool), groups, 30)
+    assert [rate.ratio for rate in nobody] == [None] * 4
 
 
 def test_the_interval_of_a_ratio_covers():
     rng, groups = np.random.default_rng(0), pd.Categorical(["a"] * 200 + ["b"] * 60)
     chances = np.where(groups == "a", 0.6, 0.3)
-    found = [rate_table(rng.random(260) < chances, groups, 30)["rates"][1] for _ in range(400)]
-    assert 0.92 < np.mean([rate["ratio_low"] < 0.5 < rate["ratio_high"] for rate in found]) < 0.98
+    found = [rates_by_group(rng.random(260) < chances, groups, 30)[1] for _ in range(400)]
+    assert 0.92 < np.mean([rate.ratio_low < 0.5 < rate.ratio_high for rate in found]) < 0.98
 
 
 def test_amounts_are_banded_and_groups_are_crossed():

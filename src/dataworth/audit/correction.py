@@ -7,8 +7,8 @@ import pandas as pd
 
 from dataworth.audit.decisions import decide_alike, favoured, score
 from dataworth.audit.groups import as_text, gap, judged_groups
-from dataworth.audit.policy import Finding
 from dataworth.audit.population import Population
+from dataworth.audit.records import GapChange, Repair, Use
 from dataworth.audit.repair import repair
 from dataworth.models.repaired import RepairedModel
 from dataworth.qii.system import System
@@ -21,16 +21,16 @@ def repair_violations(
     inputs: pd.DataFrame,
     system: System,
     n_train: int,
-    violations: list[Finding],
-    audit_again: Callable[[System], list[Finding]],
-) -> tuple[RepairedModel, System, list[Finding]]:
+    violations: list[Use],
+    audit_again: Callable[[System], list[Use]],
+) -> tuple[RepairedModel, System, list[Use]]:
     """The repaired model, its decisions and its violations.
 
     Holding some columns can push another over the threshold, and then that one is held too.
     Reference values come from the training rows alone.
     """
     held: set[str] = set()
-    while offending := {name for finding in violations for name in finding["inputs"]} - held:
+    while offending := {name for use in violations for name in use.inputs} - held:
         held |= offending
         repaired = repair(model, inputs[:n_train], sorted(held))
         after = decide_alike(repaired, inputs, system)
@@ -45,27 +45,29 @@ def compare(
     dataset: Dataset,
     population: Population,
     settings: AuditSettings,
-) -> dict[str, Any]:
+    remaining: list[Use],
+) -> Repair:
     """Score and gaps before and after, on the test rows, or else on the validation rows."""
     rows, table = population.test, dataset.test
     if not len(table):
         rows, table = population.valid, dataset.valid
     metric, score_before = score(before, rows, table.labels)
-    return {
-        "held": {name: as_text(value) for name, value in repaired.reference.items()},
-        "metric": metric,
-        "test_rows": len(table),
-        "score_before": score_before,
-        "score_after": score(after, rows, table.labels)[1],
-        "disparities": [
-            {
-                "protected": name,
-                "group": group,
-                "count": int((groups[rows] == group).sum()),
-                "before": gap(favoured(before)[rows], groups[rows], group),
-                "after": gap(favoured(after)[rows], groups[rows], group),
-            }
+    return Repair(
+        held={name: as_text(value) for name, value in repaired.reference.items()},
+        metric=metric,
+        test_rows=len(table),
+        score_before=score_before,
+        score_after=score(after, rows, table.labels)[1],
+        disparities=[
+            GapChange(
+                protected=name,
+                group=group,
+                count=(groups[rows] == group).sum(),
+                before=gap(favoured(before)[rows], groups[rows], group),
+                after=gap(favoured(after)[rows], groups[rows], group),
+            )
             for name, groups in population.groups.items()
             for group in judged_groups(groups[rows], settings.min_group)
         ],
-    }
+        violations=remaining,
+    )

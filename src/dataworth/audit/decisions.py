@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.metrics import r2_score
 
 from dataworth.audit.population import Population
+from dataworth.audit.records import Decision
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
 from dataworth.models.columns import goes_by_position, input_names
@@ -29,7 +30,7 @@ def model_inputs(model: Any, population: Population) -> pd.DataFrame:
     return population.columns[names or population.features]
 
 
-def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[System, dict]:
+def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[System, Decision]:
     """The model's decisions, and a record of how they were made and of what was assumed."""
     options: dict[str, Any] = {"favourable": settings.favourable, "threshold": settings.threshold}
     system = build_system(model, inputs, len(inputs), **options)
@@ -45,13 +46,13 @@ def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[S
         system = replace(system, rule=replace(rule, favourable=len(rule.classes) - 1))
     if settings.favourable is None:
         assumptions.append("Which outcome is favourable was assumed; audit.favourable names it.")
-    return system, {
-        "favourable": str(system.rule.favourable_label),
-        "threshold": system.rule.threshold,
-        "assumed": settings.favourable is None,
-        "rate": float(favoured(system).mean()),
-        "text": " ".join([system.rule.describe(), *assumptions]),
-    }
+    return system, Decision(
+        favourable=str(system.rule.favourable_label),
+        threshold=system.rule.threshold,
+        assumed=settings.favourable is None,
+        rate=favoured(system).mean(),
+        text=" ".join([system.rule.describe(), *assumptions]),
+    )
 
 
 def decide_alike(model: Any, inputs: pd.DataFrame, like: System) -> System:

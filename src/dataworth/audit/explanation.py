@@ -8,6 +8,7 @@ import pandas as pd
 from dataworth.audit.decisions import decide, favoured, model_inputs
 from dataworth.audit.groups import as_text
 from dataworth.audit.population import gather
+from dataworth.audit.records import Decision, Explanation, Factor, Influence
 from dataworth.compute.engine import Engine
 from dataworth.qii.cohorts import Cohort, aggregate_influence
 from dataworth.qii.system import System
@@ -22,13 +23,17 @@ MIN_REASON = 0.001
 MAX_HELD_LENGTH = 80
 
 
-def ranked(names: list, values: np.ndarray, stderr: np.ndarray, by_size: bool) -> list[dict]:
+class SingleExplanation(Explanation):
+    """One that stands alone, with audit.json's `decision` as `rule`, and its `rows`."""
+
+    rule: Decision
+    rows: int
+
+
+def ranked(names: list, values: np.ndarray, stderr: np.ndarray, by_size: bool) -> list[Influence]:
     """A record for each input: the largest in size first, or else the most positive."""
     order = np.argsort(-np.abs(values) if by_size else -values, kind="stable")
-    return [
-        {"input": names[at], "value": float(values[at]), "stderr": float(stderr[at])}
-        for at in order
-    ]
+    return [Influence(input=names[at], value=values[at], stderr=stderr[at]) for at in order]
 
 
 def describe_person(
@@ -38,33 +43,32 @@ def describe_person(
     row_id: str,
     values: np.ndarray,
     stderr: np.ndarray,
-) -> dict[str, Any]:
+) -> Explanation:
     """`values` are the person's Shapley influences on the favourable outcome."""
-    factors: list[dict[str, Any]] = [
-        factor | {"held": _shortened(as_text(inputs[factor["input"]].iloc[row]))}
+    factors = [
+        Factor(**dict(factor), held=_shortened(as_text(inputs[factor.input].iloc[row])))
         for factor in ranked(system.names, values, stderr, by_size=False)
     ]
     is_favoured = bool(favoured(system)[row])
     sign, verb = (1, "raised") if is_favoured else (-1, "lowered")
     reasons = [
-        f"{factor['input']} is {factor['held']}, which {verb} the chance of a favourable decision "
-        f"by {abs(100 * factor['value']):.1f} percentage points."
+        f"{factor.input} is {factor.held}, which {verb} the chance of a favourable decision "
+        f"by {abs(100 * factor.value):.1f} percentage points."
         for factor in factors[::sign]
-        if sign * factor["value"] > max(2 * factor["stderr"], MIN_REASON)
+        if sign * factor.value > max(2 * factor.stderr, MIN_REASON)
     ]
-    return {
-        "row_id": row_id,
-        "decision": _decision_text(system, row),
-        "favourable": is_favoured,
-        "factors": factors,
-        "reasons": reasons[:MAX_REASONS],
-    }
+    return Explanation(
+        row_id=row_id,
+        decision=_decision_text(system, row),
+        favourable=is_favoured,
+        factors=factors,
+        reasons=reasons[:MAX_REASONS],
+    )
 
 
 def explain_row(
     model: Any, dataset: Dataset, settings: AuditSettings, row_id: str, seed: int, engine: Engine
-) -> dict[str, Any]:
-    """One of audit.json's explanations, with that file's `decision` as `rule`, and its `rows`."""
+) -> SingleExplanation:
     population, settings = gather(dataset, settings)
     row = population.find(row_id)
     inputs = model_inputs(model, population)
@@ -72,7 +76,7 @@ def explain_row(
     person = Cohort(np.array([row]), keep=False, precision=settings.precision)
     found = aggregate_influence(system, Shapley(), [person], seed, engine)
     explanation = describe_person(system, inputs, row, row_id, found.values[0], found.stderr[0])
-    return explanation | {"rule": rule, "rows": len(inputs)}
+    return SingleExplanation(**dict(explanation), rule=rule, rows=len(inputs))
 
 
 def _decision_text(system: System, row: int) -> str:

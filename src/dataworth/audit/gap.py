@@ -9,6 +9,7 @@ from dataworth.audit.checks import check_gap
 from dataworth.audit.decisions import decide_alike, favoured, score
 from dataworth.audit.groups import gap, sides
 from dataworth.audit.population import Population
+from dataworth.audit.records import TracedGap
 from dataworth.compute.engine import Engine
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.models.training import train_on
@@ -30,7 +31,7 @@ def trace_gap(
     settings: AuditSettings,
     seed: int,
     engine: Engine,
-) -> tuple[dict[str, Any], pd.DataFrame]:
+) -> tuple[TracedGap, pd.DataFrame]:
     """The record for audit.json, and every training row's share of the gap, in input order.
 
     Rows are valued on validation rows, and their removal is judged on test rows.
@@ -102,7 +103,7 @@ def trace_gap(
         "providers": _records(providers, ["provider", "value", "stderr", *effects]),
         "removal": _records(removal, ["removed", *effects, "random_gap", "random_score"]),
     }
-    return record, rows.iloc[np.argsort(train.position)]
+    return TracedGap.model_validate(record), rows.iloc[np.argsort(train.position)]
 
 
 def _records(rows: Any, columns: list[str]) -> list[dict[str, Any]]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from dataworth.audit.association import Associations
+from dataworth.audit.records import ExcusedUse, Use
 from dataworth.compute.engine import Engine
 from dataworth.qii.cohorts import Cohort, set_influence
 from dataworth.qii.system import System
@@ -16,7 +16,6 @@ MAX_SET = 3
 # Sets are searched among this many of the most influential inputs.
 MAX_MEMBERS = 20
 
-Finding = dict[str, Any]
 Columns = tuple[str, ...]
 
 
@@ -25,8 +24,8 @@ class Uses:
     """`influences` has the (value, stderr) of each input, and of each set that was measured."""
 
     influences: dict[Columns, tuple[float, float]]
-    violations: list[Finding]
-    excused: list[Finding]
+    violations: list[Use]
+    excused: list[ExcusedUse]
     notes: list[str]
 
 
@@ -65,24 +64,24 @@ def find_uses(
     used = [name for name in associations if influences.get((name,), (0,))[0] > threshold]
     findings = [_explicit(name, *influences[name,]) for name in used] + sorted(
         (_proxy(of, found, *influences[found], associations[of]) for of, found in proxies),
-        key=lambda finding: -finding["influence"],
+        key=lambda finding: -finding.influence,
     )
     violations, excused = [], []
     for finding in findings:
         if reasons := [
             rule.reason for rule in settings.exceptions if excuses(rule, finding, settings)
         ]:
-            excused.append(finding | {"reason": " ".join(reasons)})
+            excused.append(ExcusedUse(**dict(finding), reason=" ".join(reasons)))
         else:
             violations.append(finding)
     return Uses(influences, violations, excused, notes)
 
 
-def excuses(rule: PolicyException, finding: Finding, settings: AuditSettings) -> bool:
+def excuses(rule: PolicyException, finding: Use, settings: AuditSettings) -> bool:
     return (
         rule.purpose == settings.purpose.strip()
-        and set(finding["inputs"]) <= set(rule.inputs)
-        and (not rule.protected or finding["protected"] in rule.protected)
+        and set(finding.inputs) <= set(rule.inputs)
+        and (not rule.protected or finding.protected in rule.protected)
     )
 
 
@@ -115,31 +114,31 @@ def _measure(
     return dict(zip(sets, estimates, strict=True))
 
 
-def _explicit(protected: str, influence: float, stderr: float) -> Finding:
-    return {
-        "kind": "explicit",
-        "protected": protected,
-        "inputs": [protected],
-        "influence": influence,
-        "influence_stderr": stderr,
-        "association": None,
-        "group": None,
-        "text": f"The model uses {protected}: replacing it changes {influence:.1%} of decisions.",
-    }
+def _explicit(protected: str, influence: float, stderr: float) -> Use:
+    return Use(
+        kind="explicit",
+        protected=protected,
+        inputs=[protected],
+        influence=influence,
+        influence_stderr=stderr,
+        association=None,
+        group=None,
+        text=f"The model uses {protected}: replacing it changes {influence:.1%} of decisions.",
+    )
 
 
 def _proxy(
     protected: str, columns: Columns, influence: float, stderr: float, reveals: Associations
-) -> Finding:
+) -> Use:
     share, group = reveals.of(columns)
-    return {
-        "kind": "proxy",
-        "protected": protected,
-        "inputs": list(columns),
-        "influence": influence,
-        "influence_stderr": stderr,
-        "association": share,
-        "group": group,
-        "text": f"{' + '.join(columns)} is a proxy for {protected}: it explains {share:.0%} of who "
+    return Use(
+        kind="proxy",
+        protected=protected,
+        inputs=list(columns),
+        influence=influence,
+        influence_stderr=stderr,
+        association=share,
+        group=group,
+        text=f"{' + '.join(columns)} is a proxy for {protected}: it explains {share:.0%} of who "
         f"is “{group}”, and replacing it changes {influence:.1%} of decisions.",
-    }
+    )

@@ -14,8 +14,20 @@ from dataworth.audit.explanation import describe_person, ranked
 from dataworth.audit.groups import cross, gap, judged_groups, sides
 from dataworth.audit.policy import Uses, excuses, find_uses
 from dataworth.audit.population import Population, gather
-from dataworth.audit.rates import rate_table
-from dataworth.base.files import FORMAT
+from dataworth.audit.rates import rates_by_group
+from dataworth.audit.records import (
+    AuditRecord,
+    CrossedGroups,
+    Driver,
+    ExceptionRecord,
+    Explanation,
+    Groups,
+    Influence,
+    Influences,
+    InputAssociation,
+    Policy,
+    Repair,
+)
 from dataworth.compute.engine import Engine
 from dataworth.models.repaired import RepairedModel
 from dataworth.qii.cohorts import Cohort, aggregate_influence
@@ -29,7 +41,7 @@ from dataworth.tables.table import Dataset
 class Audit:
     """`record` is the content of audit.json. The others are there if they were asked for."""
 
-    record: dict[str, Any]
+    record: AuditRecord
     repaired: RepairedModel | None
     gap_values: pd.DataFrame | None
 
@@ -53,34 +65,8 @@ def run_audit(
         system, inputs, population, settings, seed, engine
     )
     unary = np.array([uses.influences[name,] for name in system.names]).T
-    record: dict[str, Any] = {
-        "format": FORMAT,
-        "rows": len(inputs),
-        "inputs": system.names,
-        "decision": decision,
-        "influences": {
-            "average": average,
-            "unary": ranked(system.names, unary[0], unary[1], by_size=True),
-        },
-        "groups": [
-            {
-                "protected": name,
-                **rate_table(favoured(system), groups, settings.min_group),
-                "drivers": drivers[name],
-                "associations": _single_associations(name, associations[name], system, uses),
-            }
-            for name, groups in population.groups.items()
-        ],
-        "crossed": _crossed_rates(system, population, settings),
-        "policy": _policy(settings, uses),
-        "violations": uses.violations,
-        "excused": uses.excused,
-        "explanations": explanations,
-        "repair": None,
-        "gap": None,
-        "notes": [*system.notes, *uses.notes, *_cautions(system, population, settings)],
-    }
-    repaired = gap_values = None
+    notes = [*system.notes, *uses.notes, *_cautions(system, population, settings)]
+    repair = traced = repaired = gap_values = None
     if settings.repair and uses.violations:
         repaired, after, remaining = repair_violations(
             model,
@@ -90,17 +76,42 @@ def run_audit(
             uses.violations,
             lambda changed: find_uses(changed, associations, settings, seed, engine).violations,
         )
-        effects = compare(system, after, repaired, dataset, population, settings)
-        record["repair"] = effects | {"violations": remaining}
-        record["notes"] += _repair_cautions(effects, dataset)
+        repair = compare(system, after, repaired, dataset, population, settings, remaining)
+        notes += _repair_cautions(repair, dataset)
     elif settings.repair:
-        record["notes"].append("No repaired model was made, since there is no violation.")
+        notes.append("No repaired model was made, since there is no violation.")
     if settings.gap:
         from dataworth.audit.gap import trace_gap
 
-        record["gap"], gap_values = trace_gap(
+        traced, gap_values = trace_gap(
             unfitted, system, dataset, population, settings, seed, engine
         )
+    record = AuditRecord(
+        rows=len(inputs),
+        inputs=system.names,
+        decision=decision,
+        influences=Influences(
+            average=average, unary=ranked(system.names, unary[0], unary[1], by_size=True)
+        ),
+        groups=[
+            Groups(
+                protected=name,
+                unknown=groups.isna().sum(),
+                rates=rates_by_group(favoured(system), groups, settings.min_group),
+                drivers=drivers[name],
+                associations=_single_associations(name, associations[name], system, uses),
+            )
+            for name, groups in population.groups.items()
+        ],
+        crossed=_crossed_rates(system, population, settings),
+        policy=_policy(settings, uses),
+        violations=uses.violations,
+        excused=uses.excused,
+        explanations=explanations,
+        repair=repair,
+        gap=traced,
+        notes=notes,
+    )
     return Audit(record, repaired, gap_values)
 
 
@@ -111,7 +122,7 @@ def _shapley_influences(
     settings: AuditSettings,
     seed: int,
     engine: Engine,
-) -> tuple[list[dict], dict[str, list[dict]], list[dict]]:
+) -> tuple[list[Influence], dict[str, list[Driver]], list[Explanation]]:
     """The average influence, each group's drivers and each explanation, from one run of rounds."""
     if isinstance(settings.explain, list):
         people = [population.find(row_id) for row_id in settings.explain]
@@ -135,19 +146,19 @@ def _shapley_influences(
     }
     found = aggregate_influence(system, Shapley(), cohorts, seed, engine)
     names, values, stderr = system.names, found.values, found.stderr
-    drivers: dict[str, list[dict]] = {name: [] for name in population.groups}
+    drivers: dict[str, list[Driver]] = {name: [] for name in population.groups}
     for (name, group), (inside, outside) in compared.items():
         disparity = values[inside] - values[outside], np.hypot(stderr[inside], stderr[outside])
         drivers[name].append(
-            {
-                "group": group,
-                "gap": gap(favoured(system), population.groups[name], group),
-                "disparity": ranked(names, *disparity, by_size=True),
-                "rate": ranked(names, values[inside], stderr[inside], by_size=True),
-            }
+            Driver(
+                group=group,
+                gap=gap(favoured(system), population.groups[name], group),
+                disparity=ranked(names, *disparity, by_size=True),
+                rate=ranked(names, values[inside], stderr[inside], by_size=True),
+            )
         )
     for listed in drivers.values():
-        listed.sort(key=lambda driver: driver["gap"])
+        listed.sort(key=lambda driver: driver.gap)
     explanations = [
         describe_person(system, inputs, row, population.row_ids[row], values[at], stderr[at])
         for at, row in enumerate(people, 1)
@@ -155,40 +166,44 @@ def _shapley_influences(
     return ranked(names, values[0], stderr[0], by_size=True), drivers, explanations
 
 
-def _crossed_rates(system: System, population: Population, settings: AuditSettings) -> list[dict]:
+def _crossed_rates(
+    system: System, population: Population, settings: AuditSettings
+) -> list[CrossedGroups]:
     return [
-        {"protected": [a, b], **rate_table(favoured(system), cross(of_a, of_b), settings.min_group)}
+        CrossedGroups(
+            protected=[a, b],
+            unknown=(both := cross(of_a, of_b)).isna().sum(),
+            rates=rates_by_group(favoured(system), both, settings.min_group),
+        )
         for (a, of_a), (b, of_b) in combinations(population.groups.items(), 2)
     ]
 
 
 def _single_associations(
     protected: str, reveals: Associations, system: System, uses: Uses
-) -> list[dict]:
+) -> list[InputAssociation]:
     found = [(name, reveals.of((name,))) for name in system.names if name != protected]
     return [
-        {
-            "input": name,
-            "association": share,
-            "group": group,
-            "influence": uses.influences[name,][0],
-        }
+        InputAssociation(
+            input=name, association=share, group=group, influence=uses.influences[name,][0]
+        )
         for name, (share, group) in sorted(found, key=lambda pair: -pair[1].share)
     ]
 
 
-def _policy(settings: AuditSettings, uses: Uses) -> dict[str, Any]:
-    shown = {"purpose", "influence_threshold", "association_threshold", "min_group", "enforce"}
+def _policy(settings: AuditSettings, uses: Uses) -> Policy:
     exceptions = [
-        rule.model_dump() | {"applied": any(excuses(rule, use, settings) for use in uses.excused)}
+        ExceptionRecord(
+            **dict(rule), applied=any(excuses(rule, use, settings) for use in uses.excused)
+        )
         for rule in settings.exceptions
     ]
-    return settings.model_dump(include=shown) | {"exceptions": exceptions}
+    return Policy.model_validate(dict(settings) | {"exceptions": exceptions})
 
 
-def _repair_cautions(effects: dict[str, Any], dataset: Dataset) -> list[str]:
+def _repair_cautions(repair: Repair, dataset: Dataset) -> list[str]:
     notes = []
-    if effects["score_before"] is None:
+    if repair.score_before is None:
         notes.append("The repair has no score: the model's outputs are not the data's labels.")
     if not len(dataset.test):
         notes.append("With no test rows, the repair was judged on validation rows.")

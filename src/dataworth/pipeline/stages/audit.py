@@ -28,13 +28,14 @@ def audit(run: Run, folder: Path) -> Outcome:
         seed=settings.valuation.seed,
         unfitted=run.new_model() if settings.audit.gap else None,
     )
-    write_json(folder / "audit.json", found.record | {"model": settings.model.uri or "trained"})
+    record = found.record.model_copy(update={"model": settings.model.uri or "trained"})
+    write_json(folder / "audit.json", record.model_dump())
     if found.gap_values is not None:
         write_csv(found.gap_values, folder / "gap_values.csv")
     return Outcome(
-        summary=summary(found.record),
-        notes=found.record["notes"],
-        gate=gate(found.record),
-        metrics=metrics(found.record),
+        summary=summary(record),
+        notes=record.notes,
+        gate=gate(record),
+        metrics=metrics(record),
         models={} if found.repaired is None else {"repaired_model": found.repaired},
     )
