@@ -1,11 +1,15 @@
-"""A fast path takes a fitted model only if it knows all of its settings."""
+"""A fast path takes a model only if it knows all of its settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from inspect import signature
 from typing import Any, TypeVar
 
+from dataworth.base.words import quoted
+
 Found = TypeVar("Found")
+# For each setting that a fast way of fitting knows, whether it serves a given value.
+AllowList = Mapping[str, Callable[[Any], Any]]
 
 
 class Unsupported(Exception):
@@ -14,6 +18,29 @@ class Unsupported(Exception):
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(cause, fix)
         self.cause, self.fix = cause, fix
+
+
+def anything(value: Any) -> bool:
+    return True
+
+
+def unset(value: Any) -> bool:
+    return value is None
+
+
+def check_settings(model: Any, allowed: AllowList) -> None:
+    """To be fitted on a fast path, a model must have only the settings and values on its list."""
+    settings = model.get_params(deep=False)
+    if unknown := sorted(set(settings) - set(allowed)):
+        raise Unsupported(
+            f"the fast path does not know its settings {quoted(unknown)}",
+            "leave those out, or use a release of its library that lacks them",
+        )
+    if odd := [name for name, value in settings.items() if not allowed[name](value)]:
+        given = ", ".join(f"{name}={settings[name]!r:.40}" for name in odd)
+        raise Unsupported(
+            f"the fast path does not implement {given}", f"leave {', '.join(odd)} at the default"
+        )
 
 
 def check_known(model: Any, settings: str) -> None:

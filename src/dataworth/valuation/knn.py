@@ -20,7 +20,7 @@ from dataworth.base.errors import InputError
 from dataworth.compute.engine import Engine
 from dataworth.compute.jit import compiled
 from dataworth.games.problem import Problem
-from dataworth.models.libraries.adapter import AllowList, Declined, anything, check_settings
+from dataworth.models.known import AllowList, Unsupported, anything, check_settings
 
 DISTANCES_AT_ONCE = 2**23
 DISTANCES_PER_SHARD = 2**24  # about half a second
@@ -133,8 +133,8 @@ def checked_neighbours(estimator: KNeighborsClassifier, problem: Problem) -> Nei
     try:
         check_settings(estimator, SETTINGS)
         _check_against_model(job, estimator)
-    except Declined as reason:
-        note = f"The model is asked for every distance, which is slower, because {reason}."
+    except Unsupported as reason:
+        note = f"The model is asked for each distance, as {reason.cause}. For speed, {reason.fix}."
         return replace(job, model=clone(estimator).fit(X, problem.y), notes=(note,))
     return job
 
@@ -147,7 +147,7 @@ def _check_against_model(job: Neighbours, estimator: KNeighborsClassifier) -> No
     found = clone(estimator).fit(X, y).kneighbors(job.problem.X_valid[few], k, False)
     theirs = np.sort(np.take_along_axis(ours, found, axis=1))
     if not np.allclose(theirs, np.sort(ours)[:, :k], rtol=1e-6, atol=1e-12 * np.median(ours)):
-        raise Declined("its neighbours are not the nearest rows; centre and scale the columns")
+        raise Unsupported("its neighbours are not the nearest rows", "centre and scale the columns")
 
 
 @partial(compiled, fastmath={"reassoc", "contract"})

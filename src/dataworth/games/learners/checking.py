@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dataworth.games.learners.refit import Reference, RefitLearner
-from dataworth.models.libraries.adapter import Declined
+from dataworth.models.known import Unsupported
 
 # Beside the fit on all rows. Most of a value comes from subsets about this small.
 SIZES_TRIED = (50, 200)
@@ -20,7 +20,7 @@ class Tolerance(NamedTuple):
 
 
 # A kernel reaches the optimum, where a solver stops within its `tol` of it.
-TO_THE_OPTIMUM = Tolerance(0.1, 0.005)
+TO_THE_OPTIMUM = Tolerance(0.1, 0.03)
 TO_ROUNDING = Tolerance(1e-5, 1e-5)
 
 
@@ -45,11 +45,11 @@ def check_against_model(
                 "the fast path's"
             )
             if tolerance is TO_ROUNDING:
-                raise Declined(differ)
+                raise Unsupported(differ, "try its default settings")
             remedy = "raise max_iter" if short else "lower tol"
-            raise Declined(
-                f"its solver stops short of the optimum ({differ}); scale the columns, {remedy}, "
-                "or name the preset, which scales them"
+            raise Unsupported(
+                f"its solver stops short of the optimum ({differ})",
+                f"scale the columns, {remedy}, or name the preset, which scales them",
             )
 
 

@@ -26,7 +26,7 @@ from dataworth.games.learners.refit import Reference, RefitLearner
 from dataworth.games.metrics.linear import LinearScorer
 from dataworth.games.problem import Problem
 from dataworth.models.adapters import adapter_for
-from dataworth.models.libraries.adapter import Declined
+from dataworth.models.known import Unsupported
 
 # By exact type, since a subclass may fit anything.
 KERNELS: dict[type, Callable[[Any, Problem], tuple[Kernel, Any]]] = {
@@ -45,19 +45,24 @@ def row_game(plain: RefitLearner, whole: Reference | None = None) -> RowGame:
     fast_path = _kernel if type(plain.estimator) in KERNELS else _shortcut
     try:
         return RowGame(fast_path(plain, whole), plain.metric)
-    except Declined as reason:
+    except Unsupported as reason:
         slower = "far slower" if fast_path is _kernel else "slower"
         name = type(plain.estimator).__name__
-        note = f"{name} is refitted on each subset as it is, which is {slower}, because {reason}."
+        note = (
+            f"{name} is refitted on each subset as it is, which is {slower}, "
+            f"because {reason.cause}. For the fast path, {reason.fix}."
+        )
         return RowGame(plain, plain.metric, (note,))
 
 
 def _kernel(plain: RefitLearner, whole: Reference | None) -> Learner:
     problem = plain.metric.problem
     if plain.metric.needs_model:
-        raise Declined("its scorer needs the model itself; a metric such as 'roc_auc' does not")
+        raise Unsupported("its scorer needs the model itself", "name a metric, such as 'roc_auc'")
     if problem.fit_params or not plain.finite:
-        raise Declined("the fast path takes only finite numbers, and no fit_params")
+        raise Unsupported(
+            "it is given fit_params, or cells that are no numbers", "give numbers alone"
+        )
     kernel, features = KERNELS[type(plain.estimator)](plain.estimator, problem)
     whole = whole or plain.check_fit(problem.n_rows)
     with plain.lean():
@@ -91,7 +96,9 @@ def _shortcut(plain: RefitLearner, whole: Reference | None) -> Learner:
         try:
             return short.predictions(short.fit(subset))
         except Exception as error:
-            raise Declined("it cannot be fitted on a plain array") from error
+            raise Unsupported(
+                "it cannot be fitted on a plain array", "name no column in its settings"
+            ) from error
 
     whole = whole or plain.check_fit(problem.n_rows)
     with plain.lean():

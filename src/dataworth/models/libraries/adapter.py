@@ -1,38 +1,10 @@
 """What dataworth must know to fit a library's estimators many times over, on subsets."""
 
-from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
-
-from dataworth.base.words import quoted
-
-# For each setting that a fast path knows, whether it serves a given value.
-AllowList = Mapping[str, Callable[[Any], Any]]
-
-
-class Declined(Exception):
-    """A fast path does not serve a model. The message says why, and what would change that."""
-
-
-def anything(value: Any) -> bool:
-    return True
-
-
-def unset(value: Any) -> bool:
-    return value is None
-
-
-def check_settings(model: Any, allowed: AllowList) -> None:
-    """Decline a model that has a setting which is not on the list, or a value that is not."""
-    settings = model.get_params(deep=False)
-    if unknown := sorted(set(settings) - set(allowed)):
-        raise Declined(f"the fast path does not know its settings {quoted(unknown)}")
-    if odd := [name for name, value in settings.items() if not allowed[name](value)]:
-        given = ", ".join(f"{name}={settings[name]!r:.40}" for name in odd)
-        raise Declined(f"the fast path does not implement {given}, and would the default")
 
 
 class Trainer(Protocol):
@@ -90,7 +62,7 @@ class Adapter:
         """Tell an unfitted model which columns are categories, unless the user has."""
 
     def shortcut(self, model: Any, X: Any, X_valid: Any, finite: bool) -> Shortcut | None:
-        """None where there is nothing to gain. Raises `Declined` where there would be."""
+        """None where there is nothing to gain. Raises `Unsupported` where there would be."""
         return None
 
 

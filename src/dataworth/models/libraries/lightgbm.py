@@ -9,15 +9,13 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
+from dataworth.models.known import AllowList, anything, check_settings
 from dataworth.models.libraries.adapter import (
     Adapter,
-    AllowList,
     BoostedModel,
     Shortcut,
-    anything,
     as_numbers,
     category_types,
-    check_settings,
 )
 from dataworth.models.native import NativeEncoder
 

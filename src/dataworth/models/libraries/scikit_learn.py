@@ -9,16 +9,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from dataworth.models.libraries.adapter import (
-    Adapter,
-    AllowList,
-    Shortcut,
-    anything,
-    are_codes,
-    as_numbers,
-    check_settings,
-    unset,
-)
+from dataworth.models.known import AllowList, anything, check_settings, unset
+from dataworth.models.libraries.adapter import Adapter, Shortcut, are_codes, as_numbers
 
 TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
 TREE_SETTINGS: AllowList = {

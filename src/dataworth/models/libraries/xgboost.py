@@ -7,17 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from dataworth.models.known import AllowList, anything, check_settings, unset
 from dataworth.models.libraries.adapter import (
     Adapter,
-    AllowList,
     BoostedModel,
     Shortcut,
-    anything,
     are_codes,
     as_numbers,
     category_types,
-    check_settings,
-    unset,
 )
 from dataworth.models.native import NativeEncoder
 

@@ -8,7 +8,7 @@ import numpy as np
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE, kernel_features
 from dataworth.games.problem import Problem
-from dataworth.models.libraries.adapter import AllowList, check_settings, unset
+from dataworth.models.known import AllowList, check_settings, unset
 
 SETTINGS: AllowList = {"priors": unset, "var_smoothing": lambda share: share >= 1e-9}
 

@@ -8,7 +8,7 @@ import numpy as np
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE
 from dataworth.games.problem import Problem, SparseRows, as_rows
-from dataworth.models.libraries.adapter import AllowList, anything, check_settings, unset
+from dataworth.models.known import AllowList, anything, check_settings, unset
 
 SETTINGS: AllowList = {
     "alpha": lambda alpha: np.ndim(alpha) == 0 and alpha >= 1e-10,

@@ -12,7 +12,7 @@ from dataworth.games.learners.kernels.batches import fit_the_rest, memberships, 
 from dataworth.games.learners.kernels.linear import kernel_features
 from dataworth.games.learners.kernels.logistic.fit import Training, fit_subsets
 from dataworth.games.problem import Problem, as_matrix, as_rows
-from dataworth.models.libraries.adapter import AllowList, anything, check_settings
+from dataworth.models.known import AllowList, anything, check_settings
 
 # What scikit-learn gives a setting that is on its way out, until the user sets it.
 RETIRED = "deprecated"

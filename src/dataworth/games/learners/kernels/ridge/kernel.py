@@ -10,7 +10,7 @@ from dataworth.games.learners.kernels.linear import kernel_features
 from dataworth.games.learners.kernels.ridge.direct import solve, solve_without_each
 from dataworth.games.learners.kernels.ridge.updates import fit_dual, fit_primal
 from dataworth.games.problem import Problem, SparseRows, as_rows
-from dataworth.models.libraries.adapter import AllowList, Declined, anything, check_settings
+from dataworth.models.known import AllowList, Unsupported, anything, check_settings
 
 SETTINGS: AllowList = {
     **dict.fromkeys(("copy_X", "fit_intercept", "random_state"), anything),
@@ -79,7 +79,9 @@ def ridge_kernel(estimator: Any, problem: Problem) -> tuple[RidgeKernel, Any]:
     """The kernel and its validation features. Declines a setting that asks for another model."""
     check_settings(estimator, SETTINGS)
     if min(problem.n_rows, problem.n_columns) > MAX_RANK:
-        raise Declined(f"the fast path needs at most {MAX_RANK:,} rows, or as few columns")
+        raise Unsupported(
+            f"it has over {MAX_RANK:,} of both rows and columns", "use fewer of either"
+        )
     shape = (1, problem.n_columns + 1)
     settings = float(estimator.alpha), bool(estimator.fit_intercept)
     X, X_valid = kernel_features(problem, estimator.fit_intercept)
