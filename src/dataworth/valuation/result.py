@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
@@ -14,11 +15,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Totals:
-    """Values summed by account. `replicates` has a jackknife replicate a row."""
+    """Values summed by account. `replicates` has a jackknife replicate a row.
+
+    `redraws` estimates what other validation rows would change in them; see `redraw_totals`.
+    """
 
     values: pd.Series
     stderr: pd.Series
     replicates: pd.DataFrame
+    redraws: np.ndarray | None = None
 
 
 @dataclass(frozen=True, repr=False)

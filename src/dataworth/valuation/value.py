@@ -24,8 +24,10 @@ from dataworth.valuation.cautions import cautions_about
 from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS
 from dataworth.valuation.forecast import warn_if_long
 from dataworth.valuation.methods.auto import choose_method
+from dataworth.valuation.owning import beside_owned, free_players, only_free
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import recipe_for
+from dataworth.valuation.redraws import make_redrawing, redraw_totals
 from dataworth.valuation.result import Totals, ValueResult
 
 
@@ -53,6 +55,8 @@ def value(
     task: str | None = None,
     accounts: Any = None,
     until: Callable[[Totals], bool] | None = None,
+    owned: Any = None,
+    redraws: bool = False,
     engine: Engine | None = None,
 ) -> ValueResult:
     """Value each training row by what it adds to a model's score on validation rows.
@@ -80,6 +84,8 @@ def value(
     task : "classification" or "regression", where neither the model nor the labels settle it
     accounts : one label a row; `result.totals` then has values summed by label, with errors
     until : a further condition for stopping, on those totals
+    owned : one bool a row; these rows are in every subset, and only the others are valued
+    redraws : with `accounts`, also estimate what other validation rows would change in the totals
     engine : where shards run, in place of joblib
     """
     _check_options(precision, truncation, tolerance, beta, seed, task)
@@ -103,6 +109,8 @@ def value(
     grouping = None if groups is None else label_rows(groups, X, "groups")
     ledger = None if accounts is None else _accounts_of_players(accounts, X, grouping)
     players = index if grouping is None else grouping.names
+    if (free := free_players(owned, X, grouping, method)) is not None:
+        players, ledger = players[free], None if ledger is None else only_free(ledger, free)
     recipe.check(estimator, len(players), grouping is not None)
     if until is not None and ledger is None:
         raise InputError("`until` is a condition on totals: give `accounts` too.")
@@ -115,7 +123,7 @@ def value(
     plan = Plan(method, sampling, stopping, members, learning_rate)
 
     scorer = make_metric(metric, problem)
-    setup = recipe.game.make(estimator, scorer, plan)
+    setup = beside_owned(recipe.game.make(estimator, scorer, plan), free)
     reasons: tuple[str, ...] = ()
     if method == "auto":
         method, reasons = choose_method(setup, plan)
@@ -125,6 +133,10 @@ def value(
         warn_if_long(setup, plan, reasons)
     workers = engine or local_engine(n_jobs, threads=setup.game.releases_gil)
     estimate = recipe.sampler.estimate(setup, plan, workers)
+    totals = None if ledger is None else _totals(estimate, ledger)
+    if redraws and totals and estimate.converged:
+        job = make_redrawing(estimator, metric, problem, plan, free)
+        totals = replace(totals, redraws=redraw_totals(job, estimate.n_fits, workers))
     cautions = cautions_about(estimate, scorer.name)
     if engine is None:
         for caution in cautions:
@@ -144,7 +156,7 @@ def value(
         n_failures=estimate.n_failures,
         notes=[*cautions, *reasons, *setup.notes],
         history=pd.DataFrame(rounds, columns=["round", "n_fits", "precision"]),
-        totals=None if ledger is None else _totals(estimate, ledger),
+        totals=totals,
     )
 
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from dataworth.valuation.result import Totals, ValueResult
@@ -20,6 +21,8 @@ def write_result(result: ValueResult, stage_folder: Path) -> None:
         by_account = totals.replicates.T.add_prefix("replicate_")
         by_account = by_account.assign(value=totals.values, stderr=totals.stderr)
         by_account.to_parquet(folder / "totals.parquet")
+        if totals.redraws is not None:
+            np.save(folder / "redraws.npy", totals.redraws)
     rest = {f.name: getattr(result, f.name) for f in fields(result) if f.name not in _TABLES}
     (folder / "rest.json").write_text(json.dumps(rest, default=lambda number: number.item()))
 
@@ -30,7 +33,8 @@ def read_result(stage_folder: Path) -> ValueResult:
     if (folder / "totals.parquet").exists():
         by_account = pd.read_parquet(folder / "totals.parquet")
         values, stderr = by_account.pop("value"), by_account.pop("stderr")
-        totals = Totals(values, stderr, by_account.T.reset_index(drop=True))
+        redraws = np.load(path) if (path := folder / "redraws.npy").exists() else None
+        totals = Totals(values, stderr, by_account.T.reset_index(drop=True), redraws=redraws)
     return ValueResult(
         values=players.iloc[:, 0],
         stderr=players.iloc[:, 1],

@@ -1,0 +1,145 @@
+"""How far the accounts' totals would move with other validation rows.
+
+A few thousand subsets are fitted, and each is scored on resamples of the validation rows. What a
+resample changes in a subset's worth varies far less than the worth itself, so few subsets show what
+it changes in a total. They are dealt into independent parts, whose agreement tells that change from
+the noise of having so few.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dataworth.compute.engine import Arrays, Engine, one_thread
+from dataworth.games.metrics.resampled import Resampled, resample
+from dataworth.games.owned import OwnedGame
+from dataworth.games.problem import Problem
+from dataworth.valuation.owning import beside_owned
+from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import recipe_for
+from dataworth.valuation.refitting import REFITTING
+
+N_RESAMPLES, N_PARTS = 32, 4
+_FEWEST_SUBSETS, _MOST_SUBSETS = 400, 3000
+# The valuation's fits for each subset here. A fit that is carried along is much the cheaper.
+_FITS_A_SUBSET, _CARRIED_FITS_A_SUBSET = 5, 200
+_GROWTH, _FEWEST_BANDS = 1.5, 6
+_PLAYERS_A_BATCH = 1 << 22
+
+
+@dataclass(frozen=True)
+class Redrawing:
+    """`game` is played by `resampled.as_metric()`. `accounts` has a code for each player."""
+
+    game: Any
+    resampled: Resampled
+    accounts: np.ndarray
+    seed: int
+
+    def changes(self, subsets: np.ndarray) -> np.ndarray:
+        """In the worth of each subset, by each resample. NaN if the game scores by other means."""
+        distinct, which = np.unique(subsets, axis=0, return_inverse=True)
+        lines = np.full(1, np.nan)
+        with self.resampled.taping() as tape:
+            if subsets.shape[1] or isinstance(self.game, OwnedGame):
+                rng = np.random.default_rng(self.seed)
+                lines = self.game.worths(distinct.astype(np.int32), subsets.shape[1], rng)[:, 0]
+        if (lines >= len(tape)).any() or (lines % 1 > 0).any():
+            return np.full((len(subsets), N_RESAMPLES), np.nan)
+        worths = self.resampled.worths(lines, tape)[which.ravel()]
+        return worths[:, 1:] - worths[:, :1]
+
+
+@dataclass(frozen=True)
+class BandShard:
+    """`count` subsets a part, of one `size`, which stands for `width` sizes."""
+
+    size: int
+    width: int
+    count: int
+
+    def run(self, job: Redrawing) -> Arrays:
+        n, n_accounts = job.game.n_players, job.accounts.max() + 1
+        rng, total = np.random.default_rng([job.seed, self.size]), N_PARTS * self.count
+        batch, changes, held = max(1, _PLAYERS_A_BATCH // self.size), [], []
+        for at in range(0, total, batch):
+            subsets = np.array([self._draw(n, rng) for _ in range(min(batch, total - at))])
+            changes.append(job.changes(subsets))
+            places = np.repeat(np.arange(len(subsets)), self.size), job.accounts[subsets].ravel()
+            held.append(
+                sparse.csr_array((np.ones(subsets.size), places), (len(subsets), n_accounts))
+            )
+        counts, by_part = sparse.vstack(held).tocsr(), np.split(np.vstack(changes), N_PARTS)
+        # A player's effect at one size is the covariance of its presence with the worth, scaled.
+        scale = self.width * n / (self.size * (n - self.size)) / (self.count - 1)
+        moves = [
+            counts[at * self.count : (at + 1) * self.count].T @ (part - part.mean(axis=0))
+            for at, part in enumerate(by_part)
+        ]
+        return {"moves": scale * np.swapaxes(moves, 1, 2)}
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        players = rng.choice(n, self.size, replace=False)
+        # Few players have few coalitions, and sorted ones are each fitted once.
+        return np.sort(players) if n <= 16 else players
+
+
+def make_redrawing(
+    estimator: Any, metric: Any, problem: Problem, plan: Plan, free: np.ndarray | None
+) -> Redrawing:
+    """`metric` is as the user gave it, and `free` is a result of `free_players`."""
+    seed, accounts = plan.sampling.seed, plan.sampling.accounts
+    assert accounts is not None
+    resampled = resample(metric, problem, N_RESAMPLES, np.random.default_rng(seed))
+    maker = recipe_for(plan.method).game
+    # A sketch of the refitting game is the game itself, without a further fit on all rows.
+    setup = (maker.sketch if maker is REFITTING else maker.make)(
+        estimator, resampled.as_metric(), plan
+    )
+    return Redrawing(beside_owned(setup, free).game, resampled, accounts, seed)
+
+
+def redraw_totals(job: Redrawing, n_fits: int, engine: Engine) -> np.ndarray | None:
+    """Estimates of the change in each total, of shape (parts, resamples, accounts).
+
+    `n_fits` is what the valuation took, of which this takes a small part.
+    """
+    n = job.game.n_players
+    with one_thread():
+        gain = job.changes(np.arange(n)[None])[0] - job.changes(np.zeros((1, 0), int))[0]
+    if np.isnan(gain).any():
+        return None
+    moves = np.tile(np.outer(gain, np.bincount(job.accounts) / n), (N_PARTS, 1, 1))
+    for result in engine.run_shards(job, shards) if (shards := _plan(job, n_fits)) else ():
+        moves += result["moves"]
+    return moves
+
+
+def _plan(job: Redrawing, n_fits: int) -> list[BandShard]:
+    game, n = job.game, job.game.n_players
+    # Rows matter less the more there are already, and those that are owned count too.
+    before = len(game.owned) if isinstance(game, OwnedGame) else 0
+    n_bands = max(_FEWEST_BANDS, round(np.log((n + before) / (1 + before)) / np.log(_GROWTH)))
+    edges = np.unique(
+        (np.geomspace(1 + before, n + before, n_bands + 1) - before).round().astype(int)
+    )
+    if n <= 16:
+        edges = np.arange(1, n + 1)
+    if len(edges) < 2:
+        return []
+    sizes = np.sqrt((edges[:-1] + before) * (edges[1:] - 1 + before)).round().astype(int) - before
+    is_carried = game.carries_fit and job.resampled.metrics[0].formula is not None
+    price = _CARRIED_FITS_A_SUBSET if is_carried else _FITS_A_SUBSET
+    if job.resampled.metrics[0].formula is None:
+        price *= N_RESAMPLES
+    total = np.clip(n_fits // price, _FEWEST_SUBSETS, _MOST_SUBSETS)
+    costs = np.array([max(game.cost(size) - game.cost(size - 1), 1e-9) for size in sizes])
+    counts = total / N_PARTS * costs**-0.5 / (costs**-0.5).sum()
+    if n <= 10:
+        counts[:] = _MOST_SUBSETS / N_PARTS
+    return [
+        BandShard(int(size), int(width), max(3, round(count)))
+        for size, width, count in zip(sizes, np.diff(edges), counts, strict=True)
+    ]

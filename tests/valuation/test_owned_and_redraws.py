@@ -1,0 +1,61 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import r2_score
+
+import dataworth
+from dataworth.games.metrics.resampled import resample
+from dataworth.games.preparing import prepare
+
+
+def draw(n, seed, of_classes=False):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 3))
+    y = X @ [1, -1, 0.5] + rng.normal(size=n)
+    return X, (y > 0).astype(int) if of_classes else y
+
+
+def test_values_beside_owned_rows_are_those_of_enumeration_with_scikit_learn():
+    (X, y), valid = draw(12, 0), draw(50, 1)
+    owned = np.isin(np.arange(12), [1, 4, 6, 11], invert=True)
+
+    def worth(joined):
+        rows = [*np.flatnonzero(owned), *joined]
+        fitted = LinearRegression().fit(X[rows], y[rows])
+        return max(r2_score(valid[1], fitted.predict(valid[0])), 0)
+
+    expected = dict.fromkeys(np.flatnonzero(~owned), 0.0)
+    for order in permutations(expected):
+        for at, row in enumerate(order):
+            expected[row] += (worth(order[: at + 1]) - worth(order[:at])) / 24
+    result = dataworth.value(LinearRegression(), X, y, *valid, method="exact", owned=owned)
+    assert result.values.to_dict() == pytest.approx(expected)
+    assert result.baseline == pytest.approx(worth(()))
+
+
+def test_sampled_values_beside_owned_rows_agree_with_exact_ones():
+    data, owned = (*draw(32, 0, True), *draw(80, 1, True)), np.arange(32) >= 12
+    exact, sampled = (
+        dataworth.value(LogisticRegression(), *data, method=method, owned=owned)
+        for method in ("exact", "tmc")
+    )
+    assert (abs(sampled.values - exact.values) <= 4 * sampled.stderr).all()
+    assert sampled.values.sum() == pytest.approx(exact.score - exact.baseline)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "neg_log_loss", "matthews_corrcoef"])
+def test_redraws_are_what_valuing_on_each_resample_gives(metric):
+    (X, y), (X_valid, y_valid) = draw(40, 0, True), draw(60, 1, True)
+    groups, model = np.arange(40) % 4, LogisticRegression()
+    options = {"method": "exact", "metric": metric, "groups": groups, "accounts": groups}
+    result = dataworth.value(model, X, y, X_valid, y_valid, redraws=True, **options)
+    problem = prepare(model, X, y, X_valid, y_valid, None, 0)[1]
+    draws = resample(metric, problem, 32, np.random.default_rng(0)).draws[1:4]
+    expected = np.array(
+        [dataworth.value(model, X, y, X_valid[d], y_valid[d], **options).values for d in draws]
+    )
+    expected -= result.values.to_numpy()
+    error = result.totals.redraws.mean(axis=0)[:3] - expected
+    assert np.linalg.norm(error) < 0.1 * np.linalg.norm(expected)
