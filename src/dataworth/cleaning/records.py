@@ -1,20 +1,14 @@
 """What cleaning.json holds, as typed records. A field with a default is absent from older files."""
 
 import math
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from dataworth.base.files import FORMAT
+from dataworth.base.records import Figure, Record
 
 SHOWN = 6
-# JSON has no NaN, so a figure that is unknown is written as null.
-Figure = Annotated[float, BeforeValidator(lambda given: math.nan if given is None else given)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, from_attributes=True)
 
 
 class Flags(Record):

@@ -3,16 +3,13 @@
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import PlainSerializer
 
 from dataworth.base.files import FORMAT
+from dataworth.base.records import Record
 
 # Written as text, so that it keeps every digit, and never with an exponent.
 Amount = Annotated[Decimal, PlainSerializer("{:f}".format, return_type=str, when_used="json")]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class ProviderRecord(Record):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from ruamel.yaml import YAML
 
+from dataworth.audit.records import Influence
 from dataworth.base import words
 from dataworth.base.intervals import Z_95
 from dataworth.display.pages import render
@@ -85,8 +86,8 @@ def _top_suspects(outputs: Outputs) -> list[Record]:
     return top[top["flagged"]].to_dict("records")
 
 
-def _strongest(influences: list[Record], n: int) -> list[Record]:
-    return sorted(influences, key=lambda entry: -abs(entry["value"]))[:n]
+def _strongest(influences: list[Influence], n: int) -> list[Influence]:
+    return sorted(influences, key=lambda entry: -abs(entry.value))[:n]
 
 
 def _as_yaml(settings: Record) -> str:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import is_biased, method_name
-from dataworth.base.words import count, listing, metric_name, money, number, percent
+from dataworth.base.words import count, metric_name, money, number, percent
 from dataworth.market.records import PayoutRecord
+from dataworth.report.audit import audit_sentences
 from dataworth.report.cleaning import cleaning_sentences
 from dataworth.report.outputs import Outputs, Record
 
@@ -34,7 +35,7 @@ def find(outputs: Outputs) -> list[Takeaway]:
     if outputs.cleaning:
         found += [Takeaway(*sentence) for sentence in cleaning_sentences(outputs.cleaning)]
     if outputs.audit:
-        found += _audit(outputs.audit)
+        found += [Takeaway("audit", *sentence) for sentence in audit_sentences(outputs.audit)]
     if outputs.changes:
         found.append(_changes(outputs.changes))
     return sorted(found, key=lambda finding: not finding.warning)
@@ -151,49 +152,3 @@ def _changes(changes: Record) -> Takeaway:
         parts.append(count(len(changes["new_violations"]), "new violation"))
     summary = ", ".join(parts) or "the same training rows and settings"
     return Takeaway("changes", f"Since the last run: {summary}.")
-
-
-def _violations(violations: list[Record]) -> str:
-    text = f"The audit found {count(len(violations), 'violation')} of the use policy."
-    if explicit := [one["protected"] for one in violations if one["kind"] == "explicit"]:
-        text += f" The model uses {listing(explicit)} directly."
-    if proxies := [one for one in violations if one["kind"] == "proxy"]:
-        inputs = listing(name for one in proxies for name in one["inputs"])
-        text += f" It draws on {listing(one['protected'] for one in proxies)} through {inputs}."
-    return text
-
-
-def _audit(audit: Record) -> list[Takeaway]:
-    found = []
-    if violations := audit["violations"]:
-        found.append(Takeaway("audit", _violations(violations), warning=True))
-    elif audit["groups"]:
-        names = listing(group["protected"] for group in audit["groups"])
-        text = f"The audit found no explicit or proxy use of {names} above the policy's thresholds"
-        if audit["excused"]:
-            text += f", apart from {count(len(audit['excused']), 'use')} that the policy excuses"
-        found.append(Takeaway("audit", text + "."))
-    judged = [
-        (rate, group["protected"])
-        for group in audit["groups"]
-        for rate in group["rates"]
-        if rate["below_four_fifths"]
-    ]
-    if judged:
-        # The surest disparity, and not the most extreme one of some small group.
-        rate, protected = min(judged, key=lambda pair: pair[0]["ratio_high"] or 1)
-        text = (
-            f"Where {protected} is {rate['group']}, the decision "
-            f"“{audit['decision']['favourable']}” is "
-            f"{percent(rate['ratio'])} as frequent as in the most favoured group (95% interval "
-            f"{percent(rate['ratio_low'])} to {percent(rate['ratio_high'])})."
-        )
-        found.append(Takeaway("audit", text))
-    strongest = audit["influences"]["unary"][:1]
-    if strongest and strongest[0]["value"] > 0:
-        text = (
-            f"Replacing {strongest[0]['input']} with another row's changes "
-            f"{percent(strongest[0]['value'])} of the decisions, the most of any input."
-        )
-        found.append(Takeaway("audit", text))
-    return found

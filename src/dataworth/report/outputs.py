@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dataworth.audit.records import AuditRecord
 from dataworth.base.methods import METHODS, method_name, with_caveat
 from dataworth.cleaning.records import CleaningRecord
 from dataworth.market.records import PayoutRecord
@@ -29,7 +30,7 @@ class Outputs:
     curves: pd.DataFrame | None
     cleaning: CleaningRecord | None
     payout: PayoutRecord | None
-    audit: Record | None
+    audit: AuditRecord | None
     changes: Record | None
 
     @property
@@ -70,6 +71,6 @@ def read_outputs(folder: Path) -> Outputs:
         curves=table("curves.csv"),
         cleaning=cleaning and CleaningRecord.model_validate(cleaning),
         payout=payout and PayoutRecord.model_validate(payout),
-        audit=record("audit.json"),
+        audit=(audit := record("audit.json")) and AuditRecord.model_validate(audit),
         changes=record("changes.json"),
     )
