@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits, make_classification
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -19,7 +20,7 @@ from dataworth.games.learners.kernels.logistic import kernel as logistic
 from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
-from dataworth.models.libraries import scikit_learn
+from dataworth.models.libraries import sklearn_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SETTINGS = {*LogisticRegression().get_params(), *DecisionTreeClassifier().get_params()}
@@ -121,9 +122,26 @@ def test_a_tree_that_splits_on_categories_is_valued_as_one():
     assert game_of(tree, split(levels, levels[:, 0] % 2, 200)).worth_of_first(200) == 1
 
 
+@pytest.mark.parametrize("metric", [None, "accuracy"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_forest_grown_tree_by_tree_is_scikit_learns(metric, weighted):
+    X, y, X_valid, y_valid = split(*load_digits(return_X_y=True), 150)
+    kind = RandomForestClassifier if metric else RandomForestRegressor
+    forest, weights = kind(4, min_samples_leaf=2, random_state=3), 1.0 + y if weighted else None
+    _, problem = prepare(forest, X, y, X_valid, y_valid, None, 0, sample_weight=weights)
+    game = row_game(plain_learner(forest, make_metric(metric, problem), 0))
+    assert game.learner.trainer
+    for size in (9, 80):
+        truth = forest.fit(X[:size], y[:size], problem.weights_of(np.arange(size)))
+        truth = truth.score(X_valid, y_valid)
+        assert game.worth_of_first(size) == pytest.approx(truth if metric else max(truth, 0))
+
+
 def test_a_shortcut_that_differs_from_the_model_is_not_taken(monkeypatch):
     assert game_of("tree", cancer()).learner.trainer
-    monkeypatch.setattr(scikit_learn, "deepcopy", lambda tree: DecisionTreeClassifier(max_depth=1))
+    monkeypatch.setattr(
+        sklearn_trees.Trees, "predict_proba", lambda self, X: np.ones((len(X), 2)) / 2
+    )
     game = game_of("tree", cancer())
     assert game.learner.trainer is None and "away from the fast path's" in game.notes[0]
 

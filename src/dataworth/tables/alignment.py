@@ -16,7 +16,15 @@ def to_pandas(given: Any) -> Any:
     if isinstance(given, np.ndarray) and given.dtype.names:
         return pd.DataFrame(given)
     # Asked of the type, since a pandas table answers to the names of its columns.
-    return given.to_pandas() if hasattr(type(given), "to_pandas") else given
+    if not hasattr(type(given), "to_pandas"):
+        return given
+    table = given.to_pandas()
+    if isinstance(table, pd.DataFrame) and hasattr(given, "collect_schema"):
+        # Polars numbers levels as it meets them, and a tree breaks its ties by those numbers.
+        for name, kind in table.dtypes.items():
+            if isinstance(kind, pd.CategoricalDtype) and not kind.ordered:
+                table[name] = table[name].cat.reorder_categories(sorted(kind.categories))
+    return table
 
 
 def as_table(table: Any) -> Any:

@@ -26,8 +26,11 @@ OVERLAPS = {"precision": (1, 0, 0), "recall": (0, 1, 0), "f1": (0.5, 0.5, 0), "j
 
 
 class Formula(NamedTuple):
+    """`by_rank` says that it reads only the order of each column of outputs."""
+
     response: Response
     compute: Callable[[np.ndarray], np.ndarray]
+    by_rank: bool = False
 
 
 def fast_formula(name: str, problem: Problem) -> Formula | None:
@@ -41,11 +44,11 @@ def fast_formula(name: str, problem: Problem) -> Formula | None:
     binary, present = n_classes == 2, np.unique(y)
     match name:
         case "roc_auc" if binary:
-            return Formula("ranking", partial(_area, y, present[1:], False))
+            return Formula("ranking", partial(_area, y, present[1:], False), True)
         case "roc_auc" | "roc_auc_ovr":
-            return Formula("probability", partial(_area, y, present[binary:], False))
+            return Formula("probability", partial(_area, y, present[binary:], False), True)
         case "average_precision" if binary:
-            return Formula("ranking", partial(_area, y, present[[problem.positive]], True))
+            return Formula("ranking", partial(_area, y, present[[problem.positive]], True), True)
         case "neg_log_loss":
             return Formula("probability", partial(_log_likelihood, y))
         case "neg_brier_score":

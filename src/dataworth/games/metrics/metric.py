@@ -67,6 +67,8 @@ class Metric:
     def score_observed(self, observed: list[np.ndarray]) -> np.ndarray:
         if self.formula is None:
             return np.array(observed)
+        if self.formula.by_rank:
+            observed = list(map(_told_apart, observed))
         return self.formula.compute(_in_lanes(np.array(observed)))[: len(observed)]
 
     def score_logits(self, logits: np.ndarray) -> np.ndarray:
@@ -91,6 +93,18 @@ class Metric:
             return float(self.observe(model, np.arange(self.problem.n_classes)))
         except ValueError:
             return np.nan
+
+
+def _told_apart(outputs: np.ndarray) -> np.ndarray:
+    """Ranks, where two outputs differ in their last bit alone, which the formulas use as a mark.
+
+    Sums over trees often do, and scikit-learn does not take them as tied.
+    """
+    ordered = np.sort(np.asarray(outputs, np.float64), axis=0).view(np.int64)
+    if not (np.abs(np.diff(ordered, axis=0)) == 1).any():
+        return outputs
+    ranks = [np.unique(column, return_inverse=True)[1] for column in outputs.T]
+    return np.column_stack(ranks).astype(np.float64)
 
 
 def _in_lanes(outputs: np.ndarray) -> np.ndarray:

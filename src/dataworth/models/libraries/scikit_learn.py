@@ -1,29 +1,14 @@
 """scikit-learn's estimators, and those of any library that has no adapter of its own."""
 
-from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from dataworth.models.known import AllowList, anything, check_settings, unset
 from dataworth.models.libraries.adapter import Adapter, Shortcut, are_codes, as_numbers
+from dataworth.models.libraries.sklearn_trees import tree_trainer
 
-TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
-TREE_SETTINGS: AllowList = {
-    **dict.fromkeys(
-        (
-            *("ccp_alpha", "class_weight", "max_depth", "max_features", "max_leaf_nodes"),
-            *("min_impurity_decrease", "min_samples_leaf", "min_samples_split", "monotonic_cst"),
-            *("min_weight_fraction_leaf", "random_state", "splitter", "criterion"),
-        ),
-        anything,
-    ),
-    "categorical_features": unset,
-}
 # Settings that hold one number a class, and add up to 1.
 PRIORS = ("priors", "class_prior")
 
@@ -69,10 +54,9 @@ class ScikitLearn(Adapter):
         kind = type(model)
         if not finite or not kind.__module__.startswith("sklearn."):
             return None
-        if kind.__name__ in TREES:
-            check_settings(model, TREE_SETTINGS)
+        if trainer := tree_trainer(model):
             # A tree makes float32 of its table.
-            return _converted(_TreeTrainer(model), X, X_valid, np.float32)
+            return _converted(trainer, X, X_valid, np.float32)
         # Reading a frame outlasts a small fit. Only a setting that holds a collection or another
         # estimator can name a column.
         settings = model.get_params(deep=False).values()
@@ -102,27 +86,3 @@ def _numpy_types(X: pd.DataFrame) -> list[Any]:
 def _converted(trainer: Any, X: Any, X_valid: Any, dtype: Any) -> Shortcut | None:
     rows, valid = as_numbers(X, X, dtype), as_numbers(X_valid, X, dtype)
     return None if rows is None or valid is None else Shortcut(trainer, rows, valid)
-
-
-@dataclass(frozen=True)
-class _TreeTrainer:
-    """A tree's checks of the data outlast a small fit."""
-
-    tree: Any
-
-    def fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> "UncheckedTree":
-        tree = deepcopy(self.tree)
-        if isinstance(tree.class_weight, dict):
-            tree.class_weight = {label: tree.class_weight.get(label, 1) for label in np.unique(y)}
-        return UncheckedTree(tree.fit(X, y, weights, check_input=False))
-
-
-class UncheckedTree(BaseEstimator):
-    def __init__(self, estimator_: Any) -> None:
-        self.estimator_ = estimator_
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.estimator_.predict(X, check_input=False)
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.estimator_.predict_proba(X, check_input=False)

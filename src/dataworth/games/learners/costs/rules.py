@@ -96,7 +96,7 @@ def _tree(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
 def _forest(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     # A bootstrap holds that share of the rows, and random thresholds need no sorting.
     tree = _tree(model, np.maximum(0.63 * sizes, 1), shape)
-    return (tree + Price(4e-4, 0, 2e-9 * shape.outputs)) * _setting(model, 100, "n_estimators")
+    return (tree + Price(2e-4, 0, 2e-9 * shape.outputs)) * _setting(model, 100, "n_estimators")
 
 
 def _gradient_boosting(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
