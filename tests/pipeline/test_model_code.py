@@ -75,6 +75,12 @@ def test_each_module_and_release_behind_a_model_makes_a_new_run(local_job, modul
         keys.append(key())
     assert "shop" not in sys.modules
 
+    for computed in ("__import__('shop.' + name)", "sys.path.append('lib')"):
+        (modules / "shop_lazy.py").write_text(computed)
+        before = key()
+        edit(modules / "shop/unused.py")
+        assert key() != before
+
 
 @pytest.mark.parametrize("name", ["lightgbm", "lightgbm.LGBMClassifier"])
 def test_a_librarys_release_makes_a_new_run(local_job, modules, name):

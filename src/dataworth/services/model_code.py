@@ -6,6 +6,7 @@ Source is read and not run, so that planning a run stays quick.
 import ast
 import hashlib
 import io
+import os
 import pickle
 import re
 import sys
@@ -21,17 +22,21 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from dataworth.base.hashing import json_hash
+from dataworth.base.hashing import file_hash, json_hash
 
 _NOT_FOLLOWED = {"__main__", "dataworth", *sys.stdlib_module_names}
 
 
 @dataclass(frozen=True)
 class ModelCode:
-    """`sources` is by path, such as "shop/features.py". `releases` is by the name to install."""
+    """`sources` is by path, such as "shop/features.py". `releases` is by the name to install.
+
+    `nearby` has the hash of each module that might be imported by a name computed as the code runs.
+    """
 
     sources: dict[str, bytes] = field(default_factory=dict)
     releases: dict[str, str] = field(default_factory=dict)
+    nearby: dict[str, str] = field(default_factory=dict)
 
     @property
     def packages(self) -> set[str]:
@@ -40,7 +45,7 @@ class ModelCode:
     def digest(self) -> str:
         """Covers what the libraries require too, since a wrapper's results come from below it."""
         hashes = {path: hashlib.sha256(text).hexdigest() for path, text in self.sources.items()}
-        return json_hash(hashes, _builds(self.releases))
+        return json_hash(hashes, self.nearby, _builds(self.releases))
 
     def write(self, folder: Path) -> None:
         for path, text in self.sources.items():
@@ -66,7 +71,10 @@ def imported_code(names: Iterable[str]) -> ModelCode:
             path = Path(spec.origin)
             depth = name.count(".") + 1 + (spec.submodule_search_locations is not None)
             code.sources["/".join(path.parts[-depth:])] = source = path.read_bytes()
-            waiting += _imports(source, spec)
+            imports = list(_imports(source, spec))
+            waiting += filter(None, imports)
+            if None in imports:
+                code.nearby.update(_modules_under(path.parents[depth - 1]))
     return code
 
 
@@ -145,7 +153,17 @@ def _builds(libraries: Iterable[str]) -> dict[str, Any]:
     return builds
 
 
-def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:
+def _modules_under(root: Path) -> Iterator[tuple[str, str]]:
+    for folder, below, names in os.walk(root):
+        is_environment = "pyvenv.cfg" in names or "conda-meta" in below
+        below[:] = [] if is_environment else [one for one in below if not one.startswith(".")]
+        for path in (Path(folder, name) for name in names if name.endswith(".py")):
+            with suppress(OSError):
+                yield path.relative_to(root).as_posix(), file_hash(path)
+
+
+def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str | None]:
+    """None stands for an import whose name or place cannot be told from the source."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -157,13 +175,20 @@ def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:
             elif isinstance(node, ast.ImportFrom):
                 base = resolve_name("." * node.level + (node.module or ""), spec.parent)
                 yield from (f"{base}.{alias.name}" for alias in node.names)
-            elif isinstance(node, ast.Call) and (name := _imported_by_call(node)):
-                yield resolve_name(name, spec.parent)
+            elif isinstance(node, ast.Attribute) and _is_search_path(node):
+                yield None
+            elif isinstance(node, ast.Call) and node.args:
+                yield from _imported_by_call(node, spec)
 
 
-def _imported_by_call(call: ast.Call) -> str | None:
+def _is_search_path(node: ast.Attribute) -> bool:
+    return node.attr == "path" and getattr(node.value, "id", None) == "sys"
+
+
+def _imported_by_call(call: ast.Call, spec: ModuleSpec) -> Iterator[str | None]:
     called = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
-    if called in ("import_module", "__import__") and call.args:
+    if called in ("import_module", "__import__"):
         name = getattr(call.args[0], "value", None)
-        return name if isinstance(name, str) else None
-    return None
+        yield resolve_name(name, spec.parent) if isinstance(name, str) else None
+    elif called in ("spec_from_file_location", "run_path"):
+        yield None
