@@ -53,9 +53,10 @@ releases: install
 
 # DATA names a folder of the public data that docs/benchmarks.md lists.
 bench: install browser .venv-peers/installed
-	for name in valuation gradient knn influence ingest report flow scaling sweep interfaces; do \
+	for name in valuation gradient knn influence trees ingest report flow scaling sweep interfaces; do \
 		$(BIN)/python -u -m benchmarks.$$name || exit; done
 ifdef DATA
 	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.suspects --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.trees heart --data "$(DATA)"
 endif

@@ -53,9 +53,13 @@ model:
   name: null
   # The estimator's own parameters, or the function's.
   params: {}
-  # A fitted model to audit instead of training one: an MLflow URI or folder. Needs
-  # valuation.methods to be [].
+  # A fitted model to audit instead of training one: a saved model's file, or an MLflow URI or
+  # folder. Loading a pickle or an MLflow model can run its author's code. Needs valuation.methods
+  # to be [].
   uri: null
+  # If the model at model.uri does not name its columns: the data's columns that it takes, in its
+  # order.
+  columns: null
 
 valuation:
   # Any of auto, tmc, pooled, gradient, exact, loo, knn and beta. [] turns valuation off.

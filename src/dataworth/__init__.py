@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dataworth.market.payout import payout
     from dataworth.market.settlement import Payout
     from dataworth.qii.influence import influence
+    from dataworth.qii.result import InfluenceResult
     from dataworth.valuation.result import ValueResult
     from dataworth.valuation.value import value
 
@@ -31,6 +32,7 @@ _HOMES = {
     "rank_candidates": "cleaning.acquisition",
     "value_segments": "cleaning.acquisition",
     "GroupGap": "games.metrics.gap",
+    "InfluenceResult": "qii.result",
     "Payout": "market.settlement",
     "ValueResult": "valuation.result",
     "influence": "qii.influence",
@@ -44,6 +46,7 @@ __all__ = [
     "FitError",
     "Gain",
     "GroupGap",
+    "InfluenceResult",
     "InputError",
     "Payout",
     "ValueResult",

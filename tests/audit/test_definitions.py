@@ -247,7 +247,7 @@ def test_outcome_equals_interventional_shap(adult, output):
 def test_the_game_serves_the_estimators_of_data_valuation(applicants):
     X, labels = applicants
     model = make_pipeline(TableEncoder(), LogisticRegression()).fit(X, labels["binary"])
-    system = build_system(model, X, len(X), probability=True)
+    system = build_system(model, X, len(X), output="probability")
     game = InfluenceGame(system, Pairs(*np.array([[0], [5], [1]])))
     expected = influence(model, X[5:6], rows=X[:1], output="probability").values
     found = enumerate_values(game, Shapley(), local_engine()).values

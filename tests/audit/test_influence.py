@@ -310,3 +310,18 @@ def test_bad_input_is_named(applicants, lender):
     ]:
         with pytest.raises(InputError, match=message):
             influence(model, population, **options)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_a_bare_linear_regression_is_as_any_other_model(applicants, container):
+    X = container(applicants[0][["age", "debt"]].assign(constant=0.1)[::-1])
+    model = LinearRegression().fit(X, applicants[1]["regression"])
+    for patched in (False, True):
+        if patched:
+            model.predict = lambda rows: np.asarray(rows, float).prod(axis=1)
+        found, expected = (
+            influence(each, X, rows=X[5:9], favourable="low") for each in (model, model.predict)
+        )
+        assert found.method == ("coalitions" if patched else "linear")
+        assert found.n_pairs == expected.n_pairs and not found.values.iloc[:, 2].any()
+        pd.testing.assert_frame_equal(found.values, expected.values, atol=1e-12)

@@ -291,3 +291,13 @@ def test_no_other_librarys_error_comes_through(loans, tmp_path):
         and runs_code(tmp_path)
         and not runs_code(tmp_path / "cut.cbm")
     )
+
+
+def test_a_repaired_torch_module_of_the_first_release_still_loads():
+    torch, X = pytest.importorskip("torch"), pd.DataFrame({"a": [1.0, 2, 3], "b": [0.0, 1, 5]})
+    repaired = repair(torch.nn.Linear(2, 1), X, "b")
+    stored = pickle.dumps(repaired, protocol=2)
+    for now, then in [(b"models.repaired", b"audit.repair"), (b"models.fitted", b"audit.models")]:
+        assert now in stored
+        stored = stored.replace(now, then)
+    np.testing.assert_array_equal(pickle.loads(stored).predict(X), repaired.predict(X))

@@ -188,7 +188,12 @@ def test_tied_votes_go_as_the_forest_has_them(leaf):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(80, 9)), rng.integers(2, size=80)
     model = ensemble.RandomForestClassifier(4, min_samples_leaf=leaf, random_state=0).fit(X, y)
-    for options in ({}, {"threshold": 0.5}, {"threshold": 0.25, "favourable": 0}):
+    for options in (
+        {},
+        {"threshold": 0.5},
+        {"threshold": 0.25, "favourable": 0},
+        {"threshold": 0.7},
+    ):
         system = build_system(model, pd.DataFrame(X), 80, named=False, **options)
         people, donors, targets = np.arange(8), np.arange(8, 20), np.ones(8)
         expected = Coalitions(system, Shapley()).of_grid(people, targets, donors)
@@ -292,3 +297,19 @@ def test_a_model_that_differs_only_on_mixed_rows_is_found_out(part):
     )
     assert found.method == "coalitions" and "own outputs" in found.notes[1]
     np.testing.assert_allclose(found.values, expected.values, atol=1e-12)
+
+
+@pytest.mark.parametrize(("task", "favourable"), [("two", 0), ("two", 1), ("three", 2)])
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "linear"])
+def test_a_raw_score_equals_shaps_values(loans, library, task, favourable):
+    shap = pytest.importorskip("shap")
+    X = loans[0].select_dtypes("number").fillna(0).to_numpy()
+    X = X + np.random.default_rng(0).random(X.shape) / 100
+    model = {"xgboost": xgb(task), "lightgbm": lgb(task), "linear": LogisticRegression()}[library]
+    model.fit(X[100:], loans[1][task][100:])
+    explainer = shap.LinearExplainer if library == "linear" else shap.TreeExplainer
+    expected = explainer(model, X[:40]).shap_values(X[40:50])
+    expected = expected[..., favourable] if task == "three" else expected * (2 * favourable - 1)
+    found = influence(model, X[:40], rows=X[40:50], output="score", favourable=favourable)
+    assert found.method in ("linear", "trees") and found.favourable == favourable
+    np.testing.assert_allclose(found.values, expected, atol=1e-5)

@@ -29,10 +29,10 @@ def table():
     ("learner", "cuts", "options"),
     [
         (LogisticRegression(), [0], {}),
-        (LogisticRegression(), [0], {"probability": True}),
+        (LogisticRegression(), [0], {"output": "probability"}),
         (LogisticRegression(), [0], {"favourable": 0, "threshold": 0.3}),
         (LogisticRegression(), [-1, 1], {}),
-        (LogisticRegression(), [-1, 1], {"probability": True}),
+        (LogisticRegression(), [-1, 1], {"output": "probability"}),
         (LogisticRegression(), [-1, 1], {"favourable": 1, "threshold": 0.4}),
         (RidgeClassifier(), [0], {}),
         (RidgeClassifier(), [-1, 1], {}),

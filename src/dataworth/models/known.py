@@ -45,7 +45,8 @@ def check_settings(model: Any, allowed: AllowList) -> None:
 
 def check_known(model: Any, settings: str) -> None:
     """A setting that a later release of the library adds must be at its default."""
-    for name, default in _other_settings(type(model), settings).items():
+    kind: Any = type(model)
+    for name, default in _other_settings(kind, settings).items():
         given = getattr(model, name, default)
         if type(given) is not type(default) or given != default:
             raise Unsupported(f"its setting {name} is not known here", f"leave {name} unset")

@@ -60,6 +60,11 @@ class Linear:
     def scores(self, sums: np.ndarray) -> np.ndarray:
         return self.link.scores(sums)
 
+    def raw_score(self, place: int) -> "Linear":
+        """The model of one class's sum."""
+        coefficients = links.of_class(self.coefficients, place)
+        return Linear(coefficients, links.of_class(self.intercepts, place), links.AMOUNT)
+
 
 def to_linear(model: Any, needs_chances: bool = False) -> Linear | None:
     """None if the model is not linear. Whoever uses the result must check it against the model."""

@@ -18,6 +18,13 @@ class Link(NamedTuple):
     inverse: Callable[[float], float] | None
 
 
+def of_class(sums: np.ndarray, place: int) -> np.ndarray:
+    """One class's part of the last axis. Of two classes, the first has the second's negative."""
+    if sums.shape[-1] > 1:
+        return np.ascontiguousarray(sums[..., place : place + 1])
+    return sums if place else -sums
+
+
 def _first(sums: np.ndarray) -> np.ndarray:
     return sums[:, 0]
 

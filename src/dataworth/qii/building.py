@@ -26,7 +26,7 @@ def build_system(
     container: Container | None = None,
     favourable: Any = None,
     threshold: float | None = None,
-    probability: bool = False,
+    output: str = "decision",
 ) -> System:
     """`table` is the population followed by the people.
 
@@ -38,7 +38,7 @@ def build_system(
     with one_thread(), refusing_a_misfit(model):
         bound = bind(model, table, named)
         estimator, inputs = _first_taken(bound, container, amounts)
-        rule = make_rule(estimator, favourable, threshold, probability)
+        rule = make_rule(estimator, favourable, threshold, output)
         readings = decisions = _read_all(rule, estimator, inputs, len(table))
         if rule.probability:
             decisions = _read_all(replace(rule, probability=False), estimator, inputs, len(table))
@@ -52,7 +52,7 @@ def _first_taken(bound: Bound, own: Container | None, amounts: str) -> tuple[Any
 
     A function is written for the user's own kind of table. A model of text takes a bare column.
     """
-    containers = [as_array] if bound.as_array else [as_frame]
+    containers: list[Container] = [as_array] if bound.as_array else [as_frame]
     if own is not None:
         containers.insert(int(hasattr(bound.model, "predict")), own)
         containers.append(as_array)

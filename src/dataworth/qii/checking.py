@@ -89,9 +89,11 @@ def _with_form(system: System, core: Any, probe: Probe) -> System:
     with _unsupported_if_failing():
         linear = to_linear(core, rule.probability or rule.threshold is not None)
         if linear and isinstance(inputs, MatrixInputs):
+            linear = linear.raw_score(rule.scored[0]) if rule.scored else linear
             _check_form(system, linear, inputs.matrix, probe)
             return replace(system, linear=linear)
         if ensemble := to_ensemble(core, inputs.take(slice(None))):
+            ensemble = ensemble.raw_score(rule.scored[0]) if rule.scored else ensemble
             _check_form(system, ensemble, ensemble.cells, probe)
             return replace(system, ensemble=ensemble)
     if linear:
@@ -106,7 +108,7 @@ def _check_form(system: System, form: Linear | Ensemble, cells: np.ndarray, prob
     sums = form.sums(mix_cells(cells, system.inputs.owners, *probe))
     scores, mixed = form.scores(sums), system.inputs.mix(*probe)
     if rule.classes is None:
-        _check_close(scores, np.ravel(system.estimator.predict(mixed)))
+        _check_close(scores, rule.amounts(system.estimator, mixed))
         return
     if isinstance(form, Linear) and not (rule.probability or rule.threshold):
         _check_close(sums, system.estimator.decision_function(mixed).reshape(len(sums), -1))

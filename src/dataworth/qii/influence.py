@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like, is_string_dtype
-from scipy import sparse
+from pandas.api.types import is_list_like
 
 from dataworth.base.checks import check_choice, check_n_jobs, check_number
 from dataworth.base.errors import InputError
-from dataworth.base.names import check_distinct
 from dataworth.base.words import quoted
 from dataworth.compute.engine import Engine, local_engine
-from dataworth.models.columns import check_columns
 from dataworth.models.fitted import load_model
 from dataworth.qii.building import build_system
 from dataworth.qii.cohorts import Cohort, aggregate_influence, error_unit, set_influence
+from dataworth.qii.fast.direct import direct_influence
 from dataworth.qii.inputs import container_like
+from dataworth.qii.people import as_cells, as_people, as_population, stack
 from dataworth.qii.result import InfluenceResult
+from dataworth.qii.rule import Rule, make_rule
 from dataworth.qii.system import System
 from dataworth.shapley.weights import Banzhaf, Shapley
 from dataworth.tables.alignment import in_row_order, to_pandas
@@ -44,51 +44,92 @@ def influence(
     n_jobs: int | None = None,
     engine: Engine | None = None,
 ) -> InfluenceResult:
-    """How much each input changes a quantity of interest, when replaced from a random donor.
+    """How much each input changes a quantity of interest, when it is replaced from a random donor.
 
-    Args:
-        model: A fitted estimator or Pipeline, a torch module that returns logits, a function of
-            rows like `X`, or the URI of a model logged in MLflow.
-        X: The population, shape (n, inputs). Every row is a donor.
-        quantity: "outcome" (a person gets the favourable decision), "actual" (they keep the one
-            they got), "average" (that, over the population), "group" (the rate of favourable
-            decisions in `group`) or "disparity" (that rate minus the rate outside `group`).
-        rows: The people to explain, shaped like `X`, for "outcome" and "actual".
-        group: A boolean mask over `X`, for "group" and "disparity".
-        measure: "shapley", "banzhaf" or "unary".
-        sets: Sets of columns, each replaced together: set QII instead of `measure`.
-        given: Columns that are already replaced: the marginal QII of each set, or each input.
-        output: Explain the "decision", or the "probability" of it.
-        favourable: A class, by default the second of two; "high" or "low" for a number.
-        threshold: Decide at this probability of the favourable class, or at this number.
-        precision: The largest standard error. 0 enumerates every donor and coalition.
-        seed: With the data and the options, decides the result.
-        n_jobs: Threads, by scikit-learn's convention.
-        engine: Runs the shards, instead of `n_jobs` threads.
+    A donor is a row of the population `X`. An input that the model ignores has no influence,
+    however strongly it is correlated with one that the model uses.
+
+    Parameters
+    ----------
+    model : fitted model, function, path or URI
+        A fitted estimator or Pipeline; a Booster of XGBoost or LightGBM; a CatBoost or ONNX model;
+        a torch module that returns logits; a function of rows like `X`; or the file or MLflow URI
+        of a saved model. Loading a pickle, a skops file or an MLflow model can run its author's
+        code.
+    X : table of shape (n, inputs)
+        The population, as a pandas, Polars or Arrow table, or an array. Columns are matched by
+        name if the model has names for them.
+    quantity : {"outcome", "actual", "average", "group", "disparity"}
+        What is explained: that a person gets the favourable decision; that they keep the decision
+        they got; that, averaged over the population; the rate of favourable decisions in `group`;
+        or that rate minus the rate outside `group`.
+    rows : table, optional
+        The people to explain, with the columns of `X`. For "outcome" and "actual".
+    group : array of bool, optional
+        Which rows of `X` are in the group. For "group" and "disparity".
+    measure : {"shapley", "banzhaf", "unary"}
+        "unary" replaces each input alone. The others share out what inputs do together.
+    sets : list of lists of columns, optional
+        Replace each of these sets together, instead of using `measure`.
+    given : list of columns, optional
+        Columns that are replaced already. The result is what each set, or each input, adds.
+    output : {"decision", "probability", "score"}
+        Explain the decision, the probability of the favourable class, or that class's raw score,
+        such as its log-odds.
+    favourable : label, "high" or "low", optional
+        The class that people want; by default the second of two. For a model of a number, which
+        direction they want.
+    threshold : float, optional
+        Decide at this probability of the favourable class, or at this number.
+    precision : float
+        The largest standard error. 0 enumerates every donor and coalition.
+    seed : int
+        With the data and the options, decides the result.
+    n_jobs : int, optional
+        Threads, by scikit-learn's convention.
+    engine : Engine, optional
+        Runs the work, instead of `n_jobs` threads.
+
+    Returns
+    -------
+    InfluenceResult
+        `values` and `stderr`, with a row for each person (or one row) and a column for each input.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"income": [20, 30, 60, 80], "age": [50, 25, 40, 30]})
+    >>> influence(lambda rows: rows["income"] > 50, X, rows=X[:1]).values
+       income  age
+    0    -0.5  0.0
     """
     _check_options(quantity, measure, output, precision, seed, n_jobs)
     for name, argument, users in (("rows", rows, PERSONAL), ("group", group, OF_GROUPS)):
         if (argument is None) == (quantity in users):
             verb = "needs" if argument is None else "does not take"
             raise InputError(f"quantity={quantity!r} {verb} `{name}`, which is for {users}.")
+    by_sets = measure == "unary" or sets is not None or given is not None
+    is_plain = quantity == "outcome" and not by_sets and threshold is None
+    if is_plain and (values := direct_influence(model, X, rows)) is not None:
+        return _direct_result(values, X, rows, measure, make_rule(model, favourable, None, output))
     group, container = to_pandas(in_row_order(group, X, "group")), container_like(X)
     X, rows = to_pandas(X), to_pandas(rows)
-    population = _as_frame(X, "X")
-    people = population[:0] if rows is None else _as_people(rows, population, X)
+    population = as_population(X)
+    people = population[:0] if rows is None else as_people(rows, population, X)
     cohorts = _cohorts(quantity, len(population), len(people), group, precision)
     system = build_system(
         load_model(model),
-        _stack(population, people),
+        stack(population, people),
         len(population),
         named=isinstance(X, pd.DataFrame),
         container=container,
         favourable=favourable,
         threshold=threshold,
-        probability=output == "probability",
+        output=output,
     )
     engine = engine or local_engine(n_jobs, threads=True)
     columns = system.names
-    if measure == "unary" or sets is not None or given is not None:
+    if by_sets:
         if measure == "banzhaf":
             raise InputError("`sets` and `given` replace the measure: leave out measure='banzhaf'.")
         measure = "marginal" if given is not None else "set" if sets is not None else measure
@@ -121,74 +162,34 @@ def influence(
     )
 
 
+def _direct_result(
+    values: np.ndarray, X: Any, rows: Any, measure: str, rule: Rule
+) -> InfluenceResult:
+    labels = (rows.index, X.columns) if isinstance(X, pd.DataFrame) else (None, None)
+    # Adding zero turns −0.0 into 0.0.
+    table = pd.DataFrame(values + 0.0 if rule.favourable else 0.0 - values, *labels, copy=False)
+    return InfluenceResult(
+        values=table,
+        stderr=pd.DataFrame(np.zeros(values.shape), table.index, table.columns, copy=False),
+        quantity="outcome",
+        measure=measure,
+        favourable=rule.favourable_label,
+        exact=True,
+        method="linear",
+        n_pairs=len(X) * len(rows),
+        notes=(rule.describe(),),
+    )
+
+
 def _check_options(
     quantity: str, measure: str, output: str, precision: float, seed: int, n_jobs: int | None
 ) -> None:
     check_choice("quantity", quantity, (*PERSONAL, "average", *OF_GROUPS))
     check_choice("measure", measure, ("shapley", "banzhaf", "unary"))
-    check_choice("output", output, ("decision", "probability"))
+    check_choice("output", output, ("decision", "probability", "score"))
     check_number("precision", precision, zero=True)
     check_number("seed", seed, whole=True, zero=True)
     check_n_jobs(n_jobs)
-
-
-def _as_array(rows: Any, name: str) -> np.ndarray:
-    try:
-        return np.asarray(rows)
-    except ValueError:
-        raise InputError(f"The rows of {name} differ in length: make them alike.") from None
-
-
-def _as_frame(rows: Any, name: str) -> pd.DataFrame:
-    if sparse.issparse(rows):
-        raise InputError(f"{name} is sparse: pass the columns that people know, as a table.")
-    if not isinstance(rows, pd.DataFrame):
-        rows = _as_array(rows, name)
-    if rows.ndim != 2 or not rows.size:
-        raise InputError(
-            f"{name} must be a table with rows and columns, not of shape {rows.shape}."
-        )
-    frame = pd.DataFrame(rows)
-    check_distinct(frame.columns, name)
-    return frame
-
-
-def _as_people(rows: Any, population: pd.DataFrame, X: Any) -> pd.DataFrame:
-    if isinstance(rows, pd.Series):
-        rows = rows.to_frame().T.infer_objects()
-    elif not isinstance(rows, pd.DataFrame) and _as_array(rows, "`rows`").ndim == 1:
-        rows = [rows]
-    people = _as_frame(rows, "`rows`")
-    if isinstance(rows, pd.DataFrame) and isinstance(X, pd.DataFrame):
-        check_columns(list(population.columns), list(people.columns), "`rows`", "X")
-        return people[population.columns]
-    if people.shape[1] != population.shape[1]:
-        raise InputError(
-            f"`rows` must have the {population.shape[1]} columns of X, not {people.shape[1]}: "
-            "pass the people's inputs, not their row numbers."
-        )
-    return people.set_axis(population.columns, axis=1).infer_objects()
-
-
-def _stack(population: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
-    """One table, in the population's types wherever they can hold the people's values."""
-    people = people.copy()
-    for name in people.columns[people.dtypes != population.dtypes]:
-        column, dtype = people[name], population[name].dtype
-        if (
-            isinstance(dtype, pd.CategoricalDtype)
-            and not column.dropna().isin(dtype.categories).all()
-        ):
-            continue
-        try:
-            converted = column.astype(dtype)
-        except (TypeError, ValueError):
-            if dtype.kind in "iuf" and is_string_dtype(column):
-                raise InputError(f"Column {name!r} is numeric in X, but text in `rows`.") from None
-            continue
-        if dtype.kind not in "biu" or (converted == column).all():
-            people[name] = converted
-    return pd.concat([population, people], ignore_index=True)
 
 
 def _cohorts(quantity: str, size: int, n_people: int, group: Any, precision: float) -> list[Cohort]:
@@ -206,7 +207,7 @@ def _cohorts(quantity: str, size: int, n_people: int, group: Any, precision: flo
 
 
 def _group_mask(group: Any, size: int) -> np.ndarray:
-    mask = _as_array(group, "`group`")
+    mask = as_cells(group, "`group`")
     if mask.shape != (size,) or pd.isna(mask).any() or not np.isin(mask, (0, 1)).all():
         raise InputError(f"`group` must be True or False for each of the {size:,} rows of X.")
     if not mask.any():

@@ -14,11 +14,35 @@ MOST_COLUMNS, STRONGEST = 20, 8
 
 @dataclass(frozen=True, eq=False)
 class InfluenceResult:
-    """`values` and `stderr` have a row a person (or one row), and a column an input or set.
+    """The influence of each input, as `influence` returns it.
 
-    `exact` is true if nothing was sampled. `method` names the path taken: "linear", "trees",
-    "coalitions", "permutations" or "interventions". `n_pairs` counts the pairs of a person and a
-    donor behind the values. `notes` state what was assumed.
+    Attributes
+    ----------
+    values : DataFrame
+        A row for each person, or one row, and a column for each input or set of inputs.
+    stderr : DataFrame
+        The standard error of each value.
+    quantity, measure : str
+        What was explained, and how. `measure` is "set" or "marginal" if `sets` or `given` was used.
+    favourable : label
+        The class or the direction that was taken as favourable.
+    exact : bool
+        True if nothing was sampled.
+    method : str
+        The path taken: "linear", "trees", "coalitions", "permutations" or "interventions".
+    n_pairs : int
+        The pairs of a person and a donor behind the values.
+    notes : tuple of str
+        What was assumed, and why a fast path was not taken.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dataworth import influence
+    >>> X = np.array([[0, 5], [1, 7]])
+    >>> result = influence(lambda rows: rows[:, 0] > 0, X, quantity="average")
+    >>> result.exact, result.values.iloc[0].tolist()
+    (True, [0.5, 0.0])
     """
 
     values: pd.DataFrame
@@ -32,7 +56,17 @@ class InfluenceResult:
     notes: tuple[str, ...]
 
     def plot(self, position: int = 0) -> "Figure":
-        """The influences in one row of `values`, with their 95% intervals."""
+        """A bar for each influence in one row of `values`, with its 95% interval.
+
+        Parameters
+        ----------
+        position : int
+            The row, counted from 0.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from dataworth.display.plots import plot_bars
 
         values, stderr = self.values.iloc[position], self.stderr.iloc[position]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
+from dataworth.models.links import of_class
 
 DIRECTIONS = ["low", "high"]
 
@@ -20,13 +21,15 @@ class Rule:
     A *reading* is what is kept of one output: a decision's code, a row of probabilities, or a
     number. A threshold leaves two decisions: 1 is favourable and 0 is not. A *target* is the
     decision whose chance is asked for. For a number it is the amount to stay near, or NaN to ask
-    for the number itself.
+    for the number itself. If `scored` is set, the number is a classifier's raw score for the class
+    at that place, with that label.
     """
 
     classes: np.ndarray | None
     favourable: int | None
     threshold: float | None
     probability: bool
+    scored: tuple[int, Any] | None = None
 
     @property
     def numeric(self) -> bool:
@@ -38,6 +41,8 @@ class Rule:
 
     @property
     def favourable_label(self) -> Any:
+        if self.scored:
+            return self.scored[1]
         return None if self.favourable is None else self.labels[self.favourable]
 
     @property
@@ -55,7 +60,7 @@ class Rule:
         if self.classes is not None and self.threshold is None and not self.probability:
             return _codes(np.ravel(estimator.predict(rows)), self.classes)
         scores = np.asarray(
-            np.ravel(estimator.predict(rows))
+            self.amounts(estimator, rows)
             if self.classes is None
             else estimator.predict_proba(rows),
             float,
@@ -63,6 +68,12 @@ class Rule:
         if not np.isfinite(scores).all():
             raise InputError("The model returned NaN or infinity: it must score every row.")
         return self.from_scores(scores)
+
+    def amounts(self, estimator: Any, rows: Any) -> np.ndarray:
+        if self.scored is None:
+            return np.ravel(estimator.predict(rows))
+        sums = np.reshape(estimator.decision_function(rows), (len(rows), -1))
+        return of_class(sums, self.scored[0])[:, 0]
 
     def from_scores(self, scores: np.ndarray) -> np.ndarray:
         """Readings from probabilities (n, classes), or from predicted numbers (n,)."""
@@ -120,6 +131,8 @@ class Rule:
         return np.where(np.isnan(targets), sums[-1], -distances) / len(ordered)
 
     def describe(self) -> str:
+        if self.scored:
+            return f"The outcome is the model's raw score for “{self.favourable_label}”."
         if self.numeric:
             return f"The outcome is the predicted number, and {self.favourable_label} is better."
         if self.classes is None:
@@ -152,10 +165,12 @@ def first_largest(scores: np.ndarray) -> np.ndarray:
     return first
 
 
-def make_rule(estimator: Any, favourable: Any, threshold: float | None, probability: bool) -> Rule:
-    classes = getattr(estimator, "classes_", None)
+def make_rule(estimator: Any, favourable: Any, threshold: float | None, output: str) -> Rule:
+    classes, probability = getattr(estimator, "classes_", None), output == "probability"
     if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
         raise InputError(f"The threshold must be a finite number, not {threshold!r}.")
+    if output == "score" and threshold is not None:
+        raise InputError("A score is explained without a decision: leave out the threshold.")
     if classes is None:
         if probability and threshold is not None:
             raise InputError("A predicted number has no probability: use output='decision'.")
@@ -168,7 +183,12 @@ def make_rule(estimator: Any, favourable: Any, threshold: float | None, probabil
         )
     index = find_class(classes, favourable)
     check_threshold(classes, index, threshold)
-    return Rule(classes, index, threshold, probability)
+    rule = Rule(classes, index, threshold, probability)
+    if output != "score":
+        return rule
+    if not hasattr(estimator, "decision_function"):
+        raise InputError("The model gives no raw scores: use output='probability' or 'decision'.")
+    return Rule(None, 1, None, False, (int(rule.favourable_target), rule.favourable_label))
 
 
 def check_threshold(classes: np.ndarray, favourable: int | None, threshold: float | None) -> None:

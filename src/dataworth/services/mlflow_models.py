@@ -59,7 +59,7 @@ def load_outside_model(settings: Settings) -> Any:
     from dataworth.models.fitted import load_model
 
     with _reading_model(settings):
-        return load_model(settings.model.uri)
+        return load_model(settings.model.uri, settings.model.columns)
 
 
 @contextmanager

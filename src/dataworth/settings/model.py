@@ -1,9 +1,9 @@
 """The `model` section of params.yaml."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from dataworth.settings.base import Section
 
@@ -20,8 +20,15 @@ class ModelSettings(Section):
     )
     uri: str | None = Field(
         None,
-        description="A fitted model to audit instead of training one: an MLflow URI or folder. "
+        description="A fitted model to audit instead of training one: a saved model's file, or an "
+        "MLflow URI or folder. Loading a pickle or an MLflow model can run its author's code. "
         "Needs valuation.methods to be [].",
+    )
+    columns: list[str] | None = Field(
+        None,
+        min_length=1,
+        description="If the model at model.uri does not name its columns: the data's columns that "
+        "it takes, in its order.",
     )
 
     @field_validator("params", mode="before")
@@ -32,6 +39,14 @@ class ModelSettings(Section):
         if not isinstance(weights, dict):
             return params
         return params | {"class_weight": {str(label): weights[label] for label in weights}}
+
+    @model_validator(mode="after")
+    def _columns_are_an_outside_models(self) -> Self:
+        if self.columns and not self.uri:
+            raise ValueError("model.columns is for model.uri; to drop a column, use data.exclude")
+        if self.columns and len(set(self.columns)) < len(self.columns):
+            raise ValueError("model.columns names a column twice")
+        return self
 
     def params_for(self, labels: Iterable[Any]) -> dict[str, Any]:
         weights = self.params.get("class_weight")

@@ -72,7 +72,7 @@ class Onnx(Foreign):
             return None
         are_chances = (chances >= -1e-6).all() and np.allclose(chances.sum(axis=1), 1, atol=1e-3)
         if isinstance(scores[0], dict):
-            return OnnxClassifier(self, np.array(list(scores[0])), are_chances)
+            return OnnxClassifier(self, np.array(list(scores[0])), bool(are_chances))
         if not are_chances:
             return None
         # Only the labels that it gives tell which class a column is.

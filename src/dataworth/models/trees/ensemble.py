@@ -1,13 +1,13 @@
 """One type for forests and boosted trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dataworth.models.known import Unsupported
-from dataworth.models.links import Link
+from dataworth.models.links import AMOUNT, Link, of_class
 from dataworth.models.trees.nodes import NODE, Trees, find_leaves, sum_trees
 
 
@@ -61,6 +61,11 @@ class Ensemble:
         """Probabilities (rows, classes), or amounts (rows,)."""
         return self.link.scores(sums / self.divisor)
 
+    def raw_score(self, place: int) -> "Ensemble":
+        """The model of one class's sum."""
+        trees = self.trees._replace(outputs=of_class(self.trees.outputs, place))
+        return replace(self, trees=trees, base=of_class(self.base, place), link=AMOUNT)
+
 
 def assemble(
     trees: Sequence[Tree],
@@ -77,16 +82,11 @@ def assemble(
     sizes = [len(tree.left) for tree in trees]
     starts = np.cumsum([0, *sizes])
     nodes = np.zeros(starts[-1], NODE)
-    for field in ("left", "right", "column", "threshold", "missing_left"):
-        nodes[field] = np.concatenate([getattr(tree, field) for tree in trees])
-    splits = nodes["left"] >= 0
-    for side in ("left", "right"):
-        nodes[side] = np.where(splits, nodes[side] + starts[:-1].repeat(sizes), -1)
-        if (nodes[side][splits] <= np.flatnonzero(splits)).any():
-            raise Unsupported("its trees were edited after they were grown", "fit it afresh")
-    nodes["column"][~splits] = 0
-    outputs = np.concatenate([tree.outputs for tree in trees], dtype=float)
-    outputs[splits] = 0
+    for tree, start in zip(trees, starts, strict=False):
+        _place(tree, nodes[start : start + len(tree.left)], start)
+    outputs = np.concatenate(
+        [tree.outputs * (tree.left < 0)[:, None] for tree in trees], dtype=float
+    )
     cells = np.array(cells, float, order="C")
     left_codes = {
         start + at: codes
@@ -97,6 +97,15 @@ def assemble(
     joined = Trees(nodes, starts, outputs, sides, cells)
     base = np.zeros(outputs.shape[1]) + base
     return Ensemble(joined, base, link, divisor, _slack(joined, base, single_precision))
+
+
+def _place(tree: Tree, nodes: np.ndarray, start: int) -> None:
+    splits = tree.left >= 0
+    if (splits & (np.minimum(tree.left, tree.right) <= np.arange(len(nodes)))).any():
+        raise Unsupported("its trees were edited after they were grown", "fit it afresh")
+    nodes["left"], nodes["right"] = np.where(splits, np.array([tree.left, tree.right]) + start, -1)
+    nodes["column"], nodes["threshold"] = tree.column * splits, tree.threshold
+    nodes["levels"], nodes["missing_left"] = -1, tree.missing_left
 
 
 def in_column(values: np.ndarray, column: int, n_columns: int) -> np.ndarray:
@@ -115,7 +124,6 @@ def _number_levels(
     nodes: np.ndarray, left_codes: dict[int, np.ndarray], cells: np.ndarray
 ) -> np.ndarray:
     """Number the categories that the rows hold from 0, in place, since codes may be huge."""
-    nodes["levels"] = -1
     present: dict[int, np.ndarray] = {}
     sides, size = [np.zeros(0, bool)], 0
     for at, codes in left_codes.items():
@@ -134,10 +142,10 @@ def _number_levels(
 
 
 def _slack(trees: Trees, base: np.ndarray, single_precision: bool) -> float:
-    sizes = np.abs(trees.outputs).max(axis=1)
-    largest = float(np.abs(base).max() + np.maximum.reduceat(sizes, trees.starts[:-1]).sum())
+    sizes = np.maximum.reduceat(np.abs(trees.outputs).ravel(), trees.starts[:-1] * len(base))
+    largest = float(np.abs(base).max() + sizes.sum())
     if single_precision:
         return 1.2e-7 * np.sqrt(len(trees.starts) + 100) * largest
     # Whole votes add up exactly, in any order.
-    whole = largest < 2**30 and not (base % 1).any() and not (trees.outputs % 1).any()
+    whole = largest < 2**30 and all((each == np.rint(each)).all() for each in (base, trees.outputs))
     return 0.0 if whole else 1e-11 * largest

@@ -34,7 +34,8 @@ class Split(NamedTuple):
 def convert(model: Any, rows: Any) -> Ensemble:
     loss = model.get_all_params().get("loss_function", "").partition(":")[0]
     link = look_up(LOSSES, loss, "loss_function")
-    if link is links.LOGISTIC and float(_metadata(model, "binclass_probability_threshold")) != 0.5:
+    own_threshold = float(model.get_metadata().get("binclass_probability_threshold", 0.5))
+    if link is links.LOGISTIC and own_threshold != 0.5:
         raise Unsupported("it has a threshold of its own", "give that as the threshold instead")
     with TemporaryDirectory() as folder:
         path = Path(folder) / "model.json"
@@ -67,10 +68,6 @@ def convert(model: Any, rows: Any) -> Ensemble:
     scale, bias = fitted["scale_and_bias"]
     trees = [tree._replace(outputs=scale * tree.outputs) for tree in trees]
     return assemble(trees, cells, link, base=np.array(bias or 0, float))
-
-
-def _metadata(model: Any, name: str) -> str:
-    return model.get_metadata().get(name, "0.5")
 
 
 def _splits(features: dict[str, list[dict]]) -> list[Split]:
@@ -112,7 +109,7 @@ def _symmetric_tree(tree: dict, splits: list[Split], leaves: dict[int, np.ndarra
     nodes = np.arange(2 * n_leaves - 1)
     counts = 1 << np.arange(len(used) + 1)
     layers = [*used[::-1], Split([0])]
-    left_codes = {}
+    left_codes: dict[int, np.ndarray] = {}
     for bit, split in enumerate(used):
         if np.isnan(split.threshold):
             count = counts[len(used) - 1 - bit]
@@ -139,7 +136,9 @@ def _nested_tree(root: dict, splits: list[Split]) -> Tree:
         split = splits[node["split"]["split_index"]]
         if np.isnan(split.threshold):
             raise Unsupported("its uneven trees split on categories", "leave grow_policy unset")
-        fields.append((len(nodes), len(nodes) + 1, split.columns[0], *split[1:]))
+        fields.append(
+            (len(nodes), len(nodes) + 1, split.columns[0], split.threshold, split.missing_left)
+        )
         nodes += [node["left"], node["right"]]
     outputs = np.zeros((len(nodes), np.size(nodes[-1]["value"])))
     for at, node in enumerate(nodes):

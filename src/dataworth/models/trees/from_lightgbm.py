@@ -90,11 +90,14 @@ def _tree(block: dict[str, str]) -> tuple[Tree, list[int]]:
         np.where(child < 0, len(kinds) + ~child, child)
         for child in (read("left_child"), read("right_child"))
     )
-    splits, leaves = (left, right, column, threshold), np.full(len(values), -1)
+    leaves = np.full(len(values), -1)
     tree = Tree(
-        *(np.concatenate([field, leaves]) for field in splits),
-        np.concatenate([missing_left & ~categorical, leaves > 0]),
-        np.concatenate([np.zeros(len(kinds)), values]),
-        left_codes,
+        left=np.concatenate([left, leaves]),
+        right=np.concatenate([right, leaves]),
+        column=np.concatenate([column, leaves]),
+        threshold=np.concatenate([threshold, leaves]),
+        missing_left=np.concatenate([missing_left & ~categorical, leaves > 0]),
+        outputs=np.concatenate([np.zeros(len(kinds)), values]),
+        left_codes=left_codes,
     )
     return tree, column[(missing == ZERO) & ~categorical].tolist()

@@ -78,7 +78,9 @@ def _tree(tree: Any) -> Tree:
     kinds = getattr(tree, "split_kind", np.zeros(0))
     if (kinds >= BY_HASH).any():
         raise Unsupported("it splits categories at random", "use a tree or a random forest")
-    left_codes = {at: codes_in(tree._left_cat_bitset[at]) for at in np.flatnonzero(kinds == BY_SET)}
+    left_codes = {
+        int(at): codes_in(tree._left_cat_bitset[at]) for at in np.flatnonzero(kinds == BY_SET)
+    }
     splits = tree.children_left, tree.children_right, tree.feature, tree.threshold
     return Tree(*splits, tree.missing_go_to_left, tree.value[:, 0], left_codes)
 
@@ -93,7 +95,7 @@ def _histogram_tree(predictor: Any, columns: np.ndarray, output: int, n_outputs:
         missing_left=nodes["missing_go_to_left"],
         outputs=in_column(nodes["value"], output, n_outputs),
         left_codes={
-            at: codes_in(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][at]])
+            int(at): codes_in(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][at]])
             for at in np.flatnonzero(nodes["is_categorical"])
         },
     )

@@ -7,7 +7,7 @@ import numpy as np
 from dataworth.models import links
 from dataworth.models.trees.ensemble import Ensemble
 from dataworth.qii.fast.kernels.leaves import sum_coalitions, vote_grid, vote_pairs
-from dataworth.qii.fast.kernels.tables import LANE_BITS, lane_weights
+from dataworth.qii.fast.kernels.tables import LANE_BITS, Cut, lane_weights
 from dataworth.qii.fast.kernels.walk import MAX_BITS, credit_leaves, sum_along
 from dataworth.qii.game import InfluenceGame
 from dataworth.qii.measures import (
@@ -24,6 +24,7 @@ from dataworth.shapley.weights import Weights
 # Finding the inputs that a row fails costs as much as walking a few pairs, and more in deep trees.
 NODES_A_PERSON, FEWEST_PEOPLE = 64, 4
 SETS_A_BATCH = 1 << 22
+SHARE_STEP = 2.0**-34
 
 
 def tree_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
@@ -50,7 +51,7 @@ def _sizes(system: System) -> np.ndarray:
 
 def _walk_cost(system: System) -> float:
     """Estimated seconds to follow one pair down every tree."""
-    return 2e-8 * float(np.sqrt(_sizes(system)).sum())
+    return 2e-8 * float((_sizes(system) ** 0.55).sum())
 
 
 def _worth(system: System, sums: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,6 +125,25 @@ class TreeTables(Coalitions):
         return worths.reshape(len(players), -1)
 
 
+def _as_vote(system: System) -> tuple[np.ndarray, Cut, int, float]:
+    """The outputs to add up, the cut, the reading above it, and how near to it a sum is in doubt.
+
+    A forest's votes often tie. Its shares are rounded up to steps that add exactly, so a sum on the
+    boundary is a true tie of shares that needed no rounding, as it is for the forest itself.
+    """
+    ensemble, rule, boundary = _ensemble(system), system.rule, system.rule.boundary()
+    assert boundary and ensemble.link.inverse
+    (level, above), outputs = boundary, np.ascontiguousarray(ensemble.trees.outputs[:, -1])
+    total = ensemble.divisor * ensemble.link.inverse(level)
+    if ensemble.link is not links.SHARES or abs(total - round(2 * total) / 2) > SHARE_STEP / 2:
+        return outputs, Cut(float(total - ensemble.base[-1])), above, ensemble.slack or SHARE_STEP
+    total = round(2 * total) / 2
+    tied = rule.from_scores(ensemble.scores(np.array([[ensemble.divisor - total, total]])))[0]
+    cut = Cut(total + (-1 if tied == above else 1) * SHARE_STEP / 4, SHARE_STEP / 4)
+    slack = ensemble.slack + SHARE_STEP * ensemble.n_trees
+    return np.ceil(outputs / SHARE_STEP) * SHARE_STEP, cut, above, slack
+
+
 class TreeVote(Measure):
     """A decision between two outcomes, which is whether one sum is above a cut."""
 
@@ -133,7 +153,7 @@ class TreeVote(Measure):
     def __init__(self, system: System, weights: Weights) -> None:
         super().__init__(system)
         self.ensemble, self.careful = _ensemble(system), TreeTables(system, weights)
-        self.cut, self.above = self._boundary()
+        self.outputs, self.cut, self.above, self.slack = _as_vote(system)
         nodes, owners = self.ensemble.trees.nodes, system.inputs.owners
         self.leaves = np.flatnonzero(nodes["left"] < 0)
         # The first bits are the lanes of a vector and cost least, so they go to the busiest inputs.
@@ -147,22 +167,9 @@ class TreeVote(Measure):
     def block_cost(self) -> float:
         return self.cost / 3 if _sizes(self.system).mean() < 16 * NODES_A_PERSON else self.cost
 
-    def _boundary(self) -> tuple[float, int]:
-        ensemble, rule = self.ensemble, self.system.rule
-        boundary = rule.boundary()
-        assert boundary and ensemble.link.inverse
-        level, above = boundary
-        total = ensemble.divisor * ensemble.link.inverse(level)
-        if not ensemble.slack and np.isfinite(total):
-            # Whole votes can tie, so the rule is asked on which side a tie lies.
-            total = round(total)
-            sums = np.array([[ensemble.divisor - total, total]], float)[:, -len(ensemble.base) :]
-            total += -0.5 if rule.from_scores(ensemble.scores(sums))[0] == above else 0.5
-        return float(total - ensemble.base[-1]), above
-
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
-        trees, outputs = self.ensemble.trees, self.careful.outputs[-1]
-        found = vote_pairs(trees, self.bits, outputs, self.cut, self.weights, *pairs[:2])
+        trees = self.ensemble.trees
+        found = vote_pairs(trees, self.bits, self.outputs, self.cut, self.weights, *pairs[:2])
         return self._finished(pairs, *found)
 
     def of_grid(self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray) -> np.ndarray:
@@ -170,7 +177,7 @@ class TreeVote(Measure):
         fewest = max(FEWEST_PEOPLE, _sizes(self.system).mean() / NODES_A_PERSON)
         if min(len(people), len(donors), SETS_A_BATCH // len(self.leaves)) < fewest:
             return super().of_grid(people, targets, donors)
-        outputs, parts = self.careful.outputs[-1, self.leaves], []
+        outputs, parts = self.outputs[self.leaves], []
         for some in batches(len(people), SETS_A_BATCH / len(self.leaves)):
             values, distances = vote_grid(
                 trees, self.bits, self.leaves, outputs, self.cut, self.weights, people[some], donors
@@ -184,7 +191,7 @@ class TreeVote(Measure):
     def _finished(self, pairs: Pairs, by_rank: np.ndarray, distances: np.ndarray) -> np.ndarray:
         values = by_rank.take(self.ranks, axis=1)
         values *= np.where(pairs.targets == self.above, -1.0, 1.0)[:, None]
-        if len(doubts := np.flatnonzero(distances < self.ensemble.slack)):
+        if len(doubts := np.flatnonzero(distances < self.slack)):
             values[doubts] = self.careful.of_pairs(pairs.take(doubts), np.random.default_rng(0))
         return values
 

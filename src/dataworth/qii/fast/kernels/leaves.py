@@ -11,7 +11,7 @@ from dataworth.compute.simd.bits import SETS_AT_ONCE, count_bits, disjoint, lowe
 from dataworth.compute.simd.compiling import helper, inline, kernel
 from dataworth.compute.simd.lanes import LANES, empty_lanes, from_bits, load, spread, store
 from dataworth.models.trees.nodes import Trees, goes_left
-from dataworth.qii.fast.kernels.tables import LANE_BITS, credit_votes
+from dataworth.qii.fast.kernels.tables import LANE_BITS, Cut, credit_votes
 from dataworth.qii.fast.kernels.walk import Word
 
 # For each three bits of kept inputs and three of replaced ones, the lanes that they reach.
@@ -23,35 +23,48 @@ PIECE_BITS, PIECES = 7, 3
 PIECE = (1 << PIECE_BITS) - 1
 # Sets of failed inputs are compared for this many bytes of donors at a time, to stay in cache.
 BLOCK_BYTES = 1 << 19
+# Pairs go down a tree one after another while it is in cache, as many as there is room for.
+WALKED_TOGETHER, WALKED_NODES = 64, 1 << 25
 
 
 @helper
 def _walk(
-    trees: Trees, bits: np.ndarray, person: int, donor: int, stack: np.ndarray, found: np.ndarray
-) -> int:
-    """Fill the columns of `found` with (node, kept, replaced) for each leaf the pair reaches."""
+    trees: Trees,
+    bits: np.ndarray,
+    people: np.ndarray,
+    donors: np.ndarray,
+    stack: np.ndarray,
+    found: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """For each pair, the leaves that it reaches: their (node, kept, replaced), and their count."""
     nodes, starts, _, sides, cells = trees
-    mine, theirs, count = cells[person], cells[donor], 0
+    for pair in range(len(people)):
+        counts[pair] = 0
     for tree in range(len(starts) - 1):
-        at, kept, replaced, height = starts[tree], Word(0), Word(0), 0
-        while True:
-            while nodes[at].left >= 0:
-                node = nodes[at]
-                bit = bits[node.column]
-                own = node.left if goes_left(node, sides, mine[node.column]) else node.right
-                other = node.left if goes_left(node, sides, theirs[node.column]) else node.right
-                # Written whether or not the paths part, since a branch here is hard to predict.
-                parts = (own != other) & ((kept | replaced) & bit == 0)
-                stack[height, 0], stack[height, 1], stack[height, 2] = other, kept, replaced | bit
-                height, kept = height + parts, kept | bit * parts
-                at = other if replaced & bit else own
-            found[0, count], found[1, count], found[2, count] = at, kept, replaced
-            count += 1
-            if not height:
-                break
-            height -= 1
-            at, kept, replaced = stack[height, 0], stack[height, 1], stack[height, 2]
-    return count
+        for pair in range(len(people)):
+            mine, theirs, own = cells[people[pair]], cells[donors[pair]], found[pair]
+            at, kept, replaced, height, count = starts[tree], Word(0), Word(0), 0, counts[pair]
+            while True:
+                node = nodes[np.uintp(at)]
+                if node.left < 0:
+                    own[0, count], own[1, count], own[2, count] = at, kept, replaced
+                    count += 1
+                    if not height:
+                        break
+                    height -= 1
+                    at, kept, replaced = stack[height, 0], stack[height, 1], stack[height, 2]
+                    continue
+                column = np.uintp(node.column)
+                bit, left = bits[column], goes_left(node, sides, mine[column])
+                at, other = (node.left, node.right) if left else (node.right, node.left)
+                if kept & bit or left == goes_left(node, sides, theirs[column]):
+                    continue
+                if not replaced & bit:
+                    stack[height, 0], stack[height, 1], stack[height, 2] = at, kept | bit, replaced
+                    height += 1
+                at, replaced = other, replaced | bit
+            counts[pair] = count
 
 
 @helper
@@ -113,7 +126,7 @@ def _vote(
     found: np.ndarray,
     count: int,
     outputs: np.ndarray,
-    cut: float,
+    cut: Cut,
     weights: np.ndarray,
     packed: np.ndarray,
     table: np.ndarray,
@@ -139,12 +152,14 @@ def sum_coalitions(
     """Sums (outputs, pairs, coalitions). Every pair has the same number of `players`."""
     size = 1 << count_bits(players[0])
     sums = np.empty((len(outputs), len(people), max(size, LANES)))
-    stack, found, packed = _scratch(trees)
+    stack, found, counts, packed = _scratch(trees)
     for pair in range(len(people)):
-        count = _walk(trees, bits, people[pair], donors[pair], stack, found)
+        at, ahead = pair % len(found), slice(pair, pair + len(found))
+        if not at:
+            _walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
         _pack(players[pair], packed)
         for output in range(len(outputs)):
-            _fill(found, count, outputs[output], players[pair], packed, sums[output, pair])
+            _fill(found[at], counts[at], outputs[output], players[pair], packed, sums[output, pair])
     return sums[:, :, :size]
 
 
@@ -153,7 +168,7 @@ def vote_pairs(
     trees: Trees,
     bits: np.ndarray,
     outputs: np.ndarray,
-    cut: float,
+    cut: Cut,
     weights: np.ndarray,
     people: np.ndarray,
     donors: np.ndarray,
@@ -161,10 +176,14 @@ def vote_pairs(
     """Values (pairs, bits) of the sum being above `cut`, and how near to it each pair comes."""
     values, distances = np.zeros((len(people), len(weights) - 1)), np.empty(len(people))
     table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
-    stack, found, packed = _scratch(trees)
+    stack, found, counts, packed = _scratch(trees)
     for pair in range(len(people)):
-        count = _walk(trees, bits, people[pair], donors[pair], stack, found)
-        distances[pair] = _vote(found, count, outputs, cut, weights, packed, table, values[pair])
+        at, ahead = pair % len(found), slice(pair, pair + len(found))
+        if not at:
+            _walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
+        distances[pair] = _vote(
+            found[at], counts[at], outputs, cut, weights, packed, table, values[pair]
+        )
     return values, distances
 
 
@@ -174,7 +193,7 @@ def vote_grid(
     bits: np.ndarray,
     leaves: np.ndarray,
     outputs: np.ndarray,
-    cut: float,
+    cut: Cut,
     weights: np.ndarray,
     people: np.ndarray,
     donors: np.ndarray,
@@ -188,7 +207,8 @@ def vote_grid(
     values = np.zeros((len(people), len(donors), len(weights) - 1))
     distances = np.empty((len(people), len(donors)))
     table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
-    _, found, packed = _scratch(trees)
+    _, room, _, packed = _scratch(trees)
+    found = room[0]
     mine, at_once = _failed(trees, bits, leaves, people), BLOCK_BYTES // (4 * len(leaves)) + 8
     for first in range(0, len(donors), at_once):
         theirs = _failed(trees, bits, leaves, donors[first : first + at_once])
@@ -225,7 +245,7 @@ def _failed(trees: Trees, bits: np.ndarray, leaves: np.ndarray, rows: np.ndarray
     failed[:], by_node[:] = -1, -1
     for root in starts[:-1]:
         by_node[root] = 0
-    splits = np.flatnonzero(nodes.left >= 0)
+    splits = np.flatnonzero(nodes["left"] >= 0)
     for index in range(len(rows)):
         row = cells[rows[index]]
         for at in splits:
@@ -240,8 +260,9 @@ def _failed(trees: Trees, bits: np.ndarray, leaves: np.ndarray, rows: np.ndarray
 
 
 @kernel
-def _scratch(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scratch(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A walk parts at most once an input, and a pair reaches each leaf at most once."""
     stack = np.empty((PIECES * PIECE_BITS + 1, 3), np.int64)
-    found = np.empty((3, len(trees.nodes)), np.int32)
-    return stack, found, np.zeros((PIECES, PIECE + 1), np.int64)
+    n_pairs = min(WALKED_TOGETHER, WALKED_NODES // len(trees.nodes) + 1)
+    found = np.empty((n_pairs, 3, len(trees.nodes)), np.int32)
+    return stack, found, np.empty(n_pairs, np.int64), np.zeros((PIECES, PIECE + 1), np.int64)

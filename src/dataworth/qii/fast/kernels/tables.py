@@ -1,14 +1,33 @@
 """Tables with an entry for each coalition, eight entries to a vector."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dataworth.compute.simd.bits import count_bits, lowest_bit
 from dataworth.compute.simd.compiling import helper, inline
-from dataworth.compute.simd.lanes import LANES, Lanes, absolute, lane, load, minimum, spread, store
+from dataworth.compute.simd.lanes import (
+    LANES,
+    Lanes,
+    absolute,
+    lane,
+    load,
+    minimum,
+    spread,
+    store,
+    where,
+)
 
 LANE_BITS = 3
 # No true value of a game that is won or lost is this small, so it is what rounding left of 0.
 ROUNDING = 1e-12
+
+
+class Cut(NamedTuple):
+    """A sum within `tie` of the `level` is a true tie, which the level puts on its proper side."""
+
+    level: float
+    tie: float = -1.0
 
 
 def lane_weights(weights: np.ndarray) -> np.ndarray:
@@ -32,19 +51,19 @@ def _total(vector: Lanes) -> float:
 
 @helper
 def credit_votes(
-    table: np.ndarray, players: int, cut: float, weights: np.ndarray, values: np.ndarray
+    table: np.ndarray, players: int, cut: Cut, weights: np.ndarray, values: np.ndarray
 ) -> float:
-    """Set the values of `players` in the game that is won where `table` is above `cut`.
+    """Set the values of `players` in the game that is won where `table` is above the cut.
 
-    Returns how near an entry comes to the cut. The table is used up.
+    Returns how near an entry comes to the cut, without being a tie. The table is used up.
     """
     n_players = max(count_bits(players), LANE_BITS)
     n_vectors, by_size = 1 << (n_players - LANE_BITS), weights[n_players]
     taken, wins, nearest = spread(0.0), spread(0.0), spread(np.inf)
     for at in range(n_vectors):
-        margins, size = load(table, at) - cut, count_bits(at)
-        won = margins > 0.0
-        nearest, wins = minimum(nearest, absolute(margins)), wins + won
+        margins, size = load(table, at) - cut.level, count_bits(at)
+        won, sizes = margins > 0.0, absolute(margins)
+        nearest, wins = minimum(nearest, where(sizes > cut.tie, sizes, np.inf)), wins + won
         taken += won * load(by_size, 2 * size)
         store(table, at, won * load(by_size, 2 * size + 1))
     distance = lane(nearest, 0)
