@@ -18,22 +18,27 @@ from dataworth.games.learners.kernels.logistic.kernel import LogisticKernel
 from dataworth.games.learners.kernels.logistic.span import SpanLearner
 from dataworth.games.learners.kernels.multinomial_bayes import MultinomialBayesKernel
 from dataworth.games.learners.kernels.ridge.kernel import RidgeKernel
+from dataworth.games.learners.leaves import LeafReader, has_leaves, stack
 from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import SparseRows
+from dataworth.models.known import Unsupported
 from dataworth.tables.alignment import take_rows
 
 # A matrix with more of its cells filled than this is multiplied faster as a dense one.
 DENSE_SHARE = 0.05
+ROWS_CHECKED = 16
 
 
 class Fits(NamedTuple):
     """`outputs` is by subset and row: the probability of the row's label, or for a regression its
-    target less the prediction, in standard deviations of the target.
+    target less the prediction, in standard deviations of the target. `pulls` are as `LeafReader`
+    gives them, and have no columns unless the predictor `has_pulls`.
     """
 
     worths: np.ndarray
     outputs: np.ndarray
+    pulls: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Predictor:
     rows: np.ndarray
     table: Any
     labels: np.ndarray
+    has_pulls: bool = False
 
     def among(self, chosen: np.ndarray) -> "Predictor":
         """The same model in a smaller game, which has only these rows."""
@@ -90,27 +96,50 @@ class _WatchedLearner(RefitLearner):
         return observed
 
 
+@dataclass(frozen=True)
 class RefitPredictor(Predictor):
     def seconds(self, size: int) -> float:
         costs, n_rows = self.learner.costs, len(self.rows)
-        return costs.of_worth(size) + costs.of_predicting(size, n_rows) + 2e-4 + 2e-8 * n_rows
+        own = costs.of_worth(size) + 2e-4 + 2e-8 * n_rows
+        if self.has_pulls:
+            return own + costs.of_reading_leaves(size, n_rows + len(self.metric.problem.y_valid))
+        return own + costs.of_predicting(size, n_rows)
 
     def fit(self, subsets: np.ndarray, is_late: Callable[[], bool]) -> Fits:
         watched, worths = _WatchedLearner(**vars(self.learner)), []
         outputs = np.full((len(subsets), len(self.rows)), np.nan, np.float32)
-        for subset, output in zip(subsets, outputs, strict=True):
+        pulls = np.zeros((len(subsets), len(self.rows) * self.has_pulls), np.float32)
+        reader = self._leaf_reader() if self.has_pulls else None
+        for at, subset in enumerate(subsets):
             worths.append(self._worths(watched, subset[None])[0])
             # A model may refuse a training row, such as one with a level that it never met. Its
             # worth stands, and what is lost of the predictions shows in the measured error.
             if watched.seen:
                 with suppress(Exception), self.learner.lean():
-                    output[:] = self._outputs(watched.seen.pop())
+                    predictions, pulls[at] = self._read(watched.seen.pop(), subset, reader)
+                    outputs[at] = self._outputs(predictions)
             if is_late():
                 break
-        return Fits(np.array(worths), self._fill_gaps(outputs[: len(worths)], subsets))
+        done = slice(len(worths))
+        return Fits(np.array(worths), self._fill_gaps(outputs[done], subsets), pulls[done])
 
-    def _outputs(self, model: Any) -> np.ndarray:
-        predictions = self.learner.predictions(model, self.table)
+    def _leaf_reader(self) -> LeafReader:
+        problem = self.learner.metric.problem
+        labels = np.concatenate([self.labels, problem.y_valid])
+        return LeafReader(stack(self.table, problem.X_valid), labels, self.metric)
+
+    def _read(self, model: Any, subset: np.ndarray, reader: LeafReader | None) -> tuple[Any, Any]:
+        """Predictions and pulls from the trees, if those match the model; else its predictions."""
+        if reader:
+            some = np.linspace(0, len(self.rows) - 1, ROWS_CHECKED).astype(int)
+            expected = self.learner.predictions(model, take_rows(self.table, some))
+            with suppress(Unsupported):
+                predictions, pulls = reader.read(model, subset)
+                if np.allclose(predictions[some], expected, rtol=1e-3, atol=1e-4):
+                    return predictions[: len(self.rows)], pulls
+        return self.learner.predictions(model, self.table), 0
+
+    def _outputs(self, predictions: np.ndarray) -> np.ndarray:
         if not self.metric.problem.n_classes:
             return self._errors(predictions[:, 0])
         return np.clip(predictions[np.arange(len(self.labels)), self.labels], 0, 1)
@@ -147,7 +176,9 @@ class LinearPredictor(Predictor):
             fitted |= not self.metric.problem.n_classes
             with np.errstate(all="ignore"):
                 outputs[fitted] = self._outputs(np.concatenate(watched.seen))
-        return Fits(worths, self._fill_gaps(outputs, subsets))
+        return Fits(
+            worths, self._fill_gaps(outputs, subsets), np.zeros((len(worths), 0), np.float32)
+        )
 
     def _outputs(self, weights: np.ndarray) -> np.ndarray:
         if weights.shape[1] > 1:
@@ -182,7 +213,8 @@ def predictor_for(game: RowGame) -> Predictor:
     if isinstance(learner, LinearLearner):
         return LinearPredictor(learner, game.metric, rows, _features(learner), problem.y)
     assert isinstance(learner, RefitLearner)
-    return RefitPredictor(learner, game.metric, rows, learner.metric.problem.X, problem.y)
+    table, has_pulls = learner.metric.problem.X, has_leaves(learner.estimator, game.metric)
+    return RefitPredictor(learner, game.metric, rows, table, problem.y, has_pulls)
 
 
 def _features(learner: LinearLearner) -> Any:

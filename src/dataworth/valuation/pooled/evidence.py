@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from dataworth.compute.engine import Arrays
-from dataworth.valuation.pooled.shard import Sum
 from dataworth.valuation.pooled.sizes import Strata
 
 # A fit's worth is explained by features from the other folds, which know nothing of its subset.
@@ -18,9 +17,9 @@ def fold_of(strata: np.ndarray, batches: np.ndarray) -> np.ndarray:
 class Evidence:
     """`sums` is by band, fold, `Sum` and row."""
 
-    def __init__(self, strata: Strata) -> None:
+    def __init__(self, strata: Strata, n_sums: int) -> None:
         self.strata = strata
-        self.sums = np.zeros((strata.bands[-1] + 1, N_FOLDS, len(Sum), strata.n_rows), np.float32)
+        self.sums = np.zeros((strata.bands[-1] + 1, N_FOLDS, n_sums, strata.n_rows), np.float32)
         self.n_fits = self.n_failures = 0
         self._fits: list[Arrays] = []
 

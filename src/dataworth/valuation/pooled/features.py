@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     margin_by_worth: np.ndarray
     fit_by_worth: np.ndarray
     sway: np.ndarray
+    pull: np.ndarray | None
 
 
 def read(sums: np.ndarray) -> Reading:
@@ -34,7 +35,8 @@ def read(sums: np.ndarray) -> Reading:
     variance = means[Sum.MARGIN_SQUARED]
     sway = np.sqrt(variance + variance.mean() / 10 + np.float32(1e-12))
     by_margin, by_fit = _unit(means[Sum.MARGIN_BY_WORTH]), _unit(means[Sum.FIT_BY_WORTH])
-    return Reading(means[Sum.MISS], by_margin, by_fit, sway)
+    pull = _unit(means[Sum.PULL]) if len(means) > Sum.PULL else None
+    return Reading(means[Sum.MISS], by_margin, by_fit, sway, pull)
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
@@ -53,9 +55,12 @@ def standardised(targets: np.ndarray) -> np.ndarray:
 
 
 def band_features(sums: np.ndarray, band: int, fold: int, labels: list[np.ndarray]) -> np.ndarray:
-    """Of shape (rows, features) and centred, from the folds other than `fold`."""
+    """Of shape (rows, features) and centred, from the folds other than `fold`.
+
+    The first is the one that says most alone.
+    """
     others = np.arange(sums.shape[1]) != fold
-    columns = [*labels, *_own(read(sums[band, others]))]
+    columns = [*_own(read(sums[band, others])), *labels]
     for near in (band - 1, band + 1):
         if 0 <= near < len(sums):
             columns += _borrowed(read(sums[near, others]))
@@ -66,13 +71,17 @@ def band_features(sums: np.ndarray, band: int, fold: int, labels: list[np.ndarra
 
 
 def _borrowed(reading: Reading) -> Iterator[np.ndarray]:
-    pull = reading.miss * reading.margin_by_worth
+    if reading.pull is not None:
+        yield reading.pull
+    push = reading.miss * reading.margin_by_worth
     # A row moves an unsure prediction further than a sure one, but not in proportion.
-    yield from (pull, pull / reading.sway, np.abs(reading.miss), reading.sway)
+    yield from (push / reading.sway, push, np.abs(reading.miss), reading.sway)
 
 
 def _own(reading: Reading) -> Iterator[np.ndarray]:
-    miss, margin_by_worth, fit_by_worth, sway = reading
+    miss, margin_by_worth, fit_by_worth, sway, pull = reading
     yield from _borrowed(reading)
+    if pull is not None:
+        yield from (pull * sway, pull / (np.abs(miss) + np.abs(miss).mean() / 2 + 1e-9))
     yield from (miss * margin_by_worth / sway**2, np.sign(miss) * margin_by_worth / sway)
     yield from (fit_by_worth, fit_by_worth / sway, miss**2, np.abs(miss) * sway)

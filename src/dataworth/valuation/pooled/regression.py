@@ -13,7 +13,7 @@ from dataworth.valuation.pooled.evidence import noise_of
 from dataworth.valuation.pooled.features import band_features, read
 from dataworth.valuation.pooled.subsets import sum_by_row, sum_by_subset
 
-PENALTIES = np.geomspace(0.003, 3000, 25)
+PENALTIES, LEADS = np.geomspace(0.003, 3000, 25), (2, 6, 20)
 
 
 @dataclass
@@ -123,10 +123,17 @@ def _products(features: np.ndarray) -> np.ndarray:
 
 
 def _ridge(gram: np.ndarray, moments: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
-    """Coefficients and their degrees of freedom, at the penalty that makes `moments` likeliest."""
-    strengths, axes = np.linalg.eigh(gram)
-    strengths, axes = strengths[strengths > 1e-9], axes[:, strengths > 1e-9]
-    along = axes.T @ moments
-    variances = strengths + strengths**2 / PENALTIES[:, None]
-    penalty = PENALTIES[(np.log(variances) + along**2 / noise / variances).sum(axis=1).argmin()]
-    return axes @ (along / (strengths + penalty)), float(np.sum(strengths / (strengths + penalty)))
+    """Coefficients and their degrees of freedom, under the prior that makes `moments` likeliest.
+
+    The priors differ in their penalty, and in how much more they expect of the first feature.
+    """
+    fits = []
+    for lead in LEADS:
+        scales = np.r_[lead, np.ones(len(moments) - 1)]
+        strengths, axes = np.linalg.eigh(gram * np.outer(scales, scales))
+        strengths, along = np.maximum(strengths, 0), axes.T @ (moments * scales)
+        damped = strengths + PENALTIES[:, None]
+        misfits = (np.log(damped / PENALTIES[:, None]) - along**2 / damped / noise).sum(axis=1)
+        best = damped[misfits.argmin()]
+        fits.append((misfits.min(), scales * (axes @ (along / best)), np.sum(strengths / best)))
+    return min(fits, key=lambda fit: fit[0])[1:]

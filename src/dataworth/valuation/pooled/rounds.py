@@ -58,7 +58,7 @@ class Pooling:
     ) -> None:
         self.job, self.mean, self.budget, self.deadline = job, mean, budget, deadline
         self.target, self.pace, self.usual_bias = stopping.precision, stopping.pace, usual_bias
-        self.evidence, self.costs = Evidence(job.strata), batch_costs(job.predictor)
+        self.evidence, self.costs = Evidence(job.strata, job.n_sums), batch_costs(job.predictor)
         # Under a limit on fits alone, all fits cost the same.
         by_fits = np.isinf(budget.seconds) and deadline is None
         self.prices = np.ones_like(self.costs) if by_fits else self.costs

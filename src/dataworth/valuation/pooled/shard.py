@@ -34,6 +34,8 @@ class Sum(IntEnum):
     MARGIN_BY_WORTH = 2
     FIT_BY_WORTH = 3
     MARGIN_SQUARED = 4
+    # Last, since only models of trees have it.
+    PULL = 5
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class PooledJob:
     strata: Strata
     identities: np.ndarray
     salt: int
+
+    @property
+    def n_sums(self) -> int:
+        return len(Sum) if self.predictor.has_pulls else Sum.PULL
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class PooledShard:
     deadline: float | None = None
 
     def run(self, job: PooledJob) -> Arrays:
-        sums = np.zeros((len(Sum), len(job.identities)), np.float32)
+        sums = np.zeros((job.n_sums, len(job.identities)), np.float32)
         strata, numbers = np.array(self.batches).T
         sizes = job.strata.sizes(strata, numbers)
         draws = (strata[:, None] << 40) + numbers[:, None] * BATCH + np.arange(BATCH)
@@ -69,7 +75,7 @@ class PooledShard:
             if self._is_late():
                 break
             subsets, cutoffs[at] = draw(job.identities, keys[at], size)
-            worths, outputs = job.predictor.fit(subsets, self._is_late)
+            worths, outputs, pulls = job.predictor.fit(subsets, self._is_late)
             worths, n_failed = replace_failures(worths, job.predictor.metric.baseline)
             n_fits, n_failures = n_fits + len(worths), n_failures + n_failed
             if len(worths) > 1:
@@ -77,7 +83,7 @@ class PooledShard:
                 gains = worths - worths[0]
                 surprises[at, : len(worths)] = surprise = gains - gains.mean()
                 readings = _readings(outputs, bool(job.predictor.metric.problem.n_classes))
-                _add_batch(subsets, surprise, *readings, sums)
+                _add_batch(subsets, surprise, *readings, pulls, sums)
         done = ~np.isnan(surprises)
         of_batches = {"stratum": strata, "batch": numbers, "size": sizes}
         fits = {name: np.repeat(column, done.sum(axis=1)) for name, column in of_batches.items()}
@@ -104,13 +110,14 @@ def _add_batch(
     misses: np.ndarray,
     margins: np.ndarray,
     fits: np.ndarray,
+    pulls: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Covariances within the batch, as sums of products, in the order of `Sum`."""
     n_fits, n_rows = misses.shape
     next_member = np.zeros(n_fits, np.int64)
     for row in range(n_rows):
-        count = worth = miss = margin = fit = margin_by_worth = fit_by_worth = square = 0.0
+        count = worth = miss = margin = fit = margin_by_worth = fit_by_worth = square = pull = 0.0
         for line in range(n_fits):
             if next_member[line] < subsets.shape[1] and subsets[line, next_member[line]] == row:
                 next_member[line] += 1
@@ -120,6 +127,7 @@ def _add_batch(
             margin, fit, square = margin + own_margin, fit + own_fit, square + own_margin**2
             margin_by_worth += own_margin * surprises[line]
             fit_by_worth += own_fit * surprises[line]
+            pull += pulls[line, row] if pulls.size else 0.0
         if count > 1:
             each = 1 / count
             sums[0, row] += count - 1
@@ -127,3 +135,5 @@ def _add_batch(
             sums[2, row] += margin_by_worth - margin * worth * each
             sums[3, row] += fit_by_worth - fit * worth * each
             sums[4, row] += max(square - margin * margin * each, 0.0)
+            if pulls.size:
+                sums[5, row] += (count - 1) * pull * each

@@ -34,6 +34,10 @@ class Costs:
     def of_predicting(self, size: int, n_rows: int) -> float:
         return float(np.interp(size, self.sizes, self.calls + n_rows * self.rows))
 
+    def of_reading_leaves(self, size: int, n_rows: int) -> float:
+        """To convert a model of trees, and send this many rows down them."""
+        return self.of_predicting(size, n_rows)
+
 
 def model_costs(estimator: Any, metric: Metric) -> Costs:
     problem = metric.problem
