@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dataworth.qii.influence import influence
     from dataworth.qii.result import InfluenceResult
     from dataworth.valuation.result import ValueResult
+    from dataworth.valuation.trace import trace
     from dataworth.valuation.value import value
 
 # Loaded on first use, so that the command line starts without scikit-learn or Numba.
@@ -37,6 +38,7 @@ _HOMES = {
     "ValueResult": "valuation.result",
     "influence": "qii.influence",
     "payout": "market.payout",
+    "trace": "valuation.trace",
     "value": "valuation.value",
 }
 
@@ -56,6 +58,7 @@ __all__ = [
     "influence",
     "payout",
     "rank_candidates",
+    "trace",
     "value",
     "value_curves",
     "value_segments",

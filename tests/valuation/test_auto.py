@@ -13,7 +13,7 @@ from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
-from dataworth.valuation.methods.auto import choose_method
+from dataworth.valuation.methods.auto import settled
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Setup, recipe_for
 from tests.valuation.cases import classes
@@ -40,7 +40,7 @@ def setup_for(model, n_rows, members=None):
 )
 def test_tmc_is_kept_where_it_is_quick_or_needed(model, n_rows, options, expected):
     setup, plan = setup_for(model, n_rows), Plan("auto", Sampling(), Stopping(**options))
-    assert choose_method(setup, plan).method == expected
+    assert settled(setup, plan).method == expected
     if not options:
         assert recipe_for("auto").sampler.forecast(setup, plan) <= 600
 
@@ -48,9 +48,9 @@ def test_tmc_is_kept_where_it_is_quick_or_needed(model, n_rows, options, expecte
 def test_groups_and_the_papers_truncation_are_never_pooled():
     members = tuple(np.array_split(np.arange(3000), 300))
     grouped = Plan("auto", Sampling(), Stopping(), members)
-    assert choose_method(setup_for(LGBMClassifier(), 3000, members), grouped).method == "tmc"
+    assert settled(setup_for(LGBMClassifier(), 3000, members), grouped).method == "tmc"
     truncated = Plan("auto", Sampling(truncation="tolerance"), Stopping())
-    assert choose_method(setup_for(LGBMClassifier(), 3000), truncated).method == "tmc"
+    assert settled(setup_for(LGBMClassifier(), 3000), truncated).method == "tmc"
 
 
 def test_a_quick_run_is_tmc_in_every_respect():

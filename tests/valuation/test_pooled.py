@@ -127,9 +127,9 @@ class Slow(GaussianNB):
 def test_max_seconds_holds_to_within_a_fit(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: Slow.now)
     monkeypatch.setattr(time, "monotonic", lambda: Slow.now)
-    Slow.now = 0.0
+    Slow.now = 1000.0
     result = pooled(Slow(), classes(300), max_seconds=30)
-    assert result.n_fits > 20 and Slow.now <= 35
+    assert result.n_fits > 20 and Slow.now <= 1031
 
 
 def test_a_model_without_probabilities_and_a_scorer_of_the_users_own():

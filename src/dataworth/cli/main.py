@@ -18,12 +18,13 @@ from dataworth.cli.options import PARAMS
 from dataworth.cli.run import run
 from dataworth.cli.serve import serve
 from dataworth.cli.terminal import complain, prepare_terminal
+from dataworth.cli.trace import trace
 from dataworth.cli.ui import ui
 from dataworth.cli.verify import verify
 from dataworth.services.environment import prepare_command_line
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (run, init, serve, explain, verify, ui, gate):
+for command in (run, init, serve, explain, trace, verify, ui, gate):
     app.command()(command)
 
 

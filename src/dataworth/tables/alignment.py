@@ -58,6 +58,15 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     return table.iloc[rows] if isinstance(table, pd.DataFrame | pd.Series) else table[rows]
 
 
+def stack_rows(first: Any, second: Any) -> Any:
+    """One table of the rows of two results of `as_table`."""
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], format="csr")
+    if isinstance(second, pd.DataFrame | pd.Series) and type(first) is type(second):
+        return pd.concat([first, second], ignore_index=True)
+    return np.concatenate([first, second])
+
+
 def count_rows(table: Any) -> int:
     return np.shape(table if hasattr(table, "shape") else to_pandas(table))[0]
 

@@ -5,7 +5,7 @@ from dataworth.shapley.estimate import Estimate
 from dataworth.valuation.pooled.estimate import FOURFOLD, PooledEstimate
 
 
-def cautions_about(estimate: Estimate, metric: str) -> list[str]:
+def cautions_about(estimate: Estimate, metric: str, is_trace: bool) -> list[str]:
     cautions = []
     if isinstance(estimate, PooledEstimate):
         cautions.append(_about_pooling(estimate))
@@ -16,7 +16,7 @@ def cautions_about(estimate: Estimate, metric: str) -> list[str]:
         )
     if estimate.negligible:
         cautions.append("The values cannot be told from zero.")
-    if estimate.score <= estimate.baseline and metric != "group_gap":
+    if estimate.score <= estimate.baseline and metric != "group_gap" and not is_trace:
         cautions.append(
             "The model does no better than a constant, so its rows have no worth to share."
         )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dataworth.base.checks import check_n_jobs, check_number
 from dataworth.base.errors import InputError
 from dataworth.models.presets import is_torch_module
 
@@ -44,3 +45,13 @@ def check_ungrouped(method: str, grouped: bool) -> None:
             f"Method {method!r} values rows only: keep the rows as players and sum their values, "
             "with `accounts` in place of `groups` (in the pipeline, valuation.players=rows)."
         )
+
+
+def check_limits(
+    learning_rate: float | None, max_fits: int | None, max_seconds: float | None, n_jobs: int | None
+) -> None:
+    limits = {"learning_rate": learning_rate, "max_fits": max_fits, "max_seconds": max_seconds}
+    for name, given in limits.items():
+        if given is not None:
+            check_number(name, given)
+    check_n_jobs(n_jobs)

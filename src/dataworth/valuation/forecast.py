@@ -1,7 +1,6 @@
 """Warn of a long valuation at once, since even its first round takes a while."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from dataworth.base.errors import FitError, InputError
 from dataworth.base.logs import logger
 from dataworth.base.words import describe_duration
 from dataworth.games.metrics.metric import Metric
-from dataworth.valuation.methods.auto import choose_method
+from dataworth.valuation.methods.auto import settled
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Setup, recipe_for
 
@@ -22,20 +21,17 @@ def forecast(estimator: Any, metric: Metric, plan: Plan) -> None:
     # A model that cannot be fitted is refused, in better words, by the fit on all rows.
     with suppress(InputError, FitError):
         setup = recipe_for(plan.method).game.sketch(estimator, metric, plan)
-        reasons: tuple[str, ...] = ()
-        if plan.method == "auto":
-            method, reasons = choose_method(setup, plan)
-            plan = replace(plan, method=method)
-        warn_if_long(setup, plan, reasons)
+        warn_if_long(setup, settled(setup, plan))
 
 
-def warn_if_long(setup: Setup, plan: Plan, reasons: tuple[str, ...] = ()) -> None:
-    """`reasons` say why this method was chosen."""
+def warn_if_long(setup: Setup, plan: Plan) -> None:
     seconds = recipe_for(plan.method).sampler.forecast(setup, plan) * (setup.pace or 1)
     seconds = min(seconds, plan.stopping.max_seconds or np.inf)
     if seconds > LONG_RUN_SECONDS:
         warning = f"Method {plan.method!r} will take roughly {describe_duration(seconds)}"
-        logger.warning(" ".join([*reasons, f"{warning} on one core. Faster: {_faster(plan)}."]))
+        logger.warning(
+            " ".join([*plan.reasons, f"{warning} on one core. Faster: {_faster(plan)}."])
+        )
 
 
 def _faster(plan: Plan) -> str:

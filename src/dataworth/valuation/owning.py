@@ -17,7 +17,7 @@ def free_players(owned: Any, X: Any, grouping: Labelling | None, method: str) ->
     """Mask of the players that are valued, or None if all are."""
     if owned is None or not np.any(owned):
         return None
-    if not METHODS[method].pays:
+    if method != "auto" and not METHODS[method].pays:
         able = ", ".join(repr(name) for name, one in METHODS.items() if one.pays)
         raise InputError(f"Method {method!r} takes no `owned` rows: use one of {able}.")
     codes, names = label_rows(owned, X, "owned")

@@ -1,17 +1,16 @@
 """`dataworth.value`: what each training row, or each group of rows, is worth to a model."""
 
-import logging
+import time
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dataworth.base.checks import check_choice, check_n_jobs, check_number
+from dataworth.base.checks import check_choice, check_number
 from dataworth.base.errors import InputError
-from dataworth.base.logs import logger
-from dataworth.compute.engine import Engine, local_engine
+from dataworth.compute.engine import Engine
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
 from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
@@ -20,15 +19,14 @@ from dataworth.shapley.sampling import Sampling, Truncation
 from dataworth.shapley.stopping import Stopping
 from dataworth.tables.alignment import Labelling, label_rows, row_index
 from dataworth.tables.task import check_task
-from dataworth.valuation.cautions import cautions_about
-from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS
-from dataworth.valuation.forecast import warn_if_long
-from dataworth.valuation.methods.auto import choose_method
+from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS, check_limits
+from dataworth.valuation.methods.auto import settled
 from dataworth.valuation.owning import beside_owned, free_players, only_free
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import recipe_for
 from dataworth.valuation.redraws import make_redrawing, redraw_totals
 from dataworth.valuation.result import Totals, ValueResult
+from dataworth.valuation.running import as_result, start
 
 
 def value(
@@ -88,8 +86,9 @@ def value(
     redraws : with `accounts`, also estimate what other validation rows would change in the totals
     engine : where shards run, in place of joblib
     """
+    started = time.time()
     _check_options(precision, truncation, tolerance, beta, seed, task)
-    _check_limits(learning_rate, max_fits, max_seconds, n_jobs)
+    check_limits(learning_rate, max_fits, max_seconds, n_jobs)
     recipe = recipe_for(method)
     owners, called = (groups, "groups") if accounts is None else (accounts, "accounts")
     providers = None if owners is None else label_rows(owners, X, called).codes
@@ -118,46 +117,22 @@ def value(
     codes = None if ledger is None else ledger.codes
     sampling = Sampling(int(seed), truncation, recipe.weights(beta), tolerance, accounts=codes)
     enough = (lambda estimate: until(_totals(estimate, ledger))) if until and ledger else None
-    stopping = Stopping(precision, max_fits=max_fits, max_seconds=max_seconds, until=enough)
+    stopping = Stopping(
+        precision, max_fits=max_fits, max_seconds=max_seconds, until=enough, started=started
+    )
     members = None if grouping is None else grouping.members()
     plan = Plan(method, sampling, stopping, members, learning_rate)
 
     scorer = make_metric(metric, problem)
     setup = beside_owned(recipe.game.make(estimator, scorer, plan), free)
-    reasons: tuple[str, ...] = ()
-    if method == "auto":
-        method, reasons = choose_method(setup, plan)
-        plan, recipe = replace(plan, method=method), recipe_for(method)
-        recipe.check(estimator, len(players), grouping is not None)
-    if engine is None:
-        warn_if_long(setup, plan, reasons)
-    workers = engine or local_engine(n_jobs, threads=setup.game.releases_gil)
-    estimate = recipe.sampler.estimate(setup, plan, workers)
+    plan = settled(setup, plan)
+    workers = start(setup, plan, n_jobs, engine)
+    estimate = recipe_for(plan.method).sampler.estimate(setup, plan, workers)
     totals = None if ledger is None else _totals(estimate, ledger)
     if redraws and totals and estimate.converged:
         job = make_redrawing(estimator, metric, problem, plan, free)
         totals = replace(totals, redraws=redraw_totals(job, estimate.n_fits, workers))
-    cautions = cautions_about(estimate, scorer.name)
-    if engine is None:
-        for caution in cautions:
-            # With no precision asked for, running into the limit is the plan.
-            logger.log(logging.WARNING if precision else logging.INFO, caution)
-    rounds = [astuple(progress)[:3] for progress in estimate.history]
-    return ValueResult(
-        values=pd.Series(estimate.values, players, name=method),
-        stderr=pd.Series(estimate.stderr, players, name=f"{method}_stderr"),
-        score=float(estimate.score),
-        baseline=float(estimate.baseline),
-        converged=estimate.converged,
-        n_fits=estimate.n_fits,
-        precision=estimate.precision,
-        method=method,
-        metric=recipe.metric or scorer.name,
-        n_failures=estimate.n_failures,
-        notes=[*cautions, *reasons, *setup.notes],
-        history=pd.DataFrame(rounds, columns=["round", "n_fits", "precision"]),
-        totals=totals,
-    )
+    return as_result(estimate, setup, plan, players, scorer.name, totals, log=engine is None)
 
 
 def _check_options(
@@ -172,16 +147,6 @@ def _check_options(
         raise InputError(f"beta is {beta!r}: give two numbers above 0, such as (4, 1).")
     for parameter in beta:
         check_number("A parameter of beta", parameter)
-
-
-def _check_limits(
-    learning_rate: float | None, max_fits: int | None, max_seconds: float | None, n_jobs: int | None
-) -> None:
-    limits = {"learning_rate": learning_rate, "max_fits": max_fits, "max_seconds": max_seconds}
-    for name, given in limits.items():
-        if given is not None:
-            check_number(name, given)
-    check_n_jobs(n_jobs)
 
 
 def _accounts_of_players(accounts: Any, X: Any, grouping: Labelling | None) -> Labelling:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 from sklearn.pipeline import Pipeline
@@ -17,13 +16,15 @@ from sklearn.pipeline import Pipeline
 from dataworth.compute.simd.compiling import inline, kernel
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.metrics.predictions import Widened
+from dataworth.games.metrics.traced import TracedMetric
 from dataworth.models.adapters import final_step
 from dataworth.models.known import Unsupported
 from dataworth.models.libraries.adapter import BoostedModel
-from dataworth.models.libraries.scikit_learn import UncheckedTree
+from dataworth.models.libraries.sklearn_trees import Trees as MeanOfTrees
 from dataworth.models.recoding import RecodedClassifier
 from dataworth.models.trees.convert import converter_of, to_ensemble
 from dataworth.models.trees.ensemble import Ensemble
+from dataworth.models.trees.from_sklearn import mean_of_trees
 from dataworth.models.trees.nodes import Trees, goes_left
 
 # The table is copied for each fit, so a larger one is left to the model's own predictions.
@@ -37,14 +38,6 @@ def has_leaves(estimator: Any, metric: Metric) -> bool:
     n_cells = (problem.n_rows + len(problem.y_valid)) * problem.n_columns
     is_trees = converter_of(type(final_step(estimator)[1])) is not None
     return is_trees and n_cells <= MAX_CELLS
-
-
-def stack(training: Any, validation: Any) -> Any:
-    if sparse.issparse(training) or sparse.issparse(validation):
-        return sparse.vstack([training, validation], format="csr")
-    if isinstance(training, pd.DataFrame | pd.Series) and type(validation) is type(training):
-        return pd.concat([training, validation], ignore_index=True)
-    return np.concatenate([training, validation])
 
 
 @dataclass(frozen=True)
@@ -88,9 +81,11 @@ class LeafReader:
         model, table = fitted.fitted if isinstance(fitted, Widened) else fitted, self.table
         while isinstance(model, Pipeline):
             model, table = model[-1], model[:-1].transform(table) if len(model) > 1 else table
+        if isinstance(model, MeanOfTrees):
+            return mean_of_trees(model.estimators_, table)
         if isinstance(model, BoostedModel):
             model = model.booster_
-        elif isinstance(model, RecodedClassifier | UncheckedTree):
+        elif isinstance(model, RecodedClassifier):
             model = model.estimator_
         if np.prod(table.shape) <= MAX_CELLS:
             table = table.toarray() if sparse.issparse(table) else table
@@ -103,11 +98,15 @@ def _slopes(
     metric: Metric, sums: np.ndarray, misses: np.ndarray, predictions: np.ndarray
 ) -> np.ndarray:
     """Roughly, how the metric changes with each validation row's sums."""
+    counted = np.arange(len(sums))[:, None] < getattr(metric, "n_traced", len(sums))
     if not metric.problem.n_classes:
-        return misses
+        return (np.sign(misses) if "absolute" in metric.name else misses) * counted
+    is_member = misses + predictions[:, -sums.shape[1] :] > 0.5
+    if isinstance(metric, TracedMetric):
+        doubts = (np.abs(misses) * (1 - np.abs(misses))).max(axis=1, keepdims=True)
+        return (is_member - 1 / predictions.shape[1]) * np.sqrt(doubts + 0.01) * counted
     if "roc_auc" in metric.name or "average_precision" in metric.name:
-        is_member = (misses + predictions[:, -sums.shape[1] :] > 0.5).T
-        return np.column_stack(list(map(_ranking_slopes, sums.T, is_member)))
+        return np.column_stack(list(map(_ranking_slopes, sums.T, is_member.T)))
     if metric.formula and metric.formula.response == "prediction":
         # Only a decision that is in doubt can change.
         return np.sign(misses) * np.abs(misses) * (1 - np.abs(misses))

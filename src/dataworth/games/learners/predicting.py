@@ -18,12 +18,12 @@ from dataworth.games.learners.kernels.logistic.kernel import LogisticKernel
 from dataworth.games.learners.kernels.logistic.span import SpanLearner
 from dataworth.games.learners.kernels.multinomial_bayes import MultinomialBayesKernel
 from dataworth.games.learners.kernels.ridge.kernel import RidgeKernel
-from dataworth.games.learners.leaves import LeafReader, has_leaves, stack
+from dataworth.games.learners.leaves import LeafReader, has_leaves
 from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import SparseRows
 from dataworth.models.known import Unsupported
-from dataworth.tables.alignment import take_rows
+from dataworth.tables.alignment import stack_rows, take_rows
 
 # A matrix with more of its cells filled than this is multiplied faster as a dense one.
 DENSE_SHARE = 0.05
@@ -126,7 +126,7 @@ class RefitPredictor(Predictor):
     def _leaf_reader(self) -> LeafReader:
         problem = self.learner.metric.problem
         labels = np.concatenate([self.labels, problem.y_valid])
-        return LeafReader(stack(self.table, problem.X_valid), labels, self.metric)
+        return LeafReader(stack_rows(self.table, problem.X_valid), labels, self.metric)
 
     def _read(self, model: Any, subset: np.ndarray, reader: LeafReader | None) -> tuple[Any, Any]:
         """Predictions and pulls from the trees, if those match the model; else its predictions."""

@@ -29,10 +29,14 @@ BY_SET, BY_HASH = 1, 2
 def forest(model: Any, rows: Any) -> Ensemble:
     """A tree is a forest of one."""
     check_known(model, SETTINGS)
-    trees = [_tree(each.tree_) for each in getattr(model, "estimators_", [model])]
     if getattr(model, "is_categorical_", None) is not None:
         rows = model._preprocess_X(rows, reset=False)
-    link = links.SHARES if is_classifier(model) else links.AMOUNT
+    return mean_of_trees(getattr(model, "estimators_", [model]), rows)
+
+
+def mean_of_trees(estimators: list[Any], rows: Any) -> Ensemble:
+    trees = [_tree(each.tree_) for each in estimators]
+    link = links.SHARES if is_classifier(estimators[0]) else links.AMOUNT
     return assemble(trees, np.asarray(rows, np.float32), link, divisor=len(trees))
 
 

@@ -4,7 +4,6 @@ The choice rests on the cost model alone, so it is the same on every machine.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,35 +15,32 @@ from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Recipe, Sampler, Setup, recipe_for
 from dataworth.valuation.refitting import REFITTING
 
-TMC_SECONDS = 600.0
 # Where a limit stops `tmc` at a larger error than this, its values would be mostly noise.
 ROUGHEST_TMC = 0.5
 # So few rows have little to pool. Under a limit that makes it quick, `tmc` keeps them.
 FEW_ROWS = 200
 
 
-class Choice(NamedTuple):
-    method: str
-    notes: tuple[str, ...] = ()
-
-
-def choose_method(setup: Setup, plan: Plan) -> Choice:
+def settled(setup: Setup, plan: Plan) -> Plan:
+    """The plan, with the method that will run in the place of `auto`."""
+    if plan.method != "auto":
+        return plan
     stopping = plan.stopping
     # Groups, payouts and the paper's truncation are all requests for unbiased or plain sampling.
     poolable = isinstance(setup.game, RowGame) and stopping.until is None
     if not poolable or plan.sampling.truncation != "random":
-        return Choice("tmc")
+        return replace(plan, method="tmc")
     unlimited = _tmc_seconds(setup, plan, Stopping(stopping.precision or Stopping.precision))
     limited = min(_tmc_seconds(setup, plan, stopping), stopping.max_seconds or np.inf)
-    if limited <= TMC_SECONDS and (
-        unlimited <= TMC_SECONDS or _is_worthwhile(setup, plan, limited)
+    if limited <= plan.seconds and (
+        unlimited <= plan.seconds or _is_worthwhile(setup, plan, limited)
     ):
-        return Choice("tmc")
+        return replace(plan, method="tmc")
     note = (
         "Method 'auto' chose pooled values, because unbiased ones (method 'tmc') would take "
         f"about {describe_duration(unlimited)} on one core."
     )
-    return Choice("pooled", (note,))
+    return replace(plan, method="pooled", reasons=(note,))
 
 
 def _is_worthwhile(setup: Setup, plan: Plan, seconds: float) -> bool:
@@ -58,7 +54,7 @@ def _tmc_seconds(setup: Setup, plan: Plan, stopping: Stopping) -> float:
 
 
 def _chosen(setup: Setup, plan: Plan) -> Sampler:
-    return recipe_for(choose_method(setup, plan).method).sampler
+    return recipe_for(settled(setup, plan).method).sampler
 
 
 RECIPE = Recipe(

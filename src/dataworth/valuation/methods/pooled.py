@@ -14,6 +14,9 @@ from dataworth.valuation.pooled.estimate import expected_work, pool_values
 from dataworth.valuation.recipe import Recipe, Sampler, Setup
 from dataworth.valuation.refitting import REFITTING
 
+# Of the time that the plan allows. The rest is a margin for the cost model's error.
+BUDGET_SHARE = 0.75
+
 
 def _check(model: Any, n_players: int, grouped: bool) -> None:
     check_fits_itself(model, grouped)
@@ -28,11 +31,12 @@ def _estimate(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
         )
     assert setup.ends is not None
     stopping = replace(plan.stopping, pace=setup.pace or 1)
-    return pool_values(predictor_for(setup.game), setup.ends, plan.sampling, stopping, engine)
+    predictor, seconds = predictor_for(setup.game), BUDGET_SHARE * plan.seconds
+    return pool_values(predictor, setup.ends, plan.sampling, stopping, engine, seconds)
 
 
 def _forecast(setup: Setup, plan: Plan) -> float:
-    return expected_work(predictor_for(setup.game), plan.stopping)[1]
+    return expected_work(predictor_for(setup.game), plan.stopping, BUDGET_SHARE * plan.seconds)[1]
 
 
 RECIPE = Recipe(REFITTING, Sampler(_estimate, _forecast), _check)

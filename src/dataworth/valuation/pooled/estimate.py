@@ -13,12 +13,9 @@ from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 from dataworth.valuation.pooled.blend import USUAL_BIAS, total_variances
 from dataworth.valuation.pooled.budget import Budget
-from dataworth.valuation.pooled.rounds import Pooling, batch_costs, make_job, relative_error
+from dataworth.valuation.pooled.rounds import Pooling, batch_costs, make_job
 from dataworth.valuation.pooled.shard import BATCH
 
-# Estimated seconds on one core, where the user sets no limit. Ten minutes, less a margin for the
-# cost model's error.
-DEFAULT_SECONDS = 450.0
 # The measure of the error grows noisy with the root of the rows. Where a game of this many rows,
 # given this share of the budget, measures it better, that game is played first.
 PANEL_ROWS, PANEL_SHARE, PANEL_FITS = 1000, 0.1, 8000
@@ -33,11 +30,6 @@ class PooledEstimate(Estimate):
 
     next_error: float = np.inf
 
-    @property
-    def precision(self) -> float:
-        """‖stderr‖ / ‖values‖. Pooled values are shrunk, so their norm has no noise to lose."""
-        return relative_error(self.stderr**2, self.values)
-
 
 def pool_values(
     predictor: Predictor,
@@ -45,10 +37,10 @@ def pool_values(
     sampling: Sampling,
     stopping: Stopping,
     engine: Engine,
-    seconds: float = DEFAULT_SECONDS,
+    seconds: float,
 ) -> PooledEstimate:
     """`seconds` is the budget, by the cost model, unless `stopping` has a limit of its own."""
-    started, budget = time.time(), budget_of(stopping, seconds)
+    started, budget = stopping.started or time.time(), budget_of(stopping, seconds)
     deadline = stopping.max_seconds and started + stopping.max_seconds
     gain, seed = ends[1] - ends[0], sampling.seed
     panel = _play_panel(predictor, gain, seed, stopping, budget, engine)
@@ -69,18 +61,17 @@ def pool_values(
         converged=run.converged,
         replicates=None if sampling.accounts is None else _replicates(run, sampling.accounts),
         history=tuple(replace(step, n_fits=step.n_fits + n_spent) for step in run.history),
+        error=run.error(),
         next_error=run.error(FOURFOLD),
     )
 
 
-def budget_of(stopping: Stopping, seconds: float = DEFAULT_SECONDS) -> Budget:
+def budget_of(stopping: Stopping, seconds: float) -> Budget:
     limited = stopping.max_fits is not None or stopping.max_seconds is not None
     return Budget(stopping.max_fits or np.inf, np.inf if limited else seconds)
 
 
-def expected_work(
-    predictor: Predictor, stopping: Stopping, seconds: float = DEFAULT_SECONDS
-) -> tuple[float, float]:
+def expected_work(predictor: Predictor, stopping: Stopping, seconds: float) -> tuple[float, float]:
     """The fits and the estimated seconds of a run, leaving `max_seconds` aside."""
     costs, budget = batch_costs(predictor) / BATCH, budget_of(stopping, seconds)
     shares = np.ones(len(costs)) if np.isinf(budget.seconds) else 1 / np.sqrt(costs)

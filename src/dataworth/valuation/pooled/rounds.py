@@ -39,11 +39,6 @@ def batch_costs(predictor: Predictor) -> np.ndarray:
     return BATCH * np.array([predictor.seconds(int(size)) for size in middles])
 
 
-def relative_error(variances: np.ndarray, values: np.ndarray) -> float:
-    noise, size = np.sqrt(variances.sum()), np.linalg.norm(values)
-    return float(noise / size) if size else (np.inf if noise else 0.0)
-
-
 class Pooling:
     """A run of rounds. `mean` is the mean value, and `deadline` is on the wall clock."""
 
@@ -94,7 +89,8 @@ class Pooling:
 
     def error(self, growth: float = 1) -> float:
         """‖stderr‖ / ‖values‖, now or after `growth` times the fits."""
-        return relative_error(self.variances(growth), self.values())
+        noise, size = np.sqrt(self.variances(growth).sum()), np.linalg.norm(self.values())
+        return float(noise / size) if size else (np.inf if noise else 0.0)
 
     def _plan(self) -> list[PooledShard]:
         counts = self._next_counts() if self.history else pilot(self.costs, self._left())
