@@ -16,6 +16,7 @@ from dataworth.shapley.sums import Sums
 @dataclass(frozen=True)
 class Kinds:
     """A draw of kind k scores the prefixes from `first[k]` to `last[k]`, in `seconds[k]`.
+    One that is `removing` has `last[k]` players, and takes out each in turn.
 
     Each kind belongs to a band of sizes, and its chance is `level[k]` times the band's rate. The
     first `n_nested` bands have one kind each, a permutation that starts at nobody and so passes
@@ -27,6 +28,7 @@ class Kinds:
 
     first: np.ndarray
     last: np.ndarray
+    removing: np.ndarray
     band: np.ndarray
     level: np.ndarray
     seconds: np.ndarray
@@ -37,7 +39,7 @@ class Kinds:
 
     @property
     def fits(self) -> np.ndarray:
-        return self.last - self.first + (self.first > 0)
+        return np.where(self.removing, self.last + 1, self.last - self.first + (self.first > 0))
 
     def chances(self, rates: np.ndarray) -> np.ndarray:
         chances = rates[self.band] * self.level
@@ -59,7 +61,10 @@ class Design(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Scored draws of one kind. `numbers` are their places in the round."""
+    """Scored draws of one kind. `numbers` are their places in the round.
+
+    `worths` are of the prefixes from `first` on, or for removals the players' marginals.
+    """
 
     numbers: np.ndarray
     orders: np.ndarray

@@ -1,6 +1,6 @@
 """The one thing that every estimator asks of a game."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,6 +23,24 @@ class Game(Protocol):
         could not be scored: it is counted, and is worth what the empty coalition is.
         """
         ...
+
+
+class Guesses(NamedTuple):
+    """A subset's true `worth`, guesses at it `without` each player, and how far off each may be."""
+
+    worth: float
+    without: np.ndarray
+    doubts: np.ndarray
+
+
+class Removals(Protocol):
+    """Cheap guesses at a game's worths. They may be wrong in any way."""
+
+    def cost(self, size: int) -> float:
+        """Estimated seconds to guess for a subset of this size."""
+        ...
+
+    def guess(self, subset: np.ndarray) -> Guesses: ...
 
 
 def replace_failures(worths: np.ndarray, empty_worth: float | np.ndarray) -> tuple[np.ndarray, int]:

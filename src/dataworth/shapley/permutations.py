@@ -1,30 +1,21 @@
-"""Values from the marginals of permutations, for games that carry a fit from prefix to prefix.
-
-Most of the variance lies in the first positions, so most permutations stop early. Where fits grow
-dear with depth, the deep positions are sampled in short windows of their own.
-"""
+"""Values from marginals, for games that carry a fit from one prefix to the next."""
 
 import numpy as np
 
 from dataworth.compute.jit import compiled
 from dataworth.shapley.allocation import band_variances, best_rates
-from dataworth.shapley.design import Design, Draws, Kinds
+from dataworth.shapley.design import Design, Draws
 from dataworth.shapley.draws import class_boosts
-from dataworth.shapley.game import fit_seconds
+from dataworth.shapley.positions import marginal_kinds
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.sums import Sums
 from dataworth.shapley.tally import band_edges
-from dataworth.shapley.weights import Banzhaf, Shapley
+from dataworth.shapley.weights import Shapley
 
-# A window's fits fill whole blocks of a kernel's eight, and its start costs as much as so many.
-WINDOW_FITS, RESTART_FITS = 128, 40
-# Windows begin where a fit costs this many times what it does at the start, and not before.
-DEARER, FIRST_WINDOW = 3, 2 * WINDOW_FITS
 # A marginal is guessed from its band, its player's class, and which of these that player is.
 FIRST_OF_CLASS, AMONG_ITS_OWN, AMONG_OTHERS = STATES = range(3)
 # A random game's worth of everybody comes from whole permutations, which get this part of the work.
 WHOLE_SHARE = 0.1
-FAIR_PART = 1
 
 
 class Permutations:
@@ -32,9 +23,8 @@ class Permutations:
         self.job, self.classes = job, job.classes()
         n_players = job.game.n_players
         self.weights = job.sampling.weights.by_position(n_players)
-        truncates = job.sampling.truncates(n_players)
         self.edges = band_edges(n_players)
-        self.kinds = _kinds(job, self.edges, self.weights, truncates)
+        self.kinds = marginal_kinds(job, self.edges, self.weights)
         self.sizes = np.bincount(self.classes)
         # The count of the terms, then their squared weights times 1, the marginal and its square.
         self.lessons_shape = len(self.edges), len(self.sizes), len(STATES), 4
@@ -62,9 +52,9 @@ class Permutations:
             return np.ones(len(self.edges))
         rates = best_rates(kinds, band_variances(kinds, counts, misses.sum(axis=1)))
         # A rare class can hold nearly all the variance. The others' error bars must hold too, so
-        # a class counts for no less than a part of its share of the players.
+        # a class counts for no less than its share of the players.
         noise = self._by_class(counts, misses, rates)
-        fair = FAIR_PART * noise.sum() * self.sizes / n_players
+        fair = noise.sum() * self.sizes / n_players
         cares = np.maximum(np.divide(fair, noise, np.ones(len(fair)), where=noise > 0), 1)
         rates = best_rates(kinds, band_variances(kinds, counts, misses @ cares))
         if self.job.sampling.ends is None:
@@ -98,47 +88,6 @@ def _guess(counts: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> np.nd
     return guess
 
 
-def _kinds(job: Job, edges: np.ndarray, weights: np.ndarray, truncates: bool) -> Kinds:
-    game, n_players = job.game, int(edges[-1])
-    a_fit, starts = fit_seconds(game, edges), np.append(0, edges[:-1])
-    n_nested, length = len(edges), WINDOW_FITS - 1
-    if truncates and job.sampling.weights == Banzhaf():
-        # Its weights lie within a few times this length of the middle.
-        n_nested, length = 0, min(length, 8 * int(np.ceil(np.sqrt(n_players) / 8)) - 1)
-    elif truncates and job.sampling.restarts:
-        deep = (starts >= FIRST_WINDOW) & (a_fit >= DEARER * a_fit[np.searchsorted(edges, 16)])
-        n_nested = int(np.argmax(np.append(deep, True)))
-    cuts = [
-        np.linspace(start, end, 1 if band < n_nested else -(-(end - start) // length), False)
-        for band, (start, end) in enumerate(zip(starts, edges, strict=True))
-    ]
-    band = np.repeat(np.arange(len(edges)), [len(cut) for cut in cuts])
-    low = np.concatenate(cuts).astype(np.int64)
-    last = np.append(low[1:], n_players)
-    variances = np.add.reduceat((weights / np.arange(1, n_players + 1)) ** 2, low)
-    level = np.sqrt(variances / (last - low))
-    level /= np.maximum(np.maximum.reduceat(level, np.searchsorted(low, starts)), 1e-300)[band]
-    level[:n_nested] = 1
-    seconds = a_fit[band] * (last - low)
-    passed = np.cumsum(seconds) - seconds
-    restart = (
-        np.minimum(RESTART_FITS * a_fit[band], passed) if job.sampling.restarts else passed / 2
-    )
-    nested = band < n_nested
-    seconds = seconds + ~nested * restart
-    return Kinds(
-        first=low * ~nested,
-        last=last,
-        band=band,
-        level=level,
-        seconds=seconds + nested * passed,
-        n_nested=n_nested,
-        n_terms=np.bincount(band, level * (last - low)),
-        prices=np.bincount(band, level * seconds),
-        prior=np.bincount(band, variances / np.maximum(level, 1e-300)),
-    )
-
-
 class _Counter:
     def __init__(self, scheme: Permutations, design: Design) -> None:
         kinds, rates = scheme.kinds, np.array(design.rates)
@@ -148,7 +97,7 @@ class _Counter:
         self.bands = np.searchsorted(scheme.edges, positions, side="right")
         # The chance that a draw scores a position, with its favoured player at one given place;
         # and that it does so with that player at any later place.
-        at_one = kinds.chances(rates) / (kinds.last - kinds.first)
+        at_one = kinds.chances(rates) / np.maximum(kinds.last - kinds.first, 1)
         passing = np.array([at_one, at_one * kinds.last])
         nested = passing[:, : kinds.n_nested][:, ::-1]
         nested[:] = nested.cumsum(axis=1)
@@ -159,20 +108,21 @@ class _Counter:
 
     def count(self, draws: Draws, sums: Sums) -> None:
         numbers, orders, first, worths = draws
-        terms = np.diff(worths, axis=1)
-        guessed = np.zeros((len(orders), len(self.shares)))
-        labels = self.scheme.classes[orders]
+        labels, guessed = self.scheme.classes[orders], np.zeros((len(orders), len(self.shares)))
+        removing = first == orders.shape[1]
+        terms = worths if removing else np.diff(worths, axis=1)
         tables = self.boosts, self.bands, self.by_position, self.guess
-        _weigh(labels, *tables, terms, guessed, sums.lessons)
+        _weigh(labels, removing, *tables, terms, guessed, sums.lessons)
         # Players of a class are drawn alike, so what was guessed for one is spread over them all.
         total = terms.sum(axis=1) + guessed.sum(axis=1)
         common = guessed / self.scheme.sizes - total[:, None] * self.shares
-        sums.add(numbers, orders[:, first:], terms, common)
+        sums.add(numbers, orders[:, -terms.shape[1] :], terms, common)
 
 
 @compiled
 def _weigh(
     labels: np.ndarray,
+    removing: bool,
     boosts: np.ndarray,
     bands: np.ndarray,
     by_position: np.ndarray,
@@ -186,22 +136,26 @@ def _weigh(
     first, counts = depth - terms.shape[1], np.zeros(len(boosts), np.int64)
     for line in range(len(labels)):
         boosts_left, boosts_scored = float(n_players), 0.0
-        for at in range(depth):
+        for at in range(depth if removing else first):
+            counts[labels[line, at]] += 1
+            boosts_left -= boosts[labels[line, at]]
+        for at in range(first, depth):
             label = labels[line, at]
-            n_alike = counts[label]
-            counts[label] += 1
-            boosts_left -= boosts[label]
-            if at < first:
-                continue
-            boosts_scored += boosts[label]
-            boost_to_come = boosts_left / max(n_players - at - 1, 1)
-            chance = boosts_scored * by_position[at, 1] + boost_to_come * by_position[at, 2]
-            weight, marginal = by_position[at, 0] / chance, terms[line, at - first]
-            state = AMONG_OTHERS if n_alike < at else AMONG_ITS_OWN
-            state, band = state if n_alike else FIRST_OF_CLASS, bands[at]
+            if removing:
+                # Each player is the last to join all the others.
+                place, chance = depth - 1, (n_players - boosts_left) * by_position[depth - 1, 1]
+            else:
+                counts[label] += 1
+                boosts_left -= boosts[label]
+                boosts_scored += boosts[label]
+                place, to_come = at, boosts_left / max(n_players - at - 1, 1)
+                chance = boosts_scored * by_position[at, 1] + to_come * by_position[at, 2]
+            weight, marginal = by_position[place, 0] / chance, terms[line, at - first]
+            state = AMONG_OTHERS if counts[label] <= place else AMONG_ITS_OWN
+            state, band = state if counts[label] > 1 else FIRST_OF_CLASS, bands[place]
             terms[line, at - first] = weight * (marginal - guess[band, label, state])
             guessed[line, label] += weight * guess[band, label, state]
-            squared = (weight * by_position[at, 3]) ** 2
+            squared = (weight * by_position[place, 3]) ** 2
             lessons[band, label, state, 0] += 1
             lessons[band, label, state, 1] += squared
             lessons[band, label, state, 2] += squared * marginal

@@ -35,7 +35,7 @@ TOLERANCE_ROUND = 100
 # Error bars are not trusted before so many draws, nor a player's before it has so many terms.
 # The few players of a rare class have the most skewed terms, and need more.
 MIN_DRAWS, MIN_TERMS, MIN_TERMS_IF_RARE = 32, 14, 50
-RARE = 0.03
+RARE, TRUST_MARGIN = 0.03, 1.15
 # A condition does not say how far off it is, so long rounds that wait for one grow by this little.
 LONG_SECONDS, CAREFUL_GROWTH = 10, 1.2
 # A shard returns, and may store, sums for every player, so it holds work in proportion.
@@ -102,7 +102,7 @@ class _Run:
         if self._kept() is self.pilot:
             return max(max(growth, AFTER_PILOT) * work / self.draw_seconds, MIN_DRAWS)
         if (to_trust := self._growth_to_trust()) > 1:
-            growth = max(growth, min(1.1 * to_trust, MAX_GROWTH))
+            growth = min(TRUST_MARGIN * to_trust, MAX_GROWTH)
         if self.stopping.patience < np.inf and not self.estimate.condition_met:
             growth = min(growth, max(CAREFUL_GROWTH, LONG_SECONDS / work))
         return (growth - 1) * work / self.draw_seconds

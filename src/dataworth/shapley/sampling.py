@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from dataworth.shapley.game import Game
+from dataworth.shapley.game import Game, Removals
 from dataworth.shapley.weights import Shapley, Weights
 
 Truncation = Literal["random", "tolerance", "none"]
@@ -23,7 +23,8 @@ class Sampling:
     `classes` a code of its label, so that a rare class can be drawn more often.
 
     `subsets` draws lone subsets in place of permutations, and needs `ends`. `restarts` says that
-    the game can begin deep in a permutation for the price of some dozens of fits there.
+    the game can begin deep in a permutation for the price of some dozens of fits there, and
+    `removals` guesses what a subset is worth without each of its players.
     """
 
     seed: int = 0
@@ -35,6 +36,7 @@ class Sampling:
     classes: np.ndarray | None = None
     subsets: bool = False
     restarts: bool = False
+    removals: Removals | None = None
 
     @property
     def plain(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dataworth.shapley.game import replace_failures
+from dataworth.shapley.removals import marginals_by_removal
 from dataworth.shapley.sampling import Job
 
 # Ghorbani and Zou truncate after more than five steps in a row within the tolerance.
@@ -64,6 +65,16 @@ class Scorer:
             # One number for the whole set, whatever path a solver took to it, keeps the sum exact.
             worths[:, -1] = sampling.ends[1]
         return worths
+
+    def marginals(
+        self, subsets: np.ndarray, seconds: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """What each subset loses without each of its players. One takes the estimated `seconds`."""
+        found = [marginals_by_removal(self.job, subset, rng) for subset in subsets]
+        self.n_fits += subsets.size + len(subsets)
+        self.n_failures += sum(n_failures for _, n_failures in found)
+        self.spent += seconds * len(subsets)
+        return np.array([marginals for marginals, _ in found])
 
     def _n_affordable(self, a_prefix: float) -> int:
         return int(np.clip(self.allowance() / a_prefix, 1, self.job.game.n_players + 1))

@@ -44,9 +44,11 @@ class DrawShard:
             first, last = int(kinds.first[kind]), int(kinds.last[kind])
             orders = shuffler.orders(numbers, first, last)
             rng = np.random.default_rng([job.sampling.seed, self.round, numbers[0] + 1])
-            return Draws(
-                numbers, orders, first, scorer.worths(orders, first, kinds.seconds[kind], rng)
-            )
+            if kinds.removing[kind]:
+                worths = scorer.marginals(orders, kinds.seconds[kind], rng)
+            else:
+                worths = scorer.worths(orders, first, kinds.seconds[kind], rng)
+            return Draws(numbers, orders, first, worths)
 
         at, batch = self.start, int(np.ceil(PLAYERS_A_BATCH / (chances @ kinds.last)))
         with suppress(OutOfTimeError):

@@ -112,6 +112,7 @@ def _kinds(job: Job, norms: np.ndarray) -> Kinds:
     return Kinds(
         first=sizes,
         last=sizes,
+        removing=np.zeros(len(sizes), bool),
         band=band,
         level=level,
         seconds=seconds,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dataworth.compute.engine import Engine
+from dataworth.games.learners.kernels.logistic.removals import removals_of
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import enumerate_values
 from dataworth.shapley.forecast import expected_work
@@ -29,7 +30,12 @@ def _sampling(setup: Setup, plan: Plan) -> Sampling:
     # Prefixes pay where a fit is carried along them.
     subsets = not game.carries_fit and sampling.truncates(game.n_players)
     return replace(
-        sampling, ends=setup.ends, classes=setup.classes, subsets=subsets, restarts=setup.restarts
+        sampling,
+        ends=setup.ends,
+        classes=setup.classes,
+        subsets=subsets,
+        restarts=setup.restarts,
+        removals=removals_of(game),
     )
 
 

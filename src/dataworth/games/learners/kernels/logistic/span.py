@@ -47,7 +47,7 @@ class SpanLearner:
         reduced = replace(self.kernel, shape=(self.kernel.shape[0], depth + 1))
         return (
             3e-4
-            + 1e-5 * depth
+            + 2.5e-5 * depth
             + replace(self.primal, kernel=reduced, cells_a_row=depth / 2).cost(depth)
         )
 
