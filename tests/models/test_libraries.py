@@ -70,6 +70,16 @@ def test_text_columns_odd_names_and_words_as_labels_change_nothing(library, n_cl
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+def test_catboost_takes_numbered_categories_with_missing_cells():
+    X, y, X_valid, y_valid, providers = table(2)
+    X = X.assign(region=X.region.where(np.arange(N_ROWS) > 5))
+    expected = valued(estimator("catboost", 2, X), X, y, X_valid, y_valid, providers)
+    X = X.assign(region=X.region.cat.codes.replace(-1, np.nan))
+    X_valid = X_valid.assign(region=X_valid.region.cat.codes)
+    found = valued(estimator("catboost", 2, cat_features=[3]), X, y, X_valid, y_valid, providers)
+    np.testing.assert_allclose(found, expected)
+
+
 @pytest.mark.parametrize("labels", [WORDS, 2**40 + np.arange(2)], ids=str)
 def test_catboost_keeps_labels_apart_that_it_would_reorder_or_round(labels):
     X, y, X_valid, y_valid, providers = numbers(2)
@@ -85,6 +95,11 @@ def test_catboost_keeps_labels_apart_that_it_would_reorder_or_round(labels):
         ("lightgbm", {"class_weight": {0: 1, 1: 2, 2: 5}}, {"class_weight": {1: 5}}),
         ("scikit-learn", {"class_weight": {0: 1, 1: 2, 2: 5}}, {"class_weight": {1: 5}}),
         ("catboost", {"class_weights": [1, 2, 5]}, {"class_weights": [1, 5]}),
+        (
+            "catboost",
+            {"classes_count": 3, "eval_metric": "MultiClass"},
+            {"objective": "MultiClass"},
+        ),
     ],
 )
 @pytest.mark.parametrize("in_pipeline", [False, True])

@@ -120,7 +120,8 @@ def with_native_table(
         return model
     encoder.set_params(encodings=encodings).fit(X)
     plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes)
-    if encodings is None and plain and list(encoder.get_feature_names_out()) == list(map(str, X)):
+    plain = plain and encodings is None and not encoder.levels_
+    if plain and list(encoder.get_feature_names_out()) == list(map(str, X)):
         return model
     model = adapter.copy(model)
     if declare and (positions := encoder.category_positions_):

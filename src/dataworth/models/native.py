@@ -26,6 +26,8 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
     any_level : bool
         For a library that reads levels as text: none is unknown, and missing is a level too.
         Otherwise a level that `fit` did not see is a missing cell.
+    as_levels : tuple
+        Columns that are categories even if they hold numbers.
     untouched : tuple
         Columns that the library reads in a way of its own.
     encodings : dict, optional
@@ -51,11 +53,12 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
         self,
         unfit_in_names: str = "",
         any_level: bool = False,
+        as_levels: tuple = (),
         untouched: tuple = (),
         encodings: dict | None = None,
     ) -> None:
         self.unfit_in_names, self.any_level = unfit_in_names, any_level
-        self.untouched, self.encodings = untouched, encodings
+        self.as_levels, self.untouched, self.encodings = as_levels, untouched, encodings
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = pd.DataFrame(to_pandas(X))
@@ -74,7 +77,7 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
             return "untouched"
         if name in (self.encodings or {}):
             return "encoded"
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if name in self.as_levels or isinstance(column.dtype, pd.CategoricalDtype):
             return "levels"
         held = pd.api.types.infer_dtype(column.dropna())
         if column.dtype.kind in "mM" or held in ("date", "datetime"):
@@ -156,7 +159,7 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
 
     def _categories(self, name: Any, column: pd.Series) -> pd.Categorical:
         codes, distinct = pd.factorize(column.array)
-        texts, levels = list(map(str, distinct.tolist())), self.levels_[name]
+        texts, levels = list(map(_text, distinct.tolist())), self.levels_[name]
         if self.any_level:
             levels = list(dict.fromkeys([*texts, MISSING_LEVEL]))
         known = pd.Index(levels, dtype="str")
@@ -167,10 +170,15 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
         return pd.Categorical.from_codes(places[codes], known, ordered=name in self.ordered_)
 
 
+def _text(level: Any) -> str:
+    """One missing cell makes floats of whole numbers, which must stay the same levels."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
 def _levels(column: pd.Series) -> list[str]:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        texts = list(map(str, column.cat.categories.tolist()))
+        texts = list(map(_text, column.cat.categories.tolist()))
     else:
-        texts = sorted(map(str, column.dropna().unique().tolist()))
+        texts = sorted(map(_text, column.dropna().unique().tolist()))
     # XGBoost refuses a column without any level.
     return list(dict.fromkeys(texts)) or [MISSING_LEVEL]

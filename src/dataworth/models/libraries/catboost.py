@@ -18,9 +18,10 @@ LARGEST_EXACT_LABEL = 2**24
 class CatBoost(Adapter):
     def copy(self, model: Any) -> Any:
         """scikit-learn cannot clone one that has a list among its settings."""
-        settings = model.get_params()
+        # With `classes_count`, it would predict classes that it has not met.
+        settings, dropped = model.get_params(), (*NOISE, *FILES, "classes_count")
         return type(model)().set_params(
-            **{name: value for name, value in settings.items() if name not in NOISE + FILES}
+            **{name: value for name, value in settings.items() if name not in dropped}
         )
 
     def settle(self, model: Any, seed: int) -> None:
@@ -43,17 +44,24 @@ class CatBoost(Adapter):
             model.set_params(class_weights=np.asarray(weights)[kept].tolist())
         if names is not None:
             model.set_params(class_names=[name for name in names if name not in absent])
-        if "classes_count" in settings:
-            model.set_params(classes_count=None)
+        # Left to itself, it would take a loss for two classes, which such a metric cannot read.
+        if (
+            str(settings.get("eval_metric")).startswith("MultiClass")
+            and "objective" not in settings
+        ):
+            model.set_params(loss_function=settings.get("loss_function", "MultiClass"))
 
     def fit_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in arguments.items() if name not in NOISE + FILES}
 
     def native_encoder(self, model: Any, X: pd.DataFrame) -> NativeEncoder:
-        settings = model.get_params()
-        own = [*settings.get("text_features", ()), *settings.get("embedding_features", ())]
-        names = [name if isinstance(name, str) else X.columns[name] for name in own]
-        return NativeEncoder(any_level=True, untouched=tuple(names))
+        def columns(setting: str) -> tuple:
+            given = model.get_params().get(setting, ())
+            places = dict(enumerate(X.columns))
+            return tuple(places.get(name, name) for name in np.asarray(given, object).tolist())
+
+        untouched = columns("text_features") + columns("embedding_features")
+        return NativeEncoder(any_level=True, as_levels=columns("cat_features"), untouched=untouched)
 
     def declare_categories(self, model: Any, positions: list[int]) -> None:
         if model.get_params().get("cat_features") is None:
