@@ -183,7 +183,7 @@ def test_a_shortcut_gives_the_librarys_answer_at_every_size(library, settings, n
 
 
 @pytest.mark.parametrize("name", BOOSTERS)
-def test_a_native_preset_keeps_levels_that_only_training_rows_have(name):
+def test_a_native_preset_keeps_levels_that_only_training_rows_have(name, capfd):
     rng = np.random.default_rng(0)
     shops = rng.integers(0, 60, 1500)
     X = pd.DataFrame({"shop": [f"shop {shop}" for shop in shops], "x": rng.normal(size=1500)})
@@ -195,6 +195,7 @@ def test_a_native_preset_keeps_levels_that_only_training_rows_have(name):
     assert model[0].transform(X)["shop"].dtype == "category"
     assert (model.predict(X[1200:][["day", "x", "shop"]]) == shops[1200:] % 2).mean() > 0.95
     assert len(model.predict(X[:2].assign(shop="a new one"))) == 2
+    assert capfd.readouterr() == ("", "")
 
 
 def own_pipeline(C=1.0):

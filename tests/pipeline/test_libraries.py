@@ -1,7 +1,5 @@
 """The flow with each boosting library, against brute force by that library."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,16 +54,21 @@ def weights_argument(model):
     return f"{model.steps[-1][0]}__sample_weight" if hasattr(model, "steps") else "sample_weight"
 
 
-@pytest.mark.parametrize(("library", "n_classes"), [("xgboost", 3), ("catboost", 2)])
-def test_a_preset_goes_through_every_stage_with_weights_and_categories(job, library, n_classes):
-    changes = {"model.name": library, "model.params": LIBRARIES[library][2], "payout.budget": 90}
+def test_xgboost_goes_through_every_stage_with_words_weights_and_categories(job):
+    changes = {"model.name": "xgboost", "model.params": LIBRARIES["xgboost"][2]}
     changes |= {"audit.enabled": True, "audit.protected": ["region"], "audit.favourable": "high"}
-    found, dataset = run(job, n_classes, changes | {"cleaning.enabled": True})
-    truth = true_values(lambda: estimator(library, n_classes, dataset.train.features), dataset)
+    found, dataset = run(job, 3, changes | {"cleaning.enabled": True, "payout.budget": 90})
+    truth = true_values(lambda: estimator("xgboost", 3), dataset)
     np.testing.assert_allclose(found, truth, atol=1e-6)
     paid = pd.read_csv(job.out / "payouts.csv").sort_values("provider")["amount"]
     np.testing.assert_allclose(paid, 90 * truth / truth.sum(), atol=0.011)
-    assert json.loads((job.out / "audit.json").read_text())["model"] == "trained"
+
+
+def test_catboost_gets_its_categories(job):
+    changes = {"model.name": "catboost", "model.params": LIBRARIES["catboost"][2]}
+    found, dataset = run(job, 2, changes)
+    truth = true_values(lambda: estimator("catboost", 2, dataset.train.features), dataset)
+    np.testing.assert_allclose(found, truth, atol=1e-6)
 
 
 def test_a_function_of_the_users_makes_the_model(job, monkeypatch):

@@ -131,7 +131,7 @@ def make_model(
     from sklearn.frozen import FrozenEstimator
     from sklearn.pipeline import Pipeline
 
-    from dataworth.models.adapters import with_native_table
+    from dataworth.models.adapters import unfitted, with_native_table
     from dataworth.tables.alignment import count_rows
     from dataworth.tables.encoder import fit_encoder
 
@@ -142,12 +142,13 @@ def make_model(
     if sparse.issparse(rows):
         return estimator
     if not isinstance(_maker(name, task)[0], type):
-        return with_native_table(estimator, rows)
+        return unfitted(with_native_table(estimator, rows), seed)
     if name in NATIVE_PRESETS:
         frame, valid = pd.DataFrame(rows), pd.DataFrame(X_valid)
         if set(valid.columns) != set(frame.columns):
             valid = valid.set_axis(frame.columns, axis="columns")
-        return with_native_table(estimator, frame, _beyond_levels(valid, frame, providers))
+        encodings = _beyond_levels(valid, frame, providers)
+        return unfitted(with_native_table(estimator, frame, encodings), seed)
     encoder = FrozenEstimator(fit_encoder(X_valid, X_train, providers))
     return Pipeline([("encoder", encoder), ("model", estimator)])
 
