@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from dataworth.tables.table import read_dataset
 from tests.models.cases import LIBRARIES, N_ROWS, brute_force, estimator, table
