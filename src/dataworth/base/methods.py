@@ -28,6 +28,7 @@ METHODS = {
     "loo": Method("Leave-one-out"),
     "knn": Method("KNN Shapley"),
     "beta": Method("Beta Shapley"),
+    "banzhaf": Method("Banzhaf"),
 }
 
 

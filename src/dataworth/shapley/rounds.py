@@ -27,15 +27,12 @@ from dataworth.shapley.stopping import (
 )
 from dataworth.shapley.summary import Average
 from dataworth.shapley.sums import Sums
+from dataworth.shapley.trust import MIN_DRAWS, growth_to_trust, next_trust, trusts_totals
 
 # The first round: whole permutations of few players or of many, subsets, or fits along prefixes.
 FEW_PLAYERS_PILOT, WHOLE_PILOT, SUBSETS_PILOT, PREFIXES_PILOT = 100, 3, 250, 4000
 AFTER_PILOT = 3
 TOLERANCE_ROUND = 100
-# Error bars are not trusted before so many draws, nor a player's before it has so many terms.
-# The few players of a rare class have the most skewed terms, and need more.
-MIN_DRAWS, MIN_TERMS, MIN_TERMS_IF_RARE = 32, 14, 50
-RARE, TRUST_MARGIN = 0.03, 1.15
 # A condition does not say how far off it is, so long rounds that wait for one grow by this little.
 LONG_SECONDS, CAREFUL_GROWTH = 10, 1.2
 # A shard returns, and may store, sums for every player, so it holds work in proportion.
@@ -101,9 +98,9 @@ class _Run:
         growth, work = next_growth(self.estimate), self._kept().work
         if self._kept() is self.pilot:
             return max(max(growth, AFTER_PILOT) * work / self.draw_seconds, MIN_DRAWS)
-        if (to_trust := self._growth_to_trust()) > 1:
-            growth = min(TRUST_MARGIN * to_trust, MAX_GROWTH)
-        if self.stopping.patience < np.inf and not self.estimate.condition_met:
+        if (to_trust := next_trust(self._kept(), self.adapts)) > 1:
+            growth = min(to_trust, MAX_GROWTH)
+        if not (self.stopping.waits or self.estimate.condition_met):
             growth = min(growth, max(CAREFUL_GROWTH, LONG_SECONDS / work))
         return (growth - 1) * work / self.draw_seconds
 
@@ -127,7 +124,8 @@ class _Run:
         counts = previous.n_fits + n_fits, previous.n_failures + n_failures
         self.estimate = self._judge(self._kept().estimate(self.ends, *counts), previous)
         self.finished = self.estimate.converged or (
-            self.estimate.condition_met and self._work_to_precision() > self.stopping.patience
+            self.estimate.condition_met
+            and self._work_to_precision() > self.stopping.patience(self.job.sampling.subsets)
         )
         progress = Progress(
             round=len(previous.history) + 1,
@@ -137,28 +135,23 @@ class _Run:
         )
         self.estimate = replace(self.estimate, history=(*previous.history, progress))
 
-    def _growth_to_trust(self) -> float:
-        """By what factor the draws must grow before the players' error bars hold."""
-        kept = self._kept()
-        needed = np.where(kept.sizes < RARE * self.n_players, MIN_TERMS_IF_RARE, MIN_TERMS)
-        by_terms = (needed / kept.terms_a_player()).max() if self.adapts else 0
-        return max(MIN_DRAWS / max(kept.n_draws, 1), by_terms)
-
     def _judge(self, estimate: Estimate, previous: Estimate) -> Estimate:
         stopping, kept = self.stopping, self._kept()
         # Early samples may show no variance.
-        if not stopping.precision or kept is self.pilot or kept.n_draws < MIN_DRAWS:
+        if not stopping.precision or kept is self.pilot:
             return estimate
-        trusted = self._growth_to_trust() <= 1
+        trusted = growth_to_trust(kept, self.adapts, stopping.precision) <= 1
         if trusted and is_negligible(estimate, self.scheme.whole_variance(self.lessons)):
             return replace(estimate, converged=True, negligible=True, condition_met=True)
         if self.job.sampling.truncation == "tolerance":
             full_round = self.budget.fits_left >= TOLERANCE_ROUND * self.n_players
             moved = relative_movement(previous.values, estimate.values)
-            settled = bool(previous.history) and full_round and moved < stopping.precision
+            settled = (
+                trusted and bool(previous.history) and full_round and moved < stopping.precision
+            )
         else:
             settled = trusted and estimate.precision <= stopping.precision
-        if not settled and stopping.patience == np.inf:
+        if not (settled or (not stopping.waits and trusts_totals(kept, self.adapts))):
             return estimate
         met = stopping.until is None or bool(stopping.until(estimate))
         return replace(estimate, converged=bool(settled and met), condition_met=met)
@@ -169,7 +162,8 @@ class _Run:
             return np.inf
         work = self._kept().work
         needed = work * max(
-            growth_to(self.stopping.precision, self.estimate), self._growth_to_trust()
+            growth_to(self.stopping.precision, self.estimate),
+            growth_to_trust(self._kept(), self.adapts, self.stopping.precision),
         )
         if self.estimate.precision > MOSTLY_NOISE:
             # Noise hides how large the values are, so other games are a better guide.

@@ -16,14 +16,17 @@ DEFAULT_FITS_A_PLAYER = 10_000
 # Values smaller than their own noise, at an error this far under that of a single permutation,
 # cannot be told from zero.
 MOSTLY_NOISE, NOISE_FLOOR = 1.0, 0.1
+# Estimated seconds that count as quick, for subsets and for marginals. The values that subsets
+# leave when totals are precise are rough but of use, and those of marginals are not.
+QUICK_SUBSETS, QUICK_MARGINALS = 15, 120
 
 
 @dataclass(frozen=True)
 class Stopping:
     """`precision` bounds `Estimate.precision`.
 
-    `until` is a further condition. Once it holds, `precision` is waited for only if that takes at
-    most `patience` estimated seconds more.
+    `until` is a further condition. Without `waits`, it is what matters: once it holds, sampling
+    goes on to `precision` only if that is quick.
 
     `max_seconds` counts from `started`, by `time.time`, or else from the first round. `pace` is a
     first guess at real seconds an estimated second.
@@ -34,8 +37,12 @@ class Stopping:
     max_seconds: float | None = None
     until: Callable[[Estimate], bool] | None = None
     pace: float = 1.0
-    patience: float = np.inf
+    waits: bool = True
     started: float | None = None
+
+    def patience(self, subsets: bool) -> float:
+        """Estimated seconds that `precision` may take once `until` holds."""
+        return np.inf if self.waits else QUICK_SUBSETS if subsets else QUICK_MARGINALS
 
     def fit_limit(self, n_players: int) -> float:
         if self.max_fits is not None:

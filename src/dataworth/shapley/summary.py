@@ -6,7 +6,7 @@ are averaged in proportion to the work in them.
 
 import numpy as np
 
-from dataworth.shapley.accounts import N_REPLICATES
+from dataworth.shapley.accounts import count_replicates
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.sums import Sums
@@ -22,11 +22,11 @@ class Average:
         self.sizes = np.bincount(self.classes)
         self.totals, self.variances = np.zeros((2, len(self.classes)))
         self.powers = np.zeros((2, len(self.sizes)))
-        self.n_draws = 0
+        self.n_draws, n_replicates = 0, count_replicates(job.sampling.accounts)
         # By replicate: its weight, each account's own terms, and by class the common terms and
         # the shares of the gain.
-        self.weights, self.accounts = np.zeros(N_REPLICATES), np.zeros((N_REPLICATES, 1))
-        self.common, self.shares = np.zeros((2, N_REPLICATES, len(self.sizes)))
+        self.weights, self.accounts = np.zeros(n_replicates), np.zeros((n_replicates, 1))
+        self.common, self.shares = np.zeros((2, n_replicates, len(self.sizes)))
 
     @property
     def work(self) -> float:
@@ -98,7 +98,7 @@ class Average:
         members = np.zeros((len(self.sizes), accounts.max() + 1))
         np.add.at(members, (self.classes, accounts), 1)
         if not self._has_errors(ends):
-            return np.full((N_REPLICATES, members.shape[1]), np.nan)
+            return np.full((len(self.weights), members.shape[1]), np.nan)
         baseline, score = self.sampling.ends or _means(ends.sum(axis=1, keepdims=True) - ends)
         gains = np.reshape(score - baseline, (-1, 1))
         common = _others(self.common) + gains * _others(self.shares)

@@ -4,7 +4,7 @@ import numpy as np
 
 from dataworth.compute.engine import Arrays
 from dataworth.compute.jit import compiled
-from dataworth.shapley.accounts import N_REPLICATES
+from dataworth.shapley.accounts import count_replicates
 from dataworth.shapley.sampling import Job
 
 
@@ -13,17 +13,17 @@ class Sums:
 
     def __init__(self, job: Job, classes: np.ndarray, lessons_shape: tuple[int, ...]) -> None:
         accounts, n_classes = job.sampling.accounts, int(classes.max()) + 1
-        self.classes = classes
+        self.classes, n_replicates = classes, count_replicates(accounts)
         self.account_of = np.zeros_like(classes) if accounts is None else accounts.astype(np.int64)
         # The sum of a player's own terms, and what they add to the squares of the common ones.
         self.players = np.zeros((len(classes), 2))
-        self.accounts = np.zeros((N_REPLICATES, int(self.account_of.max()) + 1))
-        self.common = np.zeros((N_REPLICATES, n_classes))
+        self.accounts = np.zeros((n_replicates, int(self.account_of.max()) + 1))
+        self.common = np.zeros((n_replicates, n_classes))
         # By class: squares of the common terms, and the sizes and squares of the others.
         self.powers = np.zeros((3, n_classes))
         # By replicate: the count, sum and sum of squares of the worths of nobody and of everybody.
-        self.ends = np.zeros((2, N_REPLICATES, 3))
-        self.draws = np.zeros(N_REPLICATES)
+        self.ends = np.zeros((2, n_replicates, 3))
+        self.draws = np.zeros(n_replicates)
         self.lessons = np.zeros(lessons_shape)
         self.fits_and_failures = np.zeros(2, np.int64)
 
@@ -31,15 +31,15 @@ class Sums:
         self, numbers: np.ndarray, players: np.ndarray, terms: np.ndarray, common: np.ndarray
     ) -> None:
         """Each argument has a line a draw: `players` have `terms`, and classes `common` ones."""
-        replicates = numbers % N_REPLICATES
-        self.draws += np.bincount(replicates, minlength=N_REPLICATES)
+        replicates = numbers % len(self.draws)
+        self.draws += np.bincount(replicates, minlength=len(self.draws))
         players = np.ascontiguousarray(players)
         tallies = self.players, self.accounts, self.common, self.powers
         _add(replicates, players, terms, common, self.classes, self.account_of, *tallies)
 
     def add_end(self, end: int, numbers: np.ndarray, worths: np.ndarray) -> None:
         """Note worths of nobody (`end` 0) or of everybody (1)."""
-        np.add.at(self.ends[end], numbers % N_REPLICATES, worths[:, None] ** np.arange(3))
+        np.add.at(self.ends[end], numbers % len(self.draws), worths[:, None] ** np.arange(3))
 
     def pack(self) -> Arrays:
         return {name: getattr(self, name) for name in _MERGED}

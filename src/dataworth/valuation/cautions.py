@@ -9,6 +9,12 @@ def cautions_about(estimate: Estimate, metric: str, is_trace: bool) -> list[str]
     cautions = []
     if isinstance(estimate, PooledEstimate):
         cautions.append(_about_pooling(estimate))
+    elif estimate.condition_met and not estimate.converged:
+        cautions.append(
+            f"The totals are as precise as asked after {estimate.n_fits:,} fits, so sampling "
+            f"stopped there. Single rows' values are unbiased but rough, at precision "
+            f"{estimate.precision:.2f}: method 'pooled' gives better ones."
+        )
     elif not estimate.converged:
         cautions.append(
             f"Not converged: a limit on fits or time stopped sampling after {estimate.n_fits:,} "

@@ -7,17 +7,10 @@ from dataworth.base.errors import InputError
 from dataworth.models.presets import is_torch_module
 
 TRUNCATIONS = ("random", "tolerance", "none")
-# Permutations and leave-one-out take time in the square of the rows.
-MAX_PLAYERS = 250_000
 MAX_ACCOUNTS = 20_000
 
 
 def check_refittable(model: Any, n_players: int, grouped: bool) -> None:
-    check_fits_itself(model, grouped)
-    check_few_enough(n_players)
-
-
-def check_fits_itself(model: Any, grouped: bool) -> None:
     if is_torch_module(model):
         ungrouped = ", with `accounts` in place of `groups`" if grouped else ""
         raise InputError(
@@ -29,14 +22,6 @@ def check_fits_itself(model: Any, grouped: bool) -> None:
 def check_is_model(model: Any) -> None:
     if not is_torch_module(model) and not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(f"{type(model).__name__} is not a model: give one with fit and predict.")
-
-
-def check_few_enough(n_players: int) -> None:
-    if n_players > MAX_PLAYERS:
-        raise InputError(
-            f"This method takes at most {MAX_PLAYERS:,} players, not {n_players:,}: "
-            "value a sample of the rows."
-        )
 
 
 def check_ungrouped(method: str, grouped: bool) -> None:

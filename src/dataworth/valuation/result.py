@@ -18,12 +18,14 @@ class Totals:
     """Values summed by account. `replicates` has a jackknife replicate a row.
 
     `redraws` estimates what other validation rows would change in them; see `redraw_totals`.
+    `converged` says that no limit stopped sampling before `until` held, even if the rows are rough.
     """
 
     values: pd.Series
     stderr: pd.Series
     replicates: pd.DataFrame
     redraws: np.ndarray | None = None
+    converged: bool = True
 
 
 @dataclass(frozen=True, repr=False)

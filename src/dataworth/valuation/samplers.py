@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from dataworth.compute.engine import Engine
 from dataworth.games.learners.kernels.logistic.removals import removals_of
 from dataworth.shapley.estimate import Estimate
@@ -52,16 +54,20 @@ ENUMERATING = Sampler(_enumerate, _enumeration_seconds)
 SAMPLING = Sampler(_sample, _sampling_seconds)
 
 
-def _cheaper(plan: Plan) -> Sampler:
+def _cheaper(setup: Setup, plan: Plan) -> Sampler:
     """A few groups have fewer coalitions than the first round of sampling would fit."""
     if plan.members is None or plan.sampling.truncation != "random" or not plan.stopping.precision:
         return SAMPLING
     n_groups = len(plan.members)
     budget = min(FEW_PLAYERS_PILOT * n_groups, plan.stopping.fit_limit(n_groups))
-    return ENUMERATING if 2**n_groups <= budget else SAMPLING
+    if 2**n_groups > budget:
+        return SAMPLING
+    # Enumeration cannot stop half way, so it must end well within a limit on time.
+    seconds = _enumeration_seconds(setup, plan) * (setup.pace or 1)
+    return ENUMERATING if 3 * seconds < (plan.stopping.max_seconds or np.inf) else SAMPLING
 
 
 SAMPLING_UNLESS_FEW = Sampler(
-    lambda setup, plan, engine: _cheaper(plan).estimate(setup, plan, engine),
-    lambda setup, plan: _cheaper(plan).forecast(setup, plan),
+    lambda setup, plan, engine: _cheaper(setup, plan).estimate(setup, plan, engine),
+    lambda setup, plan: _cheaper(setup, plan).forecast(setup, plan),
 )

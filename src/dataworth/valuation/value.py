@@ -53,6 +53,7 @@ def value(
     task: str | None = None,
     accounts: Any = None,
     until: Callable[[Totals], bool] | None = None,
+    wait_for_rows: bool = True,
     owned: Any = None,
     redraws: bool = False,
     engine: Engine | None = None,
@@ -66,7 +67,7 @@ def value(
         as ``"logistic"``, brings the table encoder with it. A module is for ``"gradient"``.
     X, y : training rows, of shape (n_rows, n_columns) and (n_rows,)
     X_valid, y_valid : validation rows, which must not be training rows
-    method : "tmc", "gradient", "exact", "loo", "knn" or "beta"
+    method : "tmc", "gradient", "exact", "loo", "knn", "beta" or "banzhaf"
     metric : scikit-learn scorer, its name, or `GroupGap`; by default "roc_auc" or "r2"
     groups : one label a row; the groups become the players
     sample_weight : one weight a training row, cut to each subset
@@ -82,6 +83,7 @@ def value(
     task : "classification" or "regression", where neither the model nor the labels settle it
     accounts : one label a row; `result.totals` then has values summed by label, with errors
     until : a further condition for stopping, on those totals
+    wait_for_rows : if False, stop once `until` holds, unless `precision` is then quickly reached
     owned : one bool a row; these rows are in every subset, and only the others are valued
     redraws : with `accounts`, also estimate what other validation rows would change in the totals
     engine : where shards run, in place of joblib
@@ -118,7 +120,12 @@ def value(
     sampling = Sampling(int(seed), truncation, recipe.weights(beta), tolerance, accounts=codes)
     enough = (lambda estimate: until(_totals(estimate, ledger))) if until and ledger else None
     stopping = Stopping(
-        precision, max_fits=max_fits, max_seconds=max_seconds, until=enough, started=started
+        precision,
+        max_fits=max_fits,
+        max_seconds=max_seconds,
+        until=enough,
+        waits=wait_for_rows or until is None,
+        started=started,
     )
     members = None if grouping is None else grouping.members()
     plan = Plan(method, sampling, stopping, members, learning_rate)
@@ -129,7 +136,7 @@ def value(
     workers = start(setup, plan, n_jobs, engine)
     estimate = recipe_for(plan.method).sampler.estimate(setup, plan, workers)
     totals = None if ledger is None else _totals(estimate, ledger)
-    if redraws and totals and estimate.converged:
+    if redraws and totals and totals.converged:
         job = make_redrawing(estimator, metric, problem, plan, free)
         totals = replace(totals, redraws=redraw_totals(job, estimate.n_fits, workers))
     return as_result(estimate, setup, plan, players, scorer.name, totals, log=engine is None)
@@ -172,5 +179,8 @@ def _totals(estimate: Estimate, ledger: Labelling) -> Totals:
     stderr = np.nan_to_num(jackknife_stderr(replicates), nan=np.inf)
     names = ledger.names
     return Totals(
-        pd.Series(totals, names), pd.Series(stderr, names), pd.DataFrame(replicates, columns=names)
+        pd.Series(totals, names),
+        pd.Series(stderr, names),
+        pd.DataFrame(replicates, columns=names),
+        converged=estimate.converged or estimate.condition_met,
     )

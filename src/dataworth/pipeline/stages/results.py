@@ -19,7 +19,9 @@ def write_result(result: ValueResult, stage_folder: Path) -> None:
     result.history.to_parquet(folder / "history.parquet")
     if totals := result.totals:
         by_account = totals.replicates.T.add_prefix("replicate_")
-        by_account = by_account.assign(value=totals.values, stderr=totals.stderr)
+        by_account = by_account.assign(
+            value=totals.values, stderr=totals.stderr, converged=totals.converged
+        )
         by_account.to_parquet(folder / "totals.parquet")
         if totals.redraws is not None:
             np.save(folder / "redraws.npy", totals.redraws)
@@ -33,8 +35,15 @@ def read_result(stage_folder: Path) -> ValueResult:
     if (folder / "totals.parquet").exists():
         by_account = pd.read_parquet(folder / "totals.parquet")
         values, stderr = by_account.pop("value"), by_account.pop("stderr")
+        converged = bool(by_account.pop("converged").all())
         redraws = np.load(path) if (path := folder / "redraws.npy").exists() else None
-        totals = Totals(values, stderr, by_account.T.reset_index(drop=True), redraws=redraws)
+        totals = Totals(
+            values,
+            stderr,
+            by_account.T.reset_index(drop=True),
+            redraws=redraws,
+            converged=converged,
+        )
     return ValueResult(
         values=players.iloc[:, 0],
         stderr=players.iloc[:, 1],

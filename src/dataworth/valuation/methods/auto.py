@@ -10,7 +10,7 @@ import numpy as np
 from dataworth.base.words import describe_duration
 from dataworth.games.learner import RowGame
 from dataworth.shapley.stopping import Stopping
-from dataworth.valuation.checks import check_fits_itself
+from dataworth.valuation.checks import check_refittable
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Recipe, Sampler, Setup, recipe_for
 from dataworth.valuation.refitting import REFITTING
@@ -63,5 +63,5 @@ RECIPE = Recipe(
         lambda setup, plan, engine: _chosen(setup, plan).estimate(setup, plan, engine),
         lambda setup, plan: _chosen(setup, plan).forecast(setup, plan),
     ),
-    lambda model, n_players, grouped: check_fits_itself(model, grouped),
+    check_refittable,
 )

@@ -6,7 +6,7 @@ from typing import Any
 from dataworth.games.gradient.game import RATES, gradient_game
 from dataworth.games.gradient.network import check_model
 from dataworth.games.metrics.metric import Metric
-from dataworth.valuation.checks import check_few_enough, check_is_model, check_ungrouped
+from dataworth.valuation.checks import check_is_model, check_ungrouped
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import GameMaker, Recipe, Setup
 from dataworth.valuation.samplers import SAMPLING
@@ -16,7 +16,6 @@ def _check(model: Any, n_players: int, grouped: bool) -> None:
     check_is_model(model)
     check_model(model)
     check_ungrouped("gradient", grouped)
-    check_few_enough(n_players)
 
 
 def _make(model: Any, metric: Metric, plan: Plan) -> Setup:

@@ -8,7 +8,7 @@ from dataworth.compute.engine import Engine
 from dataworth.games.learner import RowGame
 from dataworth.games.learners.predicting import predictor_for
 from dataworth.shapley.estimate import Estimate
-from dataworth.valuation.checks import check_fits_itself, check_ungrouped
+from dataworth.valuation.checks import check_refittable, check_ungrouped
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.pooled.estimate import expected_work, pool_values
 from dataworth.valuation.recipe import Recipe, Sampler, Setup
@@ -19,7 +19,7 @@ BUDGET_SHARE = 0.75
 
 
 def _check(model: Any, n_players: int, grouped: bool) -> None:
-    check_fits_itself(model, grouped)
+    check_refittable(model, n_players, grouped)
     check_ungrouped("pooled", grouped)
 
 
