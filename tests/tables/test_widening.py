@@ -102,6 +102,28 @@ def test_a_provider_cannot_move_how_the_others_are_encoded(factor, later):
     np.testing.assert_array_equal(attacked, honest)
 
 
+@pytest.mark.parametrize(("n_forged", "reach"), [(3, 1.01), (3, 1.2), (400, 1.0001)])
+@pytest.mark.parametrize("n_honest", [1, 3])
+def test_a_provider_that_strays_least_cannot_widen_anything(n_honest, n_forged, reach):
+    X = table()[0][["age"]]
+    valid, honest = X[:200], X[200:]
+    alone = fit_encoder(valid, honest).encodings_
+    forged = pd.DataFrame({"age": np.full(n_forged, alone[0].high * reach)})
+    providers = np.r_[np.arange(len(honest)) % n_honest, np.full(n_forged, 9)]
+    assert fit_encoder(valid, pd.concat([honest, forged]), providers).encodings_ == alone
+
+
+@pytest.mark.parametrize("days", [[5], [-3000, -9000, -20000]])
+def test_a_few_rows_beside_a_sole_provider_do_not_set_the_scale(days):
+    X = table()[0][["day"]]
+    valid, honest = X[1000:], X[:1000]
+    rows = pd.concat([honest, pd.DataFrame({"day": days})])
+    joined = fit_encoder(valid, rows, np.arange(len(rows)) >= len(honest))
+    alone = fit_encoder(valid, honest)
+    assert len(np.unique(joined.transform(X))) == len(X)
+    np.testing.assert_array_equal(joined.transform(X), alone.transform(X))
+
+
 @pytest.mark.parametrize("n_valid", [30, 100, 400])
 def test_rows_that_are_drawn_alike_change_nothing(n_valid):
     for seed in range(10):

@@ -1,9 +1,8 @@
 """Widens an encoding where the rows it was fitted on are only a slice of the training rows.
 
 Validation rows may come later, or from one region. An encoding fitted on them would then flatten
-most training rows. Training rows come from providers, so they are trusted only so far: the provider
-that strays most has no say, the evidence must be well beyond chance, and the scale follows a median
-in steps of two.
+most training rows. Training rows come from providers, so they are trusted only so far: the evidence
+must be well beyond chance without any one of them, and the scale follows a median in steps of two.
 """
 
 from dataclasses import replace
@@ -61,16 +60,18 @@ def _wider_numbers(fitted: Numbers, values: np.ndarray, owners: np.ndarray) -> N
     values, owners = values[known].clip(-LARGEST, LARGEST), owners[known]
     beyond = np.maximum(fitted.low - values, values - fitted.high).clip(min=0)
     chance = 2 * CLIPPED_TAIL + 2 / (fitted.n_cells + 1)
-    if not beyond.any():
+    if not _too_many(beyond > 0, owners, chance, fitted.n_cells):
         return fitted
-    witnesses = _without_worst_provider(np.log1p(beyond / fitted.scale), owners)
-    if not _too_many(beyond[witnesses] > 0, chance, fitted.n_cells):
-        return fitted
+    panels = _panels(np.log1p(beyond / fitted.scale), owners)
     distances = np.abs(values - fitted.fill)
-    tame = distances <= WILD * _typical_distance(fitted, distances[witnesses])
-    if not _too_many((tame & (beyond > 0))[witnesses], chance, fitted.n_cells):
+    tame = distances <= WILD * min(_typical_distance(fitted, distances[rows]) for rows in panels)
+    if not _too_many(tame & (beyond > 0), owners, chance, fitted.n_cells):
         return fitted
-    centre, scale = _stepped_scaling(fitted, values[witnesses & tame])
+    # Of two providers either may be the forger, so the scaling that moves less is taken.
+    centre, scale = min(
+        (_stepped_scaling(fitted, values[rows & tame]) for rows in panels),
+        key=lambda scaling: abs(scaling[0] - fitted.centre) + scaling[1],
+    )
     low, high = np.quantile(values[tame], [CLIPPED_TAIL, 1 - CLIPPED_TAIL])
     low, high = min(low, fitted.low), max(high, fitted.high)
     # The margin is for the tails, and for test rows that come later still.
@@ -110,12 +111,11 @@ def _more_levels(fitted: Levels, column: pd.Series, owners: np.ndarray) -> Level
     codes, texts = distinct_texts(column)
     own = set(fitted.levels)
     lacking = np.array([text not in own for text in texts], dtype=bool)
-    witnesses = _without_worst_provider(lacking[codes], owners)
-    if not _too_many(lacking[codes[witnesses]], fitted.chance_of_other, fitted.n_cells):
+    if not _too_many(lacking[codes], owners, fitted.chance_of_other, fitted.n_cells):
         return fitted
     common = np.zeros(len(texts), dtype=bool)
-    # By the witnesses too, so that a flood of one provider's rows makes no other level rare.
-    for rows in (codes, codes[witnesses]):
+    # By the panels too, so that a flood of one provider's rows makes no other level rare.
+    for rows in (codes, *(codes[panel] for panel in _panels(lacking[codes], owners))):
         common |= np.bincount(rows, minlength=len(texts)) >= max(RARE_SHARE * len(rows), 2)
     added = sorted((texts[i] for i in np.flatnonzero(common & lacking)), key=lambda t: t or "")
     if not added:
@@ -123,17 +123,25 @@ def _more_levels(fitted: Levels, column: pd.Series, owners: np.ndarray) -> Level
     return replace(fitted, levels=[*fitted.levels, *added], width=fitted.width + len(added))
 
 
-def _without_worst_provider(straying: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """Mask of the rows that have a say. A sole provider has nobody to cheat, and keeps its say."""
-    if not straying.any():
-        return np.ones(len(owners), dtype=bool)
+def _panels(straying: np.ndarray, owners: np.ndarray) -> list[np.ndarray]:
+    """Masks of rows: without the provider that strays most, and without one that holds half of
+    the rest, and so could set their median. A sole provider has nobody to cheat."""
     others = owners != np.bincount(owners, straying).argmax()
-    return others if others.any() else ~others
+    if not others.any():
+        return [~others]
+    sizes = np.bincount(owners[others])
+    return [others, owners != sizes.argmax()] if 2 * sizes.max() >= sizes.sum() else [others]
 
 
-def _too_many(outside: np.ndarray, chance: float, n_fitted: int) -> bool:
-    """Whether more cells lie outside than if they had been drawn like the fitted ones."""
+def _too_many(outside: np.ndarray, owners: np.ndarray, chance: float, n_fitted: int) -> bool:
+    """Whether more cells lie outside than if they had been drawn like the fitted ones, whichever
+    provider is left out."""
     if not outside.any() or not n_fitted or chance >= 1:
         return False
-    error = np.sqrt(chance * (1 - chance) * (1 / n_fitted + 1 / len(outside)))
-    return bool(outside.mean() > chance + min(STANDARD_ERRORS * error, 0.5) + LEAST_EXCESS)
+    n_cells = len(owners) - np.bincount(owners)
+    n_outside = np.count_nonzero(outside) - np.bincount(owners, outside)
+    if not n_cells.all():
+        n_cells, n_outside = np.array([len(owners)]), outside.sum()
+    error = np.sqrt(chance * (1 - chance) * (1 / n_fitted + 1 / n_cells))
+    most = chance + np.minimum(STANDARD_ERRORS * error, 0.5) + LEAST_EXCESS
+    return bool((n_outside / n_cells > most).all())
