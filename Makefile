@@ -58,5 +58,5 @@ bench: install browser .venv-peers/installed
 ifdef DATA
 	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.suspects --data "$(DATA)"
-	$(BIN)/python -u -m benchmarks.trees heart --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.trees --data "$(DATA)"
 endif

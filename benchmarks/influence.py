@@ -2,7 +2,8 @@
 
 python -m benchmarks.influence [linear] [forest] [black_box] [audit] [--data DIR]
 
-With the folder that holds nlsy97/, the four models of the QII paper are audited on it too.
+With the folder that holds nlsy97/, the four models of the QII paper are audited on it, and only
+the parts that are named run as well.
 """
 
 import argparse
@@ -185,15 +186,20 @@ def arrests(data: Path) -> None:
         print(f"Arrests, {name}: {seconds:.1f} s; {unary}")
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (audit, linear, forest, black_box)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
+def run_parts(description: str | None, *parts: Callable[[], None], on_data: Callable) -> None:
+    """The parts that the command line names, and `on_data` if it gives a folder of data."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="|".join(by_name))
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with one_thread():
-        for part in arguments.parts:
-            parts[part]()
+        for name in arguments.parts or ([] if arguments.data else by_name):
+            by_name[name]()
         if arguments.data:
-            arrests(arguments.data)
+            on_data(arguments.data)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, audit, linear, forest, black_box, on_data=arrests)

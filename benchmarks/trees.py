@@ -1,17 +1,15 @@
 """Influence for boosted trees, forests and linear models beside shap, with the same 100 donors.
 
-python -m benchmarks.trees [score] [decision] [reasons] [heart] [regression] [--data DIR]
+python -m benchmarks.trees [score] [decision] [reasons] [regression] [--data DIR]
 
 Everything is on one warm core, except `reasons`, which takes two. Our times are whole calls, with
 the model's conversion and its check; shap's explainers are built beforehand, except the linear one.
-`heart` needs the folder that holds heart/.
+With the folder that holds heart/, two models are explained on it, and only the parts that are named
+run as well.
 """
 
-import argparse
 import time
-import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,8 +23,8 @@ from xgboost import XGBClassifier
 
 import dataworth
 from benchmarks.common import adult_frames, timed
-from benchmarks.influence import N_DONORS, as_numbers, compare, exact, shap_exact
-from dataworth.compute.engine import local_engine, one_thread
+from benchmarks.influence import N_DONORS, as_numbers, compare, exact, run_parts, shap_exact
+from dataworth.compute.engine import local_engine
 from dataworth.qii.building import build_system
 from dataworth.qii.reasons import principal_reasons
 
@@ -108,7 +106,7 @@ def heart(data):
 
 def regression():
     """The best of 20 calls each, since one takes too little time to measure."""
-    X = np.random.default_rng(0).normal(size=(N_DONORS + 10_000, 12))
+    X = np.random.default_rng(0).normal(size=(N_DONORS + 1000, 12))
     model, donors = Ridge().fit(X, X.sum(axis=1)), X[:N_DONORS]
     for n_people in (10, 100, 1000):
         people = X[N_DONORS : N_DONORS + n_people]
@@ -125,15 +123,4 @@ def regression():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (score, decision, reasons, heart, regression)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
-    parser.add_argument("--data", type=Path)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    with one_thread():
-        for part in arguments.parts:
-            if part != "heart":
-                parts[part]()
-            elif arguments.data:
-                heart(arguments.data)
+    run_parts(__doc__, score, decision, reasons, regression, on_data=heart)

@@ -148,6 +148,12 @@ def test_catboost_inside_a_wrapper_and_with_labels_that_are_true_and_false(loans
         assert_alike(explained(each, X[NUMBERS[::-1]]), expected)
 
 
+def test_a_calibrated_booster_gets_its_categories(loans):
+    X, y = loans[0], loans[1]["two"]
+    model = CalibratedClassifierCV(fit("lightgbm", "two", X, y), cv=2).fit(X, y)
+    assert_alike(explained(model, as_read(X)), explained(lambda rows: model.predict(rows), X))
+
+
 def test_a_repaired_booster_takes_the_table_as_it_is_read(loans):
     X, y = loans[0], loans[1]["two"]
     model = fit("lightgbm", "two", X, y)
@@ -272,7 +278,8 @@ def test_no_other_librarys_error_comes_through(loans, tmp_path):
         return rows.age > 22
 
     cases = [(tmp_path / name, X, "cannot be read as|is no model") for name in files] + [
-        (tmp_path / "absent.json", X, "No model file"),
+        (tmp_path / "absent.json", X, "or model file is at"),
+        (fit("xgboost", "two", X, np.c_[y, 1 - y]).get_booster(), X, "several targets"),
         (xgboost.XGBClassifier(), X, "not fitted"),
         (lightgbm.LGBMClassifier(), X, "not fitted"),
         (type(models["catboost"])(), X, "not fitted"),

@@ -16,8 +16,8 @@ from dataworth import influence
 from dataworth.models.adapters import fit_model
 from dataworth.models.presets import make_model
 from dataworth.qii.building import build_system
-from dataworth.qii.fast.trees import TreePermutations, TreeVote
-from dataworth.qii.measures import Coalitions, Permutations
+from dataworth.qii.fast.trees import TreeOrderings, TreeVote
+from dataworth.qii.measures import Coalitions, Orderings
 from dataworth.qii.system import Pairs
 from dataworth.shapley.weights import Banzhaf, Shapley
 
@@ -174,6 +174,12 @@ def test_the_presets_take_the_fast_path(loans, name):
     np.testing.assert_allclose(found.values, expected.values, atol=1e-12)
 
 
+def test_a_regressor_that_predicts_a_share(loans):
+    X, amounts = loans[0], loans[1]["amount"]
+    model = xgb("amount", objective="reg:logistic").fit(X, amounts / (1 + amounts))
+    assert_fast_is_plain(model, X, "amount")
+
+
 def test_early_stopping_keeps_the_rounds_that_it_chose(loans):
     X, y = loans[0], loans[1]["two"]
     held_out = [(X[:60], np.where(np.arange(60) % 3, y[:60], 1 - y[:60]))]
@@ -213,7 +219,7 @@ def test_orderings_of_any_number_of_inputs(model):
     for weights in (Shapley(), Banzhaf()):
         found, expected = (
             measure(system, weights).of_pairs(pairs, np.random.default_rng(1))
-            for measure in (TreePermutations, Permutations)
+            for measure in (TreeOrderings, Orderings)
         )
         assert expected.any()
         np.testing.assert_allclose(found, expected, atol=1e-12)

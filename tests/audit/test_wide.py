@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 
 from dataworth import influence
 from dataworth.qii.building import build_system
-from dataworth.qii.fast.wide import WidePermutations, WideSets, is_wide_linear
-from dataworth.qii.measures import Permutations, Sets
+from dataworth.qii.fast.wide import WideOrderings, WideSets, is_wide_linear
+from dataworth.qii.measures import Orderings, Sets
 from dataworth.qii.system import Pairs
 from dataworth.shapley.weights import Banzhaf, Shapley
 from dataworth.tables.encoder import TableEncoder
@@ -50,8 +50,8 @@ def test_sums_give_what_the_model_gives(table, learner, cuts, options):
     pairs = Pairs(people, donors, system.decisions[people].astype(float))
     sets = rng.random((5, N_INPUTS)) < 0.3
     for fast, plain, arguments in [
-        (WidePermutations, Permutations, [Shapley()]),
-        (WidePermutations, Permutations, [Banzhaf()]),
+        (WideOrderings, Orderings, [Shapley()]),
+        (WideOrderings, Orderings, [Banzhaf()]),
         (WideSets, Sets, [sets]),
         (WideSets, Sets, [sets, np.arange(N_INPUTS) < 6]),
     ]:

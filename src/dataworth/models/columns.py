@@ -48,8 +48,20 @@ def _first_part(model: Any) -> Any:
     parts = getattr(model, "calibrated_classifiers_", None)
     if parts is not None:
         return parts[0].estimator
+    if type(model).__module__ == "sklearn.multiclass":
+        return next(iter(getattr(model, "estimators_", ())), None)
     parts = getattr(model, "named_estimators_", None) or getattr(model, "named_steps", None)
-    return next(iter(parts.values())) if parts else getattr(model, "estimator_", None)
+    if parts:
+        return next(iter(parts.values()))
+    # A wrapper that keeps a list of fitted parts, as bagging does, hands them arrays.
+    return None if hasattr(model, "estimators_") else getattr(model, "estimator_", None)
+
+
+def _reader(model: Any) -> Foreign | None:
+    """The model of another library that the table goes to, through scikit-learn's wrappers."""
+    while model is not None and not isinstance(model := adapted(model), Foreign):
+        model = _first_part(model)
+    return model
 
 
 def check_columns(expected: list, given: list, what: str, owner: str) -> None:
@@ -80,8 +92,8 @@ def bind(model: Any, table: pd.DataFrame, named: bool) -> Bound:
         # To these libraries an array holds the codes of categories, and a table their values.
         if wanted is not None and not named and not isinstance(model, Boosted):
             table, named = table.set_axis(wanted, axis=1), True
-        if isinstance(model, Foreign) and named:
-            table = model.typed(table)
+        if named and (reader := _reader(model)):
+            table = reader.typed(table)
         if not isinstance(model, Declared):
             wants_array = goes_by_position(model) and not isinstance(model, Foreign)
             return Bound(model, table, names, wants_array or not named)

@@ -17,9 +17,11 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import InputError
+from dataworth.models.adapters import library_of
 from dataworth.models.outside.boosters import BOOSTED, Boosted
 from dataworth.models.outside.declared import Declared
 from dataworth.models.outside.files import from_pyfunc, read_model
+from dataworth.models.outside.foreign import SEVERAL_TARGETS
 from dataworth.models.outside.onnx_models import Onnx
 from dataworth.models.presets import is_torch_module
 from dataworth.models.recoding import RecodedClassifier
@@ -107,13 +109,12 @@ def adapted(model: Any) -> Any:
     inner, labels = unwrapped(model), None
     if type(inner) is RecodedClassifier and hasattr(inner, "classes_"):
         inner, labels = inner.estimator_, inner.classes_
-    libraries = [kind.__module__.partition(".")[0] for kind in type(inner).__mro__]
-    if kinds := [BOOSTED[library] for library in libraries if library in BOOSTED]:
+    if (kind := BOOSTED.get(library_of(inner))) and hasattr(inner, "predict"):
         with refusing_a_misfit(inner):
-            boosted = kinds[0](inner)
+            boosted = kind(inner)
         boosted.labels = labels
         return boosted
-    if libraries[0] in ("onnx", "onnxruntime"):
+    if type(inner).__module__.partition(".")[0] in ("onnx", "onnxruntime"):
         with refusing_a_misfit(inner):
             return Onnx(inner)
     if hasattr(getattr(model, "metadata", None), "get_input_schema"):
@@ -162,7 +163,7 @@ def as_estimator(model: Any, rows: Batch, amounts: str) -> Any:
     predicted = np.asarray(model.predict(first))
     _check_one_a_row(predicted, first)
     if predicted.size != len(first):
-        raise InputError("The model predicts several targets: pass a function that returns one.")
+        raise InputError(SEVERAL_TARGETS)
     return model
 
 

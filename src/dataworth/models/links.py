@@ -38,12 +38,16 @@ def _logarithm(amount: float) -> float:
 
 
 def _logistic(sums: np.ndarray) -> np.ndarray:
-    chances = expit(sums[:, 0])
+    chances = _chance(sums)
     return np.array([1 - chances, chances]).T
 
 
+def _chance(sums: np.ndarray) -> np.ndarray:
+    return expit(sums[:, 0])
+
+
 def _log_odds(chance: float) -> float:
-    return float(logit(chance))
+    return float(logit(np.clip(chance, 0, 1)))
 
 
 def _softmax(sums: np.ndarray) -> np.ndarray:
@@ -57,6 +61,7 @@ def _each_logistic(sums: np.ndarray) -> np.ndarray:
 AMOUNT = Link(_first, float)
 EXPONENTIAL = Link(_exponential, _logarithm)
 LOGISTIC = Link(_logistic, _log_odds)
+SHARE_AS_AMOUNT = Link(_chance, _log_odds)
 SOFTMAX = Link(_softmax, None)
 ONE_AGAINST_REST = Link(_each_logistic, None)
 SHARES = Link(np.asarray, float)

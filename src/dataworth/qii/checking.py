@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dataworth.models import links
 from dataworth.models.fitted import refusing_a_misfit
 from dataworth.models.known import Unsupported
 from dataworth.models.linear import CLASSIFIERS, REGRESSORS, Linear, to_linear
@@ -94,6 +95,8 @@ def _with_form(system: System, core: Any, probe: Probe) -> System:
             return replace(system, linear=linear)
         if ensemble := to_ensemble(core, inputs.take(slice(None))):
             ensemble = ensemble.raw_score(rule.scored[0]) if rule.scored else ensemble
+            if rule.classes is None and ensemble.link is links.LOGISTIC:
+                ensemble = replace(ensemble, link=links.SHARE_AS_AMOUNT)
             _check_form(system, ensemble, ensemble.cells, probe)
             return replace(system, ensemble=ensemble)
     if linear:
@@ -167,7 +170,7 @@ def _unsupported_if_failing() -> Iterator[None]:
     except Unsupported:
         raise
     except Exception as error:
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        cause = f"{type(error).__name__}: " + str(error).partition("\n")[0]
         raise Unsupported(
             f"its insides could not be read ({cause})",
             "use a release of its library that dataworth knows",

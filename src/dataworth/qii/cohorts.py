@@ -46,7 +46,7 @@ class Cohort(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Influences:
+class CohortValues:
     """Arrays of shape (cohorts, width)."""
 
     values: np.ndarray
@@ -58,13 +58,13 @@ class Influences:
 
 def aggregate_influence(
     system: System, weights: Weights, cohorts: Sequence[Cohort], seed: int, engine: Engine
-) -> Influences:
+) -> CohortValues:
     """Shapley or Banzhaf values of every input, by the quickest path that gives them."""
     keeps = any(cohort.keep for cohort in cohorts)
     sampler, enumerator = choose_measures(system, weights, keeps)
     # A random model's total is not known from one reading of each row.
     adds_up = weights == Shapley() and not system.random
-    return _Run(sampler, enumerator, cohorts, seed, adds_up).finish(engine)
+    return _CohortRounds(sampler, enumerator, cohorts, seed, adds_up).finish(engine)
 
 
 def set_influence(
@@ -76,17 +76,17 @@ def set_influence(
     *,
     given: np.ndarray | None = None,
     strictness: Callable[[np.ndarray], np.ndarray] = np.ones_like,
-) -> Influences:
+) -> CohortValues:
     """What each row of the mask `sets` adds to the influence of `given`.
 
     `strictness(values)` says how many times smaller than `precision` each error must be.
     """
     measure = measure_of_sets(system, sets, given)
     enumerator = None if system.random else measure
-    return _Run(measure, enumerator, cohorts, seed, False, strictness).finish(engine)
+    return _CohortRounds(measure, enumerator, cohorts, seed, False, strictness).finish(engine)
 
 
-class _Run:
+class _CohortRounds:
     def __init__(
         self,
         sampler: Measure,
@@ -120,7 +120,7 @@ class _Run:
         self.draw_cost = sampler.cost * (1 + sweeps)
         self.n_shards = 0
 
-    def finish(self, engine: Engine) -> Influences:
+    def finish(self, engine: Engine) -> CohortValues:
         started, spent, round_number = time.monotonic(), 0.0, 0
         while True:
             to_enumerate, draws, cost = self._plan()
@@ -136,7 +136,7 @@ class _Run:
         measure = self.job.enumerator if exact and self.job.enumerator else self.job.sampler
         n_pairs = int(np.where(self.exact, self.n_pairs, self.tally.reached).sum())
         # Adding zero turns −0.0 into 0.0.
-        return Influences(self.values + 0.0, self.stderr, exact, measure.method, n_pairs)
+        return CohortValues(self.values + 0.0, self.stderr, exact, measure.method, n_pairs)
 
     def _plan(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Which cohorts to enumerate, how many draws each other one gets, and the cost of that."""

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from dataworth.models.fitted import adapted, unwrapped
 from dataworth.models.known import Unsupported, check_known
 from dataworth.models.native import NativeEncoder
-from dataworth.models.outside.boosters import Boosted, XGBoost
+from dataworth.models.outside.boosters import Boosted, FittedXGBoost
 from dataworth.qii.inputs import FrameInputs, Inputs, MatrixInputs, as_frame
 from dataworth.tables.alignment import hashable_cells, to_pandas
 from dataworth.tables.encoder import TableEncoder
@@ -133,7 +133,7 @@ def _transform(steps: list, last: Any, rows: Any) -> Any:
             rows = step.transform(rows)
     if not sparse.issparse(rows):
         return last.taken(to_pandas(rows)) if isinstance(last, Boosted) else to_pandas(rows)
-    if not isinstance(last, XGBoost):
+    if not isinstance(last, FittedXGBoost):
         return rows.toarray()
     # To XGBoost, a cell that a sparse matrix does not store is missing.
     stored, cells = rows.tocoo(), np.full(rows.shape, np.nan)

@@ -80,7 +80,7 @@ class Sets(Measure):
         return values
 
 
-class Permutations(Measure):
+class Orderings(Measure):
     """Weighted marginals along a random ordering and its reverse, whose errors partly cancel."""
 
     method = "permutations"

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dataworth.qii.fast.linear import linear_measure
-from dataworth.qii.fast.trees import TreePermutations, tree_measure
-from dataworth.qii.fast.wide import WidePermutations, WideSets, is_wide_linear
-from dataworth.qii.measures import Coalitions, Measure, Permutations, Sets
+from dataworth.qii.fast.trees import TreeOrderings, tree_measure
+from dataworth.qii.fast.wide import WideOrderings, WideSets, is_wide_linear
+from dataworth.qii.measures import Coalitions, Measure, Orderings, Sets
 from dataworth.qii.system import System
 from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
@@ -27,9 +27,9 @@ def choose_measures(
         enumerator = Coalitions(system, weights) if n_varying <= MAX_ENUMERATED else None
     sampler: Measure
     if system.ensemble:
-        sampler = TreePermutations(system, weights)
+        sampler = TreeOrderings(system, weights)
     else:
-        sampler = (WidePermutations if is_wide_linear(system) else Permutations)(system, weights)
+        sampler = (WideOrderings if is_wide_linear(system) else Orderings)(system, weights)
     if enumerator and enumerator.cost <= exact_pair_worth * sampler.cost:
         sampler = enumerator
     return sampler, enumerator

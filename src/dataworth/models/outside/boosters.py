@@ -2,16 +2,18 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.utils.metaestimators import available_if
 
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
 from dataworth.models.outside.foreign import (
+    SEVERAL_TARGETS,
     Foreign,
     as_levels,
     as_numbers,
@@ -73,7 +75,7 @@ class Boosted(Foreign, ABC):
         return self._sums(self.taken(rows))
 
 
-class XGBoost(Boosted):
+class FittedXGBoost(Boosted):
     library = "xgboost"
 
     def __init__(self, model: Any) -> None:
@@ -84,6 +86,8 @@ class XGBoost(Boosted):
         self.types = booster.feature_types or ["float"] * self.n_features_in_
         learner = json.loads(booster.save_config())["learner"]
         self.objective = learner["objective"]["name"]
+        if int(learner["learner_model_param"]["num_target"]) > 1:
+            raise InputError(SEVERAL_TARGETS)
         n_classes = max(int(learner["learner_model_param"]["num_class"]), 2)
         if self.is_estimator:
             self.classes = getattr(model, "classes_", None)
@@ -117,7 +121,7 @@ class XGBoost(Boosted):
         if self.objective == "multi:softmax":
             return softmax(self._sums(rows), axis=1)
         if self.objective == "binary:logitraw":
-            return 1 / (1 + np.exp(-self._sums(rows)))
+            return expit(self._sums(rows))
         return self.model.predict(self._matrix(rows), validate_features=False)
 
     def _sums(self, rows: Any) -> np.ndarray:
@@ -130,7 +134,7 @@ class XGBoost(Boosted):
         return xgboost.DMatrix(rows, enable_categorical=True, nthread=1)
 
 
-class LightGBM(Boosted):
+class FittedLightGBM(Boosted):
     library = "lightgbm"
     one_thread: ClassVar = {"num_threads": 1}
 
@@ -165,29 +169,30 @@ class LightGBM(Boosted):
         """LightGBM keeps the levels of each categorical column in order, but not whose they are."""
         if not self.levels:
             return []
-        certain = [at for at, column in enumerate(columns) if not is_number(plain_values(column))]
-        typed = [at for at, column in enumerate(columns) if column.dtype == "category"]
-        declared = np.flatnonzero(self.categorical).tolist()
-        for more in (typed, declared, typed + declared, []):
-            places = sorted({*certain, *more})
+        texts = {at for at, column in enumerate(columns) if not is_number(plain_values(column))}
+        typed = {at for at, column in enumerate(columns) if column.dtype == "category"}
+        for numbers in self._candidates(columns, typed):
+            places = sorted(texts | numbers)
             if len(places) == len(self.levels) and all(
-                as_levels(columns[at], levels).notna().any() or columns[at].dtype == "category"
+                at in typed or as_levels(columns[at], levels).notna().any()
                 for at, levels in zip(places, self.levels, strict=True)
             ):
                 return places
-        fitting = [
-            at
-            for at, column in enumerate(columns)
-            if at in certain + declared
-            or any(column.dropna().isin(each).all() for each in self.levels)
-        ]
-        if len(fitting) == len(self.levels) and fitting != sorted({*certain, *declared}):
-            return fitting
         raise InputError(
             f"The model was trained on {len(self.levels)} categorical columns, with levels such as "
             f"{quoted([each[0] for each in self.levels if each], 5)}, and the table's do not match "
             "them: give those columns, and only those, the type 'category'."
         )
+
+    def _candidates(self, columns: list[pd.Series], typed: set[int]) -> Iterator[set[int]]:
+        """Which columns of numbers may have had levels. An ordered one is not declared to."""
+        declared = set(np.flatnonzero(self.categorical).tolist())
+        yield from (typed, declared, typed | declared, set())
+        yield declared | {
+            at
+            for at, column in enumerate(columns)
+            if any(column.dropna().isin(levels).all() for levels in self.levels)
+        }
 
     def _scores(self, rows: Any) -> np.ndarray:
         return self.model.predict(rows, **self._options)
@@ -196,7 +201,7 @@ class LightGBM(Boosted):
         return self.model.predict(rows, raw_score=True, **self._options)
 
 
-class CatBoost(Boosted):
+class FittedCatBoost(Boosted):
     library = "catboost"
     one_thread: ClassVar = {"thread_count": 1}
 
@@ -241,4 +246,6 @@ class CatBoost(Boosted):
         return self.model.predict(rows, prediction_type="RawFormulaVal", **self._options)
 
 
-BOOSTED: dict[str, Any] = {kind.library: kind for kind in (XGBoost, LightGBM, CatBoost)}
+BOOSTED: dict[str, Any] = {
+    kind.library: kind for kind in (FittedXGBoost, FittedLightGBM, FittedCatBoost)
+}

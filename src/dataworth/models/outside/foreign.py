@@ -8,6 +8,8 @@ import pandas as pd
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
 
+SEVERAL_TARGETS = "The model predicts several targets: pass a function that returns one."
+
 
 class Foreign:
     """A fitted `model` that is asked as an estimator is. `names` are its columns, if it says."""

@@ -64,7 +64,8 @@ class Ensemble:
     def raw_score(self, place: int) -> "Ensemble":
         """The model of one class's sum."""
         trees = self.trees._replace(outputs=of_class(self.trees.outputs, place))
-        return replace(self, trees=trees, base=of_class(self.base, place), link=AMOUNT)
+        base = of_class(self.base, place)
+        return replace(self, trees=trees, base=base, link=AMOUNT, divisor=1)
 
 
 def assemble(

@@ -6,14 +6,15 @@ import numpy as np
 
 from dataworth.models import links
 from dataworth.models.trees.ensemble import Ensemble
-from dataworth.qii.fast.kernels.leaves import sum_coalitions, vote_grid, vote_pairs
-from dataworth.qii.fast.kernels.tables import LANE_BITS, Cut, lane_weights
+from dataworth.qii.fast.kernels.grid import vote_grid
+from dataworth.qii.fast.kernels.leaves import sum_coalitions, vote_pairs
+from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, lane_weights
 from dataworth.qii.fast.kernels.walk import MAX_BITS, credit_leaves, sum_along
 from dataworth.qii.game import InfluenceGame
 from dataworth.qii.measures import (
     Coalitions,
     Measure,
-    Permutations,
+    Orderings,
     coalition_weights,
     mean_coalitions,
 )
@@ -125,7 +126,7 @@ class TreeTables(Coalitions):
         return worths.reshape(len(players), -1)
 
 
-def _as_vote(system: System) -> tuple[np.ndarray, Cut, int, float]:
+def _as_vote(system: System) -> tuple[np.ndarray, Boundary, int, float]:
     """The outputs to add up, the cut, the reading above it, and how near to it a sum is in doubt.
 
     A forest's votes often tie. Its shares are rounded up to steps that add exactly, so a sum on the
@@ -136,10 +137,15 @@ def _as_vote(system: System) -> tuple[np.ndarray, Cut, int, float]:
     (level, above), outputs = boundary, np.ascontiguousarray(ensemble.trees.outputs[:, -1])
     total = ensemble.divisor * ensemble.link.inverse(level)
     if ensemble.link is not links.SHARES or abs(total - round(2 * total) / 2) > SHARE_STEP / 2:
-        return outputs, Cut(float(total - ensemble.base[-1])), above, ensemble.slack or SHARE_STEP
+        return (
+            outputs,
+            Boundary(float(total - ensemble.base[-1])),
+            above,
+            ensemble.slack or SHARE_STEP,
+        )
     total = round(2 * total) / 2
     tied = rule.from_scores(ensemble.scores(np.array([[ensemble.divisor - total, total]])))[0]
-    cut = Cut(total + (-1 if tied == above else 1) * SHARE_STEP / 4, SHARE_STEP / 4)
+    cut = Boundary(total + (-1 if tied == above else 1) * SHARE_STEP / 4, SHARE_STEP / 4)
     slack = ensemble.slack + SHARE_STEP * ensemble.n_trees
     return np.ceil(outputs / SHARE_STEP) * SHARE_STEP, cut, above, slack
 
@@ -165,7 +171,7 @@ class TreeVote(Measure):
 
     @property
     def block_cost(self) -> float:
-        return self.cost / 3 if _sizes(self.system).mean() < 16 * NODES_A_PERSON else self.cost
+        return self.cost / 5 if _sizes(self.system).mean() < 16 * NODES_A_PERSON else self.cost
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
         trees = self.ensemble.trees
@@ -213,7 +219,7 @@ class TreeGame(InfluenceGame):
         return worths[:, :1] - worths[:, first:]
 
 
-class TreePermutations(Permutations):
+class TreeOrderings(Orderings):
     """One walk down the trees gives the sums along a whole ordering, however many inputs it has."""
 
     def __init__(self, system: System, weights: Weights) -> None:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dataworth.qii.fast.scores import Scores, summed
 from dataworth.qii.game import InfluenceGame
-from dataworth.qii.measures import Permutations, Sets
+from dataworth.qii.measures import Orderings, Sets
 from dataworth.qii.system import Pairs, System, batches
 from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
@@ -33,7 +33,7 @@ class WideGame(InfluenceGame):
         return worths[:, :1] - worths[:, first:]
 
 
-class WidePermutations(Permutations):
+class WideOrderings(Orderings):
     def __init__(self, system: System, weights: Weights) -> None:
         super().__init__(system, weights)
         self.scores = Scores(system)

@@ -7,11 +7,11 @@ a few terms. The terms of all leaves are gathered, and one pass of subset sums g
 
 import numpy as np
 
-from dataworth.compute.simd.bits import SETS_AT_ONCE, count_bits, disjoint, lowest_bit
+from dataworth.compute.simd.bits import count_bits
 from dataworth.compute.simd.compiling import helper, inline, kernel
 from dataworth.compute.simd.lanes import LANES, empty_lanes, from_bits, load, spread, store
 from dataworth.models.trees.nodes import Trees, goes_left
-from dataworth.qii.fast.kernels.tables import LANE_BITS, Cut, credit_votes
+from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, credit_votes
 from dataworth.qii.fast.kernels.walk import Word
 
 # For each three bits of kept inputs and three of replaced ones, the lanes that they reach.
@@ -21,8 +21,6 @@ REACHED_LANES = np.packbits(
 ).ravel()
 PIECE_BITS, PIECES = 7, 3
 PIECE = (1 << PIECE_BITS) - 1
-# Sets of failed inputs are compared for this many bytes of donors at a time, to stay in cache.
-BLOCK_BYTES = 1 << 19
 # Pairs go down a tree one after another while it is in cache, as many as there is room for.
 WALKED_TOGETHER, WALKED_NODES = 64, 1 << 25
 
@@ -122,11 +120,11 @@ def _fill(
 
 
 @helper
-def _vote(
+def vote_leaves(
     found: np.ndarray,
     count: int,
     outputs: np.ndarray,
-    cut: Cut,
+    cut: Boundary,
     weights: np.ndarray,
     packed: np.ndarray,
     table: np.ndarray,
@@ -152,7 +150,7 @@ def sum_coalitions(
     """Sums (outputs, pairs, coalitions). Every pair has the same number of `players`."""
     size = 1 << count_bits(players[0])
     sums = np.empty((len(outputs), len(people), max(size, LANES)))
-    stack, found, counts, packed = _scratch(trees)
+    stack, found, counts, packed = scratch(trees)
     for pair in range(len(people)):
         at, ahead = pair % len(found), slice(pair, pair + len(found))
         if not at:
@@ -168,7 +166,7 @@ def vote_pairs(
     trees: Trees,
     bits: np.ndarray,
     outputs: np.ndarray,
-    cut: Cut,
+    cut: Boundary,
     weights: np.ndarray,
     people: np.ndarray,
     donors: np.ndarray,
@@ -176,91 +174,19 @@ def vote_pairs(
     """Values (pairs, bits) of the sum being above `cut`, and how near to it each pair comes."""
     values, distances = np.zeros((len(people), len(weights) - 1)), np.empty(len(people))
     table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
-    stack, found, counts, packed = _scratch(trees)
+    stack, found, counts, packed = scratch(trees)
     for pair in range(len(people)):
         at, ahead = pair % len(found), slice(pair, pair + len(found))
         if not at:
             _walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
-        distances[pair] = _vote(
+        distances[pair] = vote_leaves(
             found[at], counts[at], outputs, cut, weights, packed, table, values[pair]
         )
     return values, distances
 
 
 @kernel
-def vote_grid(
-    trees: Trees,
-    bits: np.ndarray,
-    leaves: np.ndarray,
-    outputs: np.ndarray,
-    cut: Cut,
-    weights: np.ndarray,
-    people: np.ndarray,
-    donors: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """As `vote_pairs` for each person with each donor, where `outputs` are those of the `leaves`.
-
-    No tree is walked for a pair. A row *fails* an input at a leaf if a split on the way there
-    turns it away. A pair reaches the leaf if no input is failed by both: it must replace those that
-    the person fails, and keep those that the donor fails.
-    """
-    values = np.zeros((len(people), len(donors), len(weights) - 1))
-    distances = np.empty((len(people), len(donors)))
-    table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
-    _, room, _, packed = _scratch(trees)
-    found = room[0]
-    mine, at_once = _failed(trees, bits, leaves, people), BLOCK_BYTES // (4 * len(leaves)) + 8
-    for first in range(0, len(donors), at_once):
-        theirs = _failed(trees, bits, leaves, donors[first : first + at_once])
-        for person in range(len(people)):
-            for donor in range(len(theirs)):
-                count, own = (
-                    _scan(mine[person], theirs[donor], found),
-                    values[person, first + donor],
-                )
-                distances[person, first + donor] = _vote(
-                    found, count, outputs, cut, weights, packed, table, own
-                )
-    return values, distances
-
-
-@helper
-def _scan(mine: np.ndarray, theirs: np.ndarray, found: np.ndarray) -> int:
-    count = 0
-    for start in range(0, len(mine), SETS_AT_ONCE):
-        reached = disjoint(mine, theirs, start)
-        while reached:
-            leaf, at = np.uintp(start + lowest_bit(reached)), np.uintp(count)
-            found[0, at], found[1, at], found[2, at] = leaf, theirs[leaf], mine[leaf]
-            count, reached = count + 1, reached & (reached - 1)
-    return count
-
-
-@kernel
-def _failed(trees: Trees, bits: np.ndarray, leaves: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The inputs that each row fails at each leaf. All fail the padding, and pruned leaves."""
-    nodes, starts, _, sides, cells = trees
-    failed = np.empty((len(rows), -(-len(leaves) // SETS_AT_ONCE) * SETS_AT_ONCE), np.int32)
-    by_node = np.empty(len(nodes), np.int32)
-    failed[:], by_node[:] = -1, -1
-    for root in starts[:-1]:
-        by_node[root] = 0
-    splits = np.flatnonzero(nodes["left"] >= 0)
-    for index in range(len(rows)):
-        row = cells[rows[index]]
-        for at in splits:
-            node = nodes[np.uintp(at)]
-            column, so_far = np.uintp(node.column), by_node[np.uintp(at)]
-            turned = bits[column] * goes_left(node, sides, row[column])
-            by_node[np.uintp(node.left)] = so_far | (bits[column] ^ turned)
-            by_node[np.uintp(node.right)] = so_far | turned
-        for leaf in range(len(leaves)):
-            failed[index, leaf] = by_node[np.uintp(leaves[leaf])]
-    return failed
-
-
-@kernel
-def _scratch(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def scratch(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A walk parts at most once an input, and a pair reaches each leaf at most once."""
     stack = np.empty((PIECES * PIECE_BITS + 1, 3), np.int64)
     n_pairs = min(WALKED_TOGETHER, WALKED_NODES // len(trees.nodes) + 1)

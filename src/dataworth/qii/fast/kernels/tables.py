@@ -23,7 +23,7 @@ LANE_BITS = 3
 ROUNDING = 1e-12
 
 
-class Cut(NamedTuple):
+class Boundary(NamedTuple):
     """A sum within `tie` of the `level` is a true tie, which the level puts on its proper side."""
 
     level: float
@@ -51,7 +51,7 @@ def _total(vector: Lanes) -> float:
 
 @helper
 def credit_votes(
-    table: np.ndarray, players: int, cut: Cut, weights: np.ndarray, values: np.ndarray
+    table: np.ndarray, players: int, cut: Boundary, weights: np.ndarray, values: np.ndarray
 ) -> float:
     """Set the values of `players` in the game that is won where `table` is above the cut.
 

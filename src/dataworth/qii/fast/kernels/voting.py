@@ -5,7 +5,7 @@ import numpy as np
 from dataworth.compute.simd.bits import count_bits, lowest_bit
 from dataworth.compute.simd.compiling import helper, kernel
 from dataworth.compute.simd.lanes import empty_lanes, from_bits, load, spread, store
-from dataworth.qii.fast.kernels.tables import LANE_BITS, Cut, credit_votes
+from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, credit_votes
 
 # With more players than this, closing branches beats filling the table.
 MAX_TABLED = 13
@@ -40,7 +40,7 @@ def voting_values(
             continue
         if count_bits(players) <= MAX_TABLED:
             _add_up(table, margin, steps, players)
-            credit_votes(table, players, Cut(0.0, 0.0), by_lane, values[pair])
+            credit_votes(table, players, Boundary(0.0, 0.0), by_lane, values[pair])
         else:
             _close_branches(margin, steps, weights, sums, branches, by_rank, order, values[pair])
     return values
