@@ -51,6 +51,12 @@ def rare():
     return split(*make_classification(32_000, **options), 30_000)
 
 
+def nearly_constant():
+    """Most small subsets hold one value of the only column."""
+    rows = np.arange(1200)
+    return split((rows[:, None] % 150 == 0) * 1.0, (rows % 150 == 0) | (rows % 7 == 1), 900)
+
+
 def game_of(model, data):
     estimator, problem = prepare(model, *data, None, 0)
     return row_game(plain_learner(estimator, make_metric(None, problem), 0))
@@ -63,6 +69,7 @@ def game_of(model, data):
         ("logistic", cancer),
         ("logistic", rare),
         ("logistic", lambda: split(*load_digits(return_X_y=True), 300)),
+        ("logistic", nearly_constant),
         ("naive_bayes", adult),
         ("ridge", cancer),
         (LogisticRegression(solver="saga"), lambda: adult_numbers(scale)),

@@ -84,7 +84,8 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
             return "times"
         if column.dtype.kind in "biuf" or (held in NUMBER_KINDS and held != "empty"):
             return "numbers"
-        return "untouched" if column.map(pd.api.types.is_list_like).any() else "levels"
+        holds_lists = held != "string" and column.map(pd.api.types.is_list_like).any()
+        return "untouched" if holds_lists else "levels"
 
     def _widths(self) -> list[int]:
         encodings = self.encodings or {}

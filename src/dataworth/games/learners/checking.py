@@ -34,10 +34,12 @@ def check_against_model(
 
     `predictions_of` fits on a subset. It gives NaN for one that it would leave to `plain`.
     """
-    for subset, fitted in _references(plain, whole):
-        real = plain.predictions(fitted)
-        spread = np.linalg.norm(real - real.mean(axis=0)) + 1e-7 * np.linalg.norm(real)
-        gap = np.linalg.norm(predictions_of(subset) - real) / (spread or 1)
+    spread = 0.0
+    for subset, fitted, real in _references(plain, whole):
+        found = predictions_of(subset)
+        # The model of a small subset may be constant, so the whole's spread is the least taken.
+        spread = max(spread, _spread(real)) or _spread(found) or _length(real) or 1
+        gap = _length(found - real) / spread
         short = _stopped_short(fitted)
         if gap > (tolerance.stopped_short if short else tolerance.converged):
             differ = (
@@ -53,8 +55,18 @@ def check_against_model(
             )
 
 
-def _references(plain: RefitLearner, whole: Reference) -> Iterator[Reference]:
-    yield whole
+def _length(predictions: np.ndarray) -> float:
+    return float(np.linalg.norm(predictions))
+
+
+def _spread(predictions: np.ndarray) -> float:
+    """0 for a constant, whatever its mean rounds to."""
+    return _length(predictions - predictions.mean(axis=0)) * bool(np.ptp(predictions, axis=0).any())
+
+
+def _references(plain: RefitLearner, whole: Reference) -> Iterator[tuple[Any, Any, np.ndarray]]:
+    """Subsets, with the user's model of each and its predictions."""
+    yield *whole, plain.predictions(whole.fitted)
     problem, rng = plain.metric.problem, np.random.default_rng(0)
     for size in SIZES_TRIED:
         if 2 * size > len(whole.rows):
@@ -64,12 +76,12 @@ def _references(plain: RefitLearner, whole: Reference) -> Iterator[Reference]:
             continue
         try:
             fitted = plain.fit(subset)
-            finite = np.isfinite(plain.predictions(fitted)).all()
+            real = plain.predictions(fitted)
         except Exception:
             # Sampling says whether such a failure is excused.
             continue
-        if finite:
-            yield Reference(subset, fitted)
+        if np.isfinite(real).all():
+            yield subset, fitted, real
 
 
 def _stopped_short(fitted: Any) -> bool:
