@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import dataworth
 from dataworth import FitError, InputError
+from dataworth.compute.engine import local_engine
 from dataworth.games.learners.choose import row_game
 from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import make_metric
@@ -268,6 +269,17 @@ def test_workers_fit_under_the_callers_scikit_learn_configuration():
             for n_jobs in (1, 2)
         )
     pd.testing.assert_series_equal(one.values, two.values)
+
+
+class ReadsTheConfiguration:
+    def run(self, job):
+        return {"output": sklearn.get_config()["transform_output"]}
+
+
+def test_any_shard_runs_under_the_callers_scikit_learn_configuration():
+    with sklearn.config_context(transform_output="pandas"):
+        results = local_engine(2, threads=True).run_shards(None, [ReadsTheConfiguration()] * 2)
+        assert [result["output"] for result in results] == ["pandas"] * 2
 
 
 @pytest.mark.parametrize(

@@ -63,16 +63,27 @@ def count_shards(seconds: float) -> int:
     return 1 if seconds < SHARD_SECONDS / 4 else 2 * int(np.ceil(seconds / (2 * SHARD_SECONDS)))
 
 
+def _run_under(config: dict[str, Any], job: Any, shard: Shard) -> Arrays:
+    """No other thread or process inherits scikit-learn's configuration, which a model may need."""
+    from sklearn import config_context
+
+    with config_context(**config):
+        return run_shard(job, shard)
+
+
 def _run_locally(
     n_jobs: int | None, threads: bool, job: Any, shards: Sequence[Shard]
 ) -> Iterator[Arrays]:
     if len(shards) == 1 or effective_n_jobs(n_jobs) == 1:
         yield from (run_shard(job, shard) for shard in shards)
         return
+    from sklearn import get_config
+
     pool = Parallel(n_jobs, prefer="threads" if threads else "processes", return_as="generator")
+    config = get_config()
     # Held here too, or one thread would lift the limit under another.
     with one_thread():
-        yield from pool(delayed(run_shard)(job, shard) for shard in shards)
+        yield from pool(delayed(_run_under)(config, job, shard) for shard in shards)
 
 
 def local_engine(n_jobs: int | None = None, threads: bool = False) -> Engine:

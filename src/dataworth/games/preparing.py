@@ -43,6 +43,8 @@ def prepare(
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class: give an instance, {model.__name__}().")
     if isinstance(model, str):
+        if X.ndim > 2:
+            raise InputError(f"X has shape {X.shape}: flatten its rows for the model {model!r}.")
         model = make_model(model, task, None, X_valid, seed, X, providers)
     else:
         model = with_native_table(model, X, declare="cat_features" not in arguments)
