@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import dataworth
@@ -119,3 +120,12 @@ def test_several_labels_a_row_are_refused(labels):
 def test_bad_weights_are_refused(weights):
     with pytest.raises(InputError, match="sample_weight"):
         as_weights(weights, X[:2])
+
+
+def test_lightgbm_takes_a_column_without_a_name():
+    model, renamed = (
+        LGBMClassifier(n_estimators=2, min_child_samples=5),
+        X.rename(columns={"income": ""}),
+    )
+    found = values(renamed[:60], y[:60], renamed[60:], y[60:], model)
+    np.testing.assert_array_equal(found, values(X[:60], y[:60], X[60:], y[60:], model))

@@ -41,3 +41,18 @@ def test_bad_parameters_are_refused_by_the_fit_and_do_not_break_the_forecast(loc
     settings = local_job.settings({"model.params": params})
     with pytest.raises(InputError, match=next(iter(params))):
         _ = Run(settings, checked_dataset(make_plan(settings))).model
+
+
+def test_the_forecast_of_a_payout_advises_nothing_that_a_payout_refuses(local_job, caplog):
+    checked_dataset(make_plan(local_job.settings({"model.name": "forest", "payout.budget": 100})))
+    assert "will take roughly" in caplog.text
+    assert "pooled" not in caplog.text
+
+
+def test_gradient_refuses_weights_before_the_flow_starts(local_job):
+    for path in (local_job.data / "train").glob("*.csv"):
+        pd.read_csv(path).assign(w=2).to_csv(path, index=False)
+    changes = {"valuation.methods": ["gradient"]}
+    with pytest.raises(InputError, match=r"from data\.weight to data\.exclude"):
+        checked_dataset(make_plan(local_job.settings(changes | {"data.weight": "w"})))
+    checked_dataset(make_plan(local_job.settings(changes | {"data.exclude": ["w"]})))

@@ -106,7 +106,7 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
         names: dict[str, str] = {}
         for column, width in zip(self.columns_, self._widths(), strict=True):
             for name in [str(column)] if width == 1 else [f"{column}_{i}" for i in range(width)]:
-                name = name.translate(fit)
+                name = name.translate(fit) or "_"
                 # LightGBM does not tell a space from an underscore.
                 while name.replace(" ", "_") in names:
                     name += "_"

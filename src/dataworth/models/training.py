@@ -16,8 +16,8 @@ def check_trainable(model: Any, table: Table, task: str) -> None:
         raise InputError(f"{name} is for {own}, not {task}; change model.name or data.task.")
     if table.weights is not None and not takes_weights(model):
         raise InputError(
-            f"{name} takes no weights; unset data.weight, or set model.name to a model that "
-            "does, such as 'forest'."
+            f"{name} takes no weights; move the column from data.weight to data.exclude, or set "
+            "model.name to a model that does, such as 'forest'."
         )
 
 

@@ -17,7 +17,8 @@ def check_enumerable(n_players: int) -> None:
     if n_players > MAX_ENUMERATED:
         raise InputError(
             f"Method 'exact' scores every coalition and takes at most {MAX_ENUMERATED} players, "
-            f"not {n_players:,}: use 'tmc', or group the rows."
+            f"not {n_players:,}: use 'tmc', or give `groups` (in the pipeline, "
+            "valuation.players=providers)."
         )
 
 

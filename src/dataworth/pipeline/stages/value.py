@@ -11,6 +11,7 @@ from dataworth.models.adapters import without_frozen_steps
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.pipeline.stages.results import write_result
+from dataworth.pipeline.table import payer
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 from dataworth.tables.alignment import label_rows
@@ -33,6 +34,11 @@ def value(run: Run, folder: Path, method: str) -> Outcome:
 def check(run: Run, method: str) -> None:
     train, n_players = run.dataset.train, len(run.dataset.train)
     check_provider_count(train)
+    if method == "gradient" and train.weights is not None:
+        raise InputError(
+            "Method 'gradient' takes no weights; use method 'tmc', or move the column from "
+            "data.weight to data.exclude."
+        )
     if grouped := run.settings.valuation.players == "providers":
         if train.providers is None:
             raise InputError(
@@ -54,4 +60,7 @@ def forecast(run: Run, method: str) -> None:
         members = label_rows(train.providers, train.features.index, "groups").members()
     sampling = Sampling(valuation.seed, valuation.truncation)
     limits = valuation.model_dump(include={"precision", "max_fits", "max_seconds"})
+    if method == payer(run.settings):
+        # What the condition is does not change the forecast.
+        limits |= {"until": lambda estimate: False, "waits": False}
     warn_early(estimator, metric, Plan(method, sampling, Stopping(**limits), members))

@@ -20,7 +20,8 @@ def read_weights(
     for file in files:
         if name not in file.columns:
             raise InputError(
-                f"{file.path} lacks the weights, {name!r}; add them, or unset data.weight."
+                f"{file.path} lacks the weights, {name!r}; add them, or move the column from "
+                "data.weight to data.exclude."
             )
     stack = Stack(files)
     typer = ColumnTyper(stack, settings, [], fix_for_a_word="correct it, since it is a weight")
@@ -44,5 +45,5 @@ def check_weights(train: Table) -> None:
     if train.labels[train.weights > 0].nunique() < 2:
         raise InputError(
             "The training rows with a weight above 0 do not have two different labels; "
-            "correct the weights, or unset data.weight."
+            "correct the weights, or move the column from data.weight to data.exclude."
         )
