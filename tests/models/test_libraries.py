@@ -212,6 +212,11 @@ def test_a_function_may_make_the_model_which_sees_the_table_as_it_is():
     assert model[-1].C == 3 and len(model) == 2
 
 
+def test_a_named_regressor_takes_a_few_whole_numbers_as_amounts():
+    *data, providers = numbers(3)
+    assert dataworth.value("sklearn.linear_model.Ridge", *data, groups=providers).metric == "r2"
+
+
 class NeedsEveryClass(GaussianNB):
     def fit(self, X, y):
         if len(set(y)) < 3:

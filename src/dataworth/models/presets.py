@@ -55,7 +55,11 @@ def is_torch_module(model: Any) -> bool:
 
 
 def only_task(name: str) -> str | None:
-    """The task that a preset is for, if it serves only one."""
+    """The task that a model's name is for, if it serves only one."""
+    if _is_path(name):
+        from dataworth.models.adapters import task_of
+
+        return task_of(make_estimator(name, "classification"))
     classifier, regressor, _ = PRESETS.get(name, (None, None, {}))
     if bool(classifier) == bool(regressor):
         return None
@@ -98,8 +102,12 @@ def _maker(name: str, task: str) -> tuple[Callable[..., Any], dict[str, Any]]:
     return maker, defaults
 
 
+def _is_path(name: str) -> bool:
+    return "." in name or ":" in name
+
+
 def _find(name: str, task: str) -> tuple[str, dict[str, Any]]:
-    if "." in name or ":" in name:
+    if _is_path(name):
         return name, {}
     if name not in PRESETS:
         nearest = get_close_matches(name, PRESETS, n=1)

@@ -85,7 +85,8 @@ class Trees(BaseEstimator):
         self.estimators_ = estimators_
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return sum(tree.tree_.predict(X) for tree in self.estimators_) / len(self.estimators_)
+        total: Any = sum(tree.tree_.predict(X) for tree in self.estimators_)
+        return total / len(self.estimators_)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         classes, means = getattr(self.estimators_[0], "classes_", None), self.predict_proba(X)
