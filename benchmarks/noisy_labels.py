@@ -11,8 +11,19 @@ import pandas as pd
 from scipy.io import arff
 from sklearn import datasets
 
-TUNING = ["adult", "bank", "breast_cancer", "digits", "heart", "california", "nlsy97"]
-HELD_OUT = ["2dplanes", "pol", "elec", "mnist", "sms", "wine"]
+TUNING = [
+    "adult",
+    "bank",
+    "breast_cancer",
+    "california",
+    "digits",
+    "elec",
+    "heart",
+    "nlsy97",
+    "pol",
+    "wine",
+]
+HELD_OUT = ["2dplanes", "mnist", "sms"]
 
 
 def load(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:

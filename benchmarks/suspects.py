@@ -21,6 +21,7 @@ from dataworth.cleaning.suspects import find_suspects
 from dataworth.tables.encoder import TableEncoder
 
 NOISES = ["any", "rarest", "commonest", "none"]
+SHOWN = ["adult", "pol", "elec", "wine", *HELD_OUT]
 
 
 def measure(name: str, data: Path, draws: int, noisy_valid: bool) -> pd.DataFrame:
@@ -55,9 +56,7 @@ def judge(noise, wrong, method, suspicion, flagged, seconds) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument(
-        "--datasets", nargs="+", choices=TUNING + HELD_OUT, default=["adult", *HELD_OUT]
-    )
+    parser.add_argument("--datasets", nargs="+", choices=TUNING + HELD_OUT, default=SHOWN)
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--noisy-valid", action="store_true", help="flip validation labels too")
     options = parser.parse_args()

@@ -11,10 +11,17 @@ from matplotlib.figure import Figure
 
 from papers.points import interval
 
-COLOURS = ("#1f5f99", "#b8500f", "#5b6673", "#2b7a57", "#74489d")
-MARKERS = "os^Dv"
+COLOURS = ("#1f5f99", "#b8500f", "#5b6673", "#2b7a57", "#74489d", "#a8326e")
+MARKERS = "os^DvP"
 # These keep their looks from one figure to the next.
-ORDERS = ["TMC", "Gradient", "Random", "Leave-one-out"]
+ORDERS = [
+    "TMC",
+    "Gradient",
+    "Random",
+    "Leave-one-out",
+    "Chosen, with labels",
+    "Chosen, without labels",
+]
 
 
 def lines(table: pd.DataFrame, xlabel: str, ylabel: str, *, share_y: bool = True) -> Figure:
@@ -87,5 +94,5 @@ def _with_legend(figure: Figure) -> Figure:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=6, frameon=False)
     return figure

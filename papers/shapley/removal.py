@@ -24,6 +24,8 @@ REMOVE_BEST, REMOVE_WORST = "Removing the best", "Removing the worst"
 ADD_BEST, ADD_WORST = "Acquiring the predicted best", "Acquiring the predicted worst"
 # What each case should do to accuracy.
 EFFECTS = {REMOVE_BEST: "hurts", REMOVE_WORST: "helps", ADD_BEST: "helps", ADD_WORST: "hurts"}
+# Ours, and not the paper's: `choose_candidates`, which does not use values.
+CHOSEN = {"Chosen, with labels": True, "Chosen, without labels": False}
 BOUNDS = {"hurts": {"below": 0.0}, "helps": {"above": 0.0}}
 
 
@@ -53,6 +55,12 @@ def measure(
     for case, step in ((ADD_BEST, 1), (ADD_WORST, -1)):
         for name, order in orders.items():
             found.append(_acquire(case, name, train, pool.take(order[::step]), test))
+    data = train.X, train.y, valid.X, valid.y, pool.X
+    for name, labelled in CHOSEN.items():
+        chosen = dataworth.choose_candidates(
+            logistic(), *data, pool.y if labelled else None, rows, metric="accuracy", seed=seed
+        )
+        found.append(_acquire(ADD_BEST, name, train, pool.take(chosen.to_numpy()), test))
     return pd.concat(found)
 
 
@@ -74,6 +82,15 @@ def claims(data: str) -> list[Claim]:
         for case, effect in EFFECTS.items()
         for name in (TMC, GRADIENT)
         for rival, phrase in RIVALS.items()
+    ] + [
+        Claim(
+            f"choose_candidates, {name.partition(', ')[2]}, helps more than acquiring {phrase}",
+            "difference in test accuracy, averaged along the curve",
+            lead(ADD_BEST, name, rival),
+            above=0.0,
+        )
+        for name in CHOSEN
+        for rival, phrase in ((TMC, "by predicted TMC value"), (RANDOM, "at random"))
     ]
 
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from dataworth import InputError, choose_candidates
+from dataworth.cleaning import choosing
 from dataworth.cleaning.choosing import make_choice
 from dataworth.cleaning.refits import METRIC, TEST, Fitting
 from dataworth.compute.engine import local_engine
@@ -48,11 +49,14 @@ def test_the_reported_scores_are_those_of_plain_refits_and_test_rows_have_no_say
         assert scores[TEST, METRIC, 0] == pytest.approx(auc_with(rows, train, pool, test))
 
 
-def test_candidates_with_wrong_labels_are_passed_over(blobs):
-    X_test, y_test = blobs.test
-    data = X_test[:300], y_test[:300], *blobs.valid
-    chosen = choose_candidates(LogisticRegression(), *data, blobs.X, blobs.y, n=60)
-    assert blobs.wrong[chosen].mean() < 0.22
+def test_wrong_labels_are_not_taken_for_rows_that_the_model_gets_wrong(blobs, monkeypatch):
+    by_error = choosing.WITH_LABELS[-1:]
+    monkeypatch.setattr(choosing, "WITH_LABELS", by_error)
+    data = *blobs.valid, *blobs.test, blobs.X, blobs.y
+    wary = choose_candidates(LogisticRegression(), *data, n=40)
+    monkeypatch.setattr(choosing, "_trust", lambda X, offer, *_: offer.trust)
+    trusting = choose_candidates(LogisticRegression(), *data, n=40)
+    assert blobs.wrong[wary].mean() < 0.7 * blobs.wrong[trusting].mean()
 
 
 def test_a_regression_asks_for_rows_that_it_knows_least_about():

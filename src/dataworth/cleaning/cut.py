@@ -29,7 +29,9 @@ from dataworth.tables.alignment import row_index
 
 BY_SUSPICION, BY_VALUE = "the most suspicious", "the lowest in value"
 # Cuts are tried at these multiples of the expected wrong labels, and of the negative values.
-MULTIPLES = {BY_SUSPICION: (0.5, 0.75, 1.0, 1.25, 1.5), BY_VALUE: (0.25, 0.5, 0.75, 1.0)}
+MULTIPLES = {BY_SUSPICION: (0.5, 0.75, 1.0, 1.25, 1.5), BY_VALUE: (0.1, 0.25, 0.5, 1.0)}
+# Pooled values are drawn towards their mean, so a harmful row may still be above zero.
+FEWEST_HARMFUL = 0.05
 
 
 @dataclass(frozen=True)
@@ -216,7 +218,7 @@ def _proposals(
         rankings[BY_SUSPICION] = chances, chances.sum()
     if values is not None:
         harm = -numbers_of(values, X, "values")
-        rankings[BY_VALUE] = harm, (harm > 0).sum()
+        rankings[BY_VALUE] = harm, max((harm > 0).sum(), FEWEST_HARMFUL * len(harm))
     cuts = []
     for name, (badness, n_bad) in rankings.items():
         order = best_first(badness, np.random.default_rng(seed))

@@ -13,7 +13,7 @@ from dataworth.cleaning.judges import Hearing
 VALIDATION = 0  # the source of the validation rows; training rows have 1 and up
 TINY = 1e-300
 # The prior standard deviation of each group of parameters, unless a theory has its own.
-SPREADS = {"weight": 10.0, "bias": 10.0, "shift": 3.0, "source": 1.0, "swap": 1.5}
+SPREADS = {"weight": 10.0, "bias": 10.0, "shift": 3.0, "source": 1.6, "swap": 1.5}
 
 
 @dataclass(frozen=True)

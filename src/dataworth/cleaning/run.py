@@ -60,6 +60,12 @@ class Materials:
         return next((valued.values for valued in self.valuations.values()), None)
 
     @property
+    def caveat(self) -> dict[str, float]:
+        """The column that must stand beside figures made of `values`, if those are biased."""
+        leading = list(self.valuations.items())[:1]
+        return {f"{name}_error": valued.precision for name, valued in leading if is_biased(name)}
+
+    @property
     def fitting(self) -> Fitting:
         valuation, dataset = self.settings.valuation, self.dataset
         return Fitting(valuation.metric, dataset.task, valuation.seed, dataset.train.weights)
@@ -111,7 +117,7 @@ def run_cleaning(given: Materials) -> Cleaning:
         curves, notes = _curves(given, suspects)
         tables |= {} if curves is None else {"curves": curves}
         columns = dataset.train.features.assign(**{dataset.target: dataset.train.labels})
-        tables["segments"] = value_segments(columns, given.values)
+        tables["segments"] = value_segments(columns, given.values).assign(**given.caveat)
         if len(tables["segments"]):
             parts["segments"] = records.SegmentsRecord.of(tables["segments"], given.values.mean())
     if path := given.settings.cleaning.candidates:
@@ -220,7 +226,7 @@ def _candidates(given: Materials, pool: Table) -> tuple[records.CandidatesRecord
             X, given.values, pool.features, y=y, y_candidates=labels, seed=seed
         )
         ranked["predicted_value"], r2 = by_value.predicted_value, by_value.r2
-    ranked = ranked.iloc[choice.order].assign(chosen=np.arange(len(pool)) < choice.n)
+    ranked = ranked.iloc[choice.order].assign(chosen=np.arange(len(pool)) < choice.n, **given.caveat)
     best = ranked.head(min(records.SHOWN, choice.n)).rename(columns={"predicted_value": "value"})
     record = records.CandidatesRecord(
         rows=len(pool),
