@@ -58,5 +58,7 @@ bench: install browser .venv-peers/installed
 ifdef DATA
 	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.suspects --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.cleaning --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.candidates --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.trees --data "$(DATA)"
 endif
