@@ -226,7 +226,9 @@ def _candidates(given: Materials, pool: Table) -> tuple[records.CandidatesRecord
             X, given.values, pool.features, y=y, y_candidates=labels, seed=seed
         )
         ranked["predicted_value"], r2 = by_value.predicted_value, by_value.r2
-    ranked = ranked.iloc[choice.order].assign(chosen=np.arange(len(pool)) < choice.n, **given.caveat)
+    ranked = ranked.iloc[choice.order].assign(
+        chosen=np.arange(len(pool)) < choice.n, **given.caveat
+    )
     best = ranked.head(min(records.SHOWN, choice.n)).rename(columns={"predicted_value": "value"})
     record = records.CandidatesRecord(
         rows=len(pool),
