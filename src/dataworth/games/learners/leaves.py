@@ -13,22 +13,23 @@ from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 from sklearn.pipeline import Pipeline
 
-from dataworth.compute.simd.compiling import inline, kernel
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.metrics.predictions import Widened
 from dataworth.games.metrics.traced import TracedMetric
 from dataworth.models.adapters import final_step
 from dataworth.models.known import Unsupported
 from dataworth.models.libraries.adapter import BoostedModel
-from dataworth.models.libraries.sklearn_trees import Trees as MeanOfTrees
+from dataworth.models.libraries.sklearn_trees import Trees
 from dataworth.models.recoding import RecodedClassifier
 from dataworth.models.trees.convert import converter_of, to_ensemble
+from dataworth.models.trees.descent import leaves_by_block, sum_by_leaf, sum_by_row
 from dataworth.models.trees.ensemble import Ensemble
 from dataworth.models.trees.from_sklearn import mean_of_trees
-from dataworth.models.trees.nodes import Trees, goes_left
+from dataworth.tables.alignment import as_table, stack_rows, take_rows
 
 # The table is copied for each fit, so a larger one is left to the model's own predictions.
 MAX_CELLS = 25_000_000
+MAX_VALIDATION_ROWS = 20_000
 # A ranking's scores are smoothed over this many bins, out of that many.
 SMOOTHING, BINS = 4, 64
 
@@ -46,31 +47,50 @@ class LeafReader:
 
     table: Any
     labels: np.ndarray
+    n_training: int
     metric: Metric
 
+    @classmethod
+    def of(cls, table: Any, labels: np.ndarray, metric: Metric) -> "LeafReader":
+        problem = metric.problem
+        n_valid = getattr(metric, "n_traced", len(problem.y_valid))
+        some = np.linspace(0, n_valid - 1, min(n_valid, MAX_VALIDATION_ROWS)).astype(int)
+        stacked = stack_rows(table, take_rows(problem.X_valid, some))
+        return cls(stacked, np.r_[labels, problem.y_valid[some]], len(labels), metric)
+
     def read(self, fitted: Any, subset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For all rows, predictions as `RefitLearner.predictions` gives them; and the training
-        rows' pulls on the worth, in no particular unit.
+        """The training rows' predictions, as `RefitLearner.predictions` gives them, and their
+        pulls on the worth, in no particular unit.
         """
-        ensemble, n_rows = self._ensemble(fitted), len(self.labels)
-        n_training = n_rows - len(self.metric.problem.y_valid)
-        columns = np.ascontiguousarray(ensemble.cells.T)
-        slopes, members = np.zeros((n_rows, len(ensemble.base))), np.zeros(n_rows)
-        members[subset] = 1
-        # First the validation rows alone, whose predictions give the slopes.
-        sums = _descend(ensemble.trees, columns, n_training, members, slopes)[0][n_training:]
+        ensemble = self._ensemble(fitted)
+        trees, n_outputs = ensemble.trees, len(ensemble.base)
+        of_nodes = np.hstack([trees.outputs, self._stakes(fitted, ensemble, subset)])
+        blocks = leaves_by_block(trees, ensemble.cells[: self.n_training])
+        sums, stakes = np.hsplit(sum_by_row(trees, blocks, of_nodes), [n_outputs])
         predictions = ensemble.scores(ensemble.base + sums)
-        misses = self._misses(fitted, predictions, self.labels[n_training:])[:, -sums.shape[1] :]
-        slopes[n_training:] = _slopes(self.metric, sums, misses, predictions)
-        sums, stakes = _descend(ensemble.trees, columns, 0, members, slopes)
-        predictions = ensemble.scores(ensemble.base + sums)
-        misses = self._misses(fitted, predictions, self.labels)[:, -sums.shape[1] :]
-        pulls = (misses * stakes).sum(axis=1)[:n_training] / ensemble.n_trees
+        misses = self._misses(fitted, predictions, self.labels[: self.n_training])
+        pulls = (misses[:, -stakes.shape[1] :] * stakes).sum(axis=1) / ensemble.n_trees
         if not isinstance(fitted, Widened):
             return predictions[:, None], pulls
-        wide = np.zeros((n_rows, len(fitted.classes_)))
+        wide = np.zeros((self.n_training, len(fitted.classes_)))
         wide[:, fitted.known] = predictions
         return wide, pulls
+
+    def _stakes(self, fitted: Any, ensemble: Ensemble, subset: np.ndarray) -> np.ndarray:
+        """By leaf and output: its validation rows' slopes, over its fitted rows plus one."""
+        trees = ensemble.trees
+        blocks = list(leaves_by_block(trees, ensemble.cells[self.n_training :]))
+        sums = sum_by_row(trees, blocks, trees.outputs)
+        predictions = ensemble.scores(ensemble.base + sums)
+        misses = self._misses(fitted, predictions, self.labels[self.n_training :])
+        # Of two classes, one says it all.
+        last = slice(-1 if misses.shape[1] == 2 else 0, None)
+        slopes = _slopes(self.metric, sums[:, last], misses[:, last], predictions)
+        members = leaves_by_block(trees, ensemble.cells[subset])
+        counts = sum_by_leaf(trees, members, np.ones((len(subset), 1)))
+        serves = np.logical_or.reduceat(trees.outputs[:, last] != 0, trees.starts[:-1])
+        serves = serves.repeat(np.diff(trees.starts), axis=0)
+        return sum_by_leaf(trees, blocks, slopes) * serves / (counts + 1)
 
     def _misses(self, fitted: Any, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if isinstance(fitted, Widened):
@@ -78,33 +98,40 @@ class LeafReader:
         return (labels - predictions)[:, None] / (self.labels.std() or 1)
 
     def _ensemble(self, fitted: Any) -> Ensemble:
-        model, table = fitted.fitted if isinstance(fitted, Widened) else fitted, self.table
+        is_classifier = isinstance(fitted, Widened)
+        model, table = fitted.fitted if is_classifier else fitted, self.table
         while isinstance(model, Pipeline):
-            model, table = model[-1], model[:-1].transform(table) if len(model) > 1 else table
-        if isinstance(model, MeanOfTrees):
+            model, table = model[-1], _transformed(model, table)
+        if np.prod(table.shape) > MAX_CELLS:
+            raise Unsupported("its table is too large to copy for each fit", "drop some columns")
+        table = table.toarray() if sparse.issparse(table) else table
+        if isinstance(model, Trees):
             return mean_of_trees(model.estimators_, table)
-        if isinstance(model, BoostedModel):
-            model = model.booster_
-        elif isinstance(model, RecodedClassifier):
-            model = model.estimator_
-        if np.prod(table.shape) <= MAX_CELLS:
-            table = table.toarray() if sparse.issparse(table) else table
-            if ensemble := to_ensemble(model, table):
-                return ensemble
-        raise Unsupported("its table is too large to copy for each fit", "give it fewer columns")
+        if isinstance(model, BoostedModel | RecodedClassifier):
+            model = model.booster_ if isinstance(model, BoostedModel) else model.estimator_
+        ensemble = to_ensemble(model, table)
+        if ensemble is None or (ensemble.scores(ensemble.base[None]).ndim > 1) != is_classifier:
+            raise Unsupported("its trees do not predict what it does", "use another objective")
+        return ensemble
+
+
+def _transformed(pipeline: Pipeline, table: Any) -> Any:
+    try:
+        return as_table(pipeline[:-1].transform(table)) if len(pipeline) > 1 else table
+    except Exception as error:
+        raise Unsupported("it refuses some training rows", "have it accept new levels") from error
 
 
 def _slopes(
     metric: Metric, sums: np.ndarray, misses: np.ndarray, predictions: np.ndarray
 ) -> np.ndarray:
     """Roughly, how the metric changes with each validation row's sums."""
-    counted = np.arange(len(sums))[:, None] < getattr(metric, "n_traced", len(sums))
     if not metric.problem.n_classes:
-        return (np.sign(misses) if "absolute" in metric.name else misses) * counted
+        return np.sign(misses) if "absolute" in metric.name else misses
     is_member = misses + predictions[:, -sums.shape[1] :] > 0.5
     if isinstance(metric, TracedMetric):
         doubts = (np.abs(misses) * (1 - np.abs(misses))).max(axis=1, keepdims=True)
-        return (is_member - 1 / predictions.shape[1]) * np.sqrt(doubts + 0.01) * counted
+        return (is_member - 1 / predictions.shape[1]) * np.sqrt(doubts + 0.01)
     if "roc_auc" in metric.name or "average_precision" in metric.name:
         return np.column_stack(list(map(_ranking_slopes, sums.T, is_member.T)))
     if metric.formula and metric.formula.response == "prediction":
@@ -121,60 +148,3 @@ def _ranking_slopes(scores: np.ndarray, is_member: np.ndarray) -> np.ndarray:
         for side in (is_member, ~is_member)
     )
     return np.where(is_member, others[bins], -members[bins]) / len(scores)
-
-
-@inline
-def _split(
-    node: Any, sides: np.ndarray, cells: np.ndarray, rows: np.ndarray, spare: np.ndarray
-) -> int:
-    """Put the rows that go left first, without a branch that depends on the row."""
-    n_left = n_right = np.uint64(0)
-    for row in rows:
-        left = np.uint64(goes_left(node, sides, cells[row]))
-        rows[n_left] = spare[n_right] = row
-        n_left += left
-        n_right += np.uint64(1) - left
-    for at in range(n_right):
-        rows[n_left + np.uint64(at)] = spare[at]
-    return np.int64(n_left)  # type: ignore[return-value]
-
-
-@kernel
-def _descend(
-    trees: Trees, columns: np.ndarray, first: int, members: np.ndarray, slopes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Send the rows from `first` on down each tree together.
-
-    Returns each row's sum of leaves, and of stakes: a leaf's slopes over its fitted rows plus one.
-    """
-    n_rows, n_outputs = slopes.shape
-    sums, stakes = np.zeros((n_rows, n_outputs)), np.zeros((n_rows, n_outputs))
-    rows, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
-    spans = np.zeros((len(trees.nodes), 2), np.int64)
-    serves = np.empty(n_outputs, np.bool_)
-    for tree in range(len(trees.starts) - 1):
-        root, end = trees.starts[tree], trees.starts[tree + 1]
-        for output in range(n_outputs):
-            serves[output] = trees.outputs[root:end, output].any()
-        for row in range(first, n_rows):
-            rows[row] = row
-        spans[root, 0], spans[root, 1] = first, n_rows
-        for at in range(root, end):
-            node, start, stop = trees.nodes[at], spans[at, 0], spans[at, 1]
-            here = rows[start:stop]
-            if node.left >= 0:
-                middle = start + _split(node, trees.sides, columns[node.column], here, spare)
-                spans[node.left, 0], spans[node.left, 1] = start, middle
-                spans[node.right, 0], spans[node.right, 1] = middle, stop
-                continue
-            for output in range(n_outputs):
-                if not serves[output]:
-                    continue
-                slope, count = 0.0, 1.0
-                for row in here:
-                    slope, count = slope + slopes[row, output], count + members[row]
-                leaf, stake = trees.outputs[at, output], slope / count
-                for row in here:
-                    sums[row, output] += leaf
-                    stakes[row, output] += stake
-    return sums, stakes

@@ -23,7 +23,7 @@ from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import SparseRows
 from dataworth.models.known import Unsupported
-from dataworth.tables.alignment import stack_rows, take_rows
+from dataworth.tables.alignment import take_rows
 
 # A matrix with more of its cells filled than this is multiplied faster as a dense one.
 DENSE_SHARE = 0.05
@@ -109,35 +109,36 @@ class RefitPredictor(Predictor):
         watched, worths = _WatchedLearner(**vars(self.learner)), []
         outputs = np.full((len(subsets), len(self.rows)), np.nan, np.float32)
         pulls = np.zeros((len(subsets), len(self.rows) * self.has_pulls), np.float32)
-        reader = self._leaf_reader() if self.has_pulls else None
+        reader = LeafReader.of(self.table, self.labels, watched.metric) if self.has_pulls else None
         for at, subset in enumerate(subsets):
             worths.append(self._worths(watched, subset[None])[0])
-            # A model may refuse a training row, such as one with a level that it never met. Its
-            # worth stands, and what is lost of the predictions shows in the measured error.
             if watched.seen:
-                with suppress(Exception), self.learner.lean():
+                with self.learner.lean():
                     predictions, pulls[at] = self._read(watched.seen.pop(), subset, reader)
-                    outputs[at] = self._outputs(predictions)
+                outputs[at] = self._outputs(predictions)
             if is_late():
                 break
         done = slice(len(worths))
         return Fits(np.array(worths), self._fill_gaps(outputs[done], subsets), pulls[done])
 
-    def _leaf_reader(self) -> LeafReader:
-        problem = self.learner.metric.problem
-        labels = np.concatenate([self.labels, problem.y_valid])
-        return LeafReader(stack_rows(self.table, problem.X_valid), labels, self.metric)
-
     def _read(self, model: Any, subset: np.ndarray, reader: LeafReader | None) -> tuple[Any, Any]:
         """Predictions and pulls from the trees, if those match the model; else its predictions."""
         if reader:
             some = np.linspace(0, len(self.rows) - 1, ROWS_CHECKED).astype(int)
-            expected = self.learner.predictions(model, take_rows(self.table, some))
+            expected = self._predictions(model, take_rows(self.table, some))
             with suppress(Unsupported):
                 predictions, pulls = reader.read(model, subset)
                 if np.allclose(predictions[some], expected, rtol=1e-3, atol=1e-4):
-                    return predictions[: len(self.rows)], pulls
-        return self.learner.predictions(model, self.table), 0
+                    return predictions, np.nan_to_num(pulls)
+        return self._predictions(model, self.table), 0
+
+    def _predictions(self, model: Any, table: Any) -> np.ndarray:
+        try:
+            return self.learner.predictions(model, table)
+        except Exception:
+            # A model may refuse a training row, such as one with a level that it never met. Its
+            # worth stands, and what is lost of the predictions shows in the measured error.
+            return np.full((table.shape[0], self.metric.problem.n_classes or 1), np.nan)
 
     def _outputs(self, predictions: np.ndarray) -> np.ndarray:
         if not self.metric.problem.n_classes:

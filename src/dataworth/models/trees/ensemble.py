@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dataworth.models.known import Unsupported
 from dataworth.models.links import AMOUNT, Link, of_class
@@ -129,9 +130,8 @@ def _number_levels(
     sides, size = [np.zeros(0, bool)], 0
     for at, codes in left_codes.items():
         if (column := int(nodes["column"][at])) not in present:
-            known = ~np.isnan(cells[:, column])
-            whole = np.trunc(cells[known, column])
-            present[column], cells[known, column] = np.unique(whole, return_inverse=True)
+            numbers, present[column] = pd.factorize(np.trunc(cells[:, column]), sort=True)
+            cells[:, column] = np.where(numbers < 0, np.nan, numbers)
         levels = present[column]
         places = np.searchsorted(levels, codes)
         found = np.append(levels, np.nan)[places] == codes

@@ -15,12 +15,14 @@ SIZES_PRICED = 100
 
 @dataclass(frozen=True)
 class Costs:
-    """Estimated seconds at each of `sizes`: of a worth, a call to predict, and a row in it."""
+    """Estimated seconds at each of `sizes`: of a worth, and then as in `Price`."""
 
     sizes: np.ndarray
     worths: np.ndarray
     calls: np.ndarray
     rows: np.ndarray
+    reading_calls: np.ndarray
+    reading_rows: np.ndarray
 
     def of_worth(self, size: int) -> float:
         """To fit this many rows and score the validation rows."""
@@ -36,7 +38,7 @@ class Costs:
 
     def of_reading_leaves(self, size: int, n_rows: int) -> float:
         """To convert a model of trees, and send this many rows down them."""
-        return self.of_predicting(size, n_rows)
+        return float(np.interp(size, self.sizes, self.reading_calls + n_rows * self.reading_rows))
 
 
 def model_costs(estimator: Any, metric: Metric) -> Costs:
@@ -44,7 +46,14 @@ def model_costs(estimator: Any, metric: Metric) -> Costs:
     sizes = np.unique(np.geomspace(1, problem.n_rows, SIZES_PRICED).round())
     shape, n_valid = shape_of(problem.X, problem.n_classes), len(problem.y_valid)
     price = price_of(estimator, sizes, shape)
-    calls, rows = np.broadcast_arrays(price.call, price.row, sizes)[:2]
     scoring = 2e-4 + metric.extra_seconds + n_valid * shape.outputs * 3e-8
-    columns = (price.fit + calls + n_valid * rows + scoring, calls, rows)
-    return Costs(np.r_[0, sizes], *(np.r_[column[0], column] for column in columns))
+    copying = 1e-7 * shape.outputs + 6e-9 * shape.columns + 2e-8 * shape.text_columns
+    columns = np.broadcast_arrays(
+        price.fit + price.call + n_valid * price.row + scoring,
+        price.call,
+        price.row,
+        price.reading_call + price.call + 1e-3,
+        price.reading_row + copying,
+        sizes,
+    )
+    return Costs(np.r_[0, sizes], *(np.r_[column[0], column] for column in columns[:-1]))

@@ -1,7 +1,7 @@
 """The price of each kind of estimator. The constants were fitted to timings on one core."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,22 @@ from dataworth.games.learners.costs.shape import Shape
 
 @dataclass(frozen=True)
 class Price:
-    """Seconds to fit, for a call that predicts, and for each row in it; each by rows fitted."""
+    """Seconds to fit, for a call that predicts, and for each row in it; each by rows fitted.
+
+    The last two are for reading a model's trees, in place of calling it.
+    """
 
     fit: Any = 0.0
     call: Any = 0.0
     row: Any = 0.0
+    reading_call: Any = 0.0
+    reading_row: Any = 0.0
 
     def __add__(self, other: "Price") -> "Price":
-        return Price(self.fit + other.fit, self.call + other.call, self.row + other.row)
+        return Price(*map(np.add, astuple(self), astuple(other)))
 
     def __mul__(self, times: float) -> "Price":
-        return Price(self.fit * times, self.call * times, self.row * times)
+        return Price(*(part * times for part in astuple(self)))
 
 
 Rule = Callable[[Any, np.ndarray, Shape], Price]
@@ -43,6 +48,10 @@ def _setting(model: Any, default: float, *names: str) -> float:
     return next((float(one) for one in given if isinstance(one, int | float) and one > 0), default)
 
 
+def _reading(depth: Any, converting: Any) -> Price:
+    return Price(reading_call=converting, reading_row=1e-9 + 1e-9 * depth)
+
+
 def _leafwise(model: Any, sizes: np.ndarray) -> tuple[np.ndarray, float]:
     """The leaves of a tree that grows leaf by leaf, and what a row's walk through it costs."""
     smallest = _setting(model, 20, "min_data_in_leaf", "min_child_samples", "min_samples_leaf")
@@ -55,6 +64,7 @@ def _lightgbm(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     leaves, walk = _leafwise(model, sizes)
     splits = (leaves - 1) * (4e-6 + 1e-8 * shape.bins(sizes))
     tree = Price(5e-6 + splits + sizes * (1.5e-8 + 2.5e-9 * shape.cells), 0, walk)
+    tree += _reading(1.2 * np.log2(leaves), (1e-4 + 4e-6 * leaves) * np.minimum(leaves - 0.99, 1))
     n_trees = _setting(model, 100, "num_iterations", "n_estimators") * shape.outputs
     return tree * n_trees + Price(8e-4 + 1e-8 * sizes * shape.stored, 2e-4, 2e-9 * shape.stored)
 
@@ -63,13 +73,17 @@ def _histogram_boosting(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     leaves, walk = _leafwise(model, sizes)
     splits = leaves * (1.2e-5 + 5e-7 * shape.columns + 8e-9 * shape.bins(sizes))
     tree = Price(5e-5 + splits + 5e-9 * sizes * shape.columns, 7e-6, walk)
+    tree += _reading(1.2 * np.log2(leaves), 3e-5)
     return tree * (_setting(model, 100, "max_iter") * shape.outputs) + Price(1e-3)
 
 
 def _xgboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     depth = np.clip(np.log2(sizes) - 3, 1, _setting(model, 6, "max_depth"))
     splits = np.minimum(0.6 * 2**depth, 1 + sizes / 25) * (1.5e-6 + 3.5e-9 * shape.bins(sizes))
-    tree = Price(3.5e-5 + splits + sizes * (3.5e-8 + 1.1e-9 * shape.stored), 0, 1.2e-9 * depth)
+    # Splits on categories are slower to find, to follow and to read.
+    slowing = 1 + 4 * shape.text_columns / shape.columns
+    fit = 3.5e-5 + splits * slowing + sizes * (3.5e-8 + 1.1e-9 * shape.stored)
+    tree = Price(fit, 0, 1.2e-9 * depth * slowing) + _reading(depth, 1.5e-5 * depth * slowing)
     n_trees = _setting(model, 100, "n_estimators") * _setting(model, 1, "num_parallel_tree")
     return tree * (n_trees * shape.outputs) + Price(1.5e-3, 4e-4, 1e-9 * shape.stored)
 
@@ -81,7 +95,7 @@ def _catboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     tree = (splits + sizes * (9e-8 + 1.5e-9 * shape.stored) + categories) * shape.outputs
     n_trees = _setting(model, 1000, "iterations", "n_estimators", "num_boost_round", "num_trees")
     reading = Price(2e-3 + 1e-4 * shape.stored, 5e-4, 3e-7 + 8e-9 * shape.stored)
-    return Price(1e-4 + tree, 0, 2e-9) * n_trees + reading
+    return (Price(1e-4 + tree, 0, 2e-9) + _reading(6, 1e-3)) * n_trees + reading
 
 
 def _tree(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
@@ -90,7 +104,9 @@ def _tree(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     if isinstance(tried, str):
         tried = int(np.sqrt(shape.columns) if tried == "sqrt" else np.log2(shape.columns + 1))
     share = tried / shape.columns if isinstance(tried, int) else tried
-    return Price(2e-4 + 3.5e-8 * sizes * depth * share * shape.sorted_columns, 5e-5, 3.5e-9 * depth)
+    fit = 2e-4 + 3.5e-8 * sizes * depth * share * shape.sorted_columns
+    n_nodes = np.minimum(sizes / 2, 2 ** (depth + 1))
+    return Price(fit, 1e-5, 3.5e-9 * depth) + _reading(depth, 2e-5 + 2e-7 * n_nodes)
 
 
 def _forest(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
@@ -102,7 +118,7 @@ def _forest(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
 def _gradient_boosting(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     tree = _tree(model, sizes, shape)
     n_trees = _setting(model, 100, "n_estimators") * shape.outputs
-    return Price(tree.fit + 1e-4, 5e-6, tree.row) * n_trees
+    return (tree + Price(1e-4)) * n_trees
 
 
 def _neighbours(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
@@ -139,7 +155,7 @@ def _pipeline(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     n_steps = sum(map(_count_steps, steps))
     call = n_steps * (3e-4 + 5e-4 * shape.is_frame) + 2e-4 * shape.text_columns * bool(steps)
     row = 1e-8 * shape.encoded().stored + 1.2e-7 * shape.text_columns + 4e-7 * shape.words
-    transforming = Price(2 * call + 2 * row * sizes, call, row)
+    transforming = Price(2 * call + 2 * row * sizes, call, row, call, row)
     return transforming + price_of(last, sizes, shape.encoded())
 
 
@@ -162,7 +178,7 @@ def _made_of_others(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     n_fits = _setting(model, 5, "cv") if hasattr(model, "cv") else 1
     if hasattr(model, "param_grid"):
         n_fits *= len(ParameterGrid(model.param_grid))
-    return Price(price.fit * n_fits * _setting(model, 1, "n_iter"), price.call, price.row)
+    return replace(price, fit=price.fit * n_fits * _setting(model, 1, "n_iter"))
 
 
 # By the start of a class's name, so that no library has to be imported.

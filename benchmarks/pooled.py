@@ -1,0 +1,181 @@
+"""Pooled values, `auto` and `trace`: `python -m benchmarks.pooled PART... [--bank FILE]`.
+
+trees    error, claimed error and cover for LightGBM and XGBoost on 1,000 rows (10 min)
+peers    correlation with the true values, beside BoostIn, Data-OOB and Banzhaf (6 min more)
+large    the same as `trees` for logistic regression on 30,000 rows (3 min)
+million  `auto` on 1,000,000 rows of 20 columns (10 min)
+flow     a default `dataworth run` with each of three models, on Adult and on --bank (8 min each)
+trace    what removing a trace's top 1% does, beside BoostIn's (5 min)
+costs    the cost model against the processor's clock (2 min)
+
+Long runs are kept in .dataworth/benchmarks. Delete that folder after changing an estimator.
+"""
+
+import argparse
+import resource
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from xgboost import XGBClassifier
+
+import dataworth
+from benchmarks.boostin import boostin
+from benchmarks.common import ROOT, adult, describe_model, named_arrays, run_peer, timed
+from benchmarks.costs import check_costs
+from benchmarks.watching import watch
+from dataworth.base.intervals import Z_95
+
+N_FITS, TRUE_FITS = 8000, 24_000
+BOOSTED = {
+    "LightGBM, 40 trees": LGBMClassifier(n_estimators=40, verbose=-1, n_jobs=1),
+    "XGBoost, 30 trees": XGBClassifier(n_estimators=30, n_jobs=1),
+}
+
+
+@joblib.Memory(ROOT / ".dataworth" / "benchmarks", verbose=0).cache
+def valued(name: str, n_rows: int, **options: Any) -> tuple[float, Any]:
+    """Seconds of the processor, and the result."""
+    model = BOOSTED.get(name) or LogisticRegression(max_iter=1000)
+    started = time.process_time()
+    result = dataworth.value(model, *adult(n_rows), **options)
+    return time.process_time() - started, result
+
+
+def pooled(name: str, n_rows: int) -> tuple[float, Any]:
+    return valued(name, n_rows, method="pooled", precision=0, max_fits=N_FITS)
+
+
+def truth_of(name: str, n_rows: int) -> Any:
+    limits = {"precision": 0, "max_fits": TRUE_FITS} if name in BOOSTED else {"precision": 0.2}
+    return valued(name, n_rows, method="tmc", seed=1, **limits)[1]
+
+
+def show_accuracy(name: str, n_rows: int) -> None:
+    (_, result), truth, labels = pooled(name, n_rows), truth_of(name, n_rows), adult(n_rows)[1]
+    noise, misses = (truth.stderr**2).sum(), result.values - truth.values
+    error = np.sqrt(((misses**2).sum() - noise) / ((truth.values**2).sum() - noise))
+    covered = misses.abs() < Z_95 * np.hypot(result.stderr, truth.stderr)
+    by_class = " and ".join(f"{share:.0%}" for share in covered.groupby(labels).mean())
+    print(
+        f"| {name} | {n_rows:,} | error {error:.2f} (target 0.30) | claimed {result.precision:.2f} "
+        f"| cover {covered.mean():.0%}; {by_class} by class | truth's noise {truth.precision:.2f} |"
+    )
+
+
+def correlation(values: Any, truth: Any) -> float:
+    """With the true values: the unbiased run's noise is taken out of its variance."""
+    reliability = 1 - (truth.stderr**2).mean() / truth.values.var()
+    return float(np.corrcoef(values, truth.values)[0, 1] / np.sqrt(reliability))
+
+
+def trees(_: Any) -> None:
+    for name in BOOSTED:
+        show_accuracy(name, 1000)
+
+
+def large(_: Any) -> None:
+    show_accuracy("logistic regression", 30_000)
+
+
+def peers(_: Any) -> None:
+    X, y, X_valid, y_valid = data = adult()
+    for name, model in BOOSTED.items():
+        (seconds, result), truth = pooled(name, 1000), truth_of(name, 1000)
+        found = {"pooled": result.values}
+        found["BoostIn"] = boostin(clone(model).fit(X, y), X, y, X_valid, y_valid)
+        for method in ("oob", "banzhaf"):
+            arguments = *describe_model(model), method, seconds
+            found[method] = run_peer("pydvl_pooled", named_arrays(data), *arguments)["values"]
+        figures = (f"{key} {correlation(values, truth):.2f}" for key, values in found.items())
+        print(f"| {name} | {' | '.join(figures)} |")
+
+
+def million(_: Any) -> None:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1_002_000, 20))
+    y = (rng.random(len(X)) < expit(X @ rng.normal(0, 0.4, 20) - 1)).astype(int)
+    data = X[2000:], y[2000:], X[:2000], y[:2000]
+    seconds, result = timed(lambda: dataworth.value(LogisticRegression(), *data))
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(
+        f"| {result.method} on one core | {seconds / 60:.1f} min, {gigabytes:.1f} GB, "
+        f"{result.n_fits:,} fits, measured error {result.precision:.2f} | 10 min, 3 GB, 0.3 |"
+    )
+
+
+def flow(options: Any) -> None:
+    files = sorted((ROOT / "data" / "adult").glob("*.csv.gz"))
+    tables = {"Adult": (pd.concat(map(pd.read_csv, files)).drop(columns="id"), "income")}
+    if options.bank:
+        tables["bank"] = pd.read_csv(options.bank), "y"
+    for title, (table, target) in tables.items():
+        for model in options.models:
+            folder = Path(tempfile.mkdtemp())
+            table.to_csv(folder / "rows.csv", index=False)
+            command = ["dataworth", "run", "rows.csv", "--target", target, "--model", model]
+            run = watch(command, folder, memory=True)
+            error = pd.read_parquet(folder / "reports" / "values.parquet")["pooled_error"].iloc[0]
+            figures = f"{run.seconds / 60:.1f} min, {run.megabytes / 1000:.1f} GB"
+            print(f"| {model}, {title} | {figures}, measured error {error:.2f} | 15 min, 3 GB |")
+            shutil.rmtree(folder)
+
+
+def trace(options: Any) -> None:
+    X, y, rows, labels = adult(30_000)
+    model = LGBMClassifier(verbose=-1, n_jobs=1)
+    whole = clone(model).fit(X, y)
+
+    def fall(values: Any, at: int) -> float:
+        kept = np.sort(np.argsort(-np.asarray(values))[len(y) // 100 :])
+        models = whole, clone(model).fit(X[kept], y[kept])
+        before, after = (one.predict_proba(rows[[at]])[0, labels[at]] for one in models)
+        return float(before - after)
+
+    # The first rows of each class, in turn.
+    chosen = np.column_stack([np.flatnonzero(labels == label)[:50] for label in (1, 0)]).ravel()
+    falls = []
+    for at in chosen[: options.rows]:
+        started = time.process_time()
+        found = dataworth.trace(model, X, y, rows[at], labels[at])
+        seconds, theirs = (
+            time.process_time() - started,
+            boostin(whole, X, y, rows[[at]], labels[[at]]),
+        )
+        falls.append((fall(found.values, at), fall(theirs, at)))
+        print(
+            f"| row {at}, probability {found.score:.2f} | {seconds:.0f} s, {found.n_fits} fits | "
+            f"falls by {falls[-1][0]:.3f} | BoostIn {falls[-1][1]:.3f} |"
+        )
+    print("| mean | | {:.3f} | BoostIn {:.3f} |".format(*np.mean(falls, axis=0)))
+
+
+def costs(_: Any) -> None:
+    check_costs()
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (trees, peers, large, million, flow, trace, costs)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--bank", type=Path, help="bank-full.csv, for `flow`")
+    parser.add_argument("--models", nargs="+", default=["lightgbm", "xgboost", "forest"])
+    parser.add_argument("--rows", type=int, default=6, help="how many rows `trace` takes")
+    options = parser.parse_args()
+    for name in options.parts:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
