@@ -138,8 +138,8 @@ def trace(options: Any) -> None:
     def fall(values: Any, at: int) -> float:
         kept = np.sort(np.argsort(-np.asarray(values))[len(y) // 100 :])
         models = whole, clone(model).fit(X[kept], y[kept])
-        before, after = (one.predict_proba(rows[[at]])[0, labels[at]] for one in models)
-        return float(before - after)
+        before, after = (one.predict(rows[[at]], raw_score=True)[0] for one in models)
+        return float(before - after) * (2 * labels[at] - 1)
 
     # The first rows of each class, in turn.
     chosen = np.column_stack([np.flatnonzero(labels == label)[:50] for label in (1, 0)]).ravel()
@@ -153,7 +153,7 @@ def trace(options: Any) -> None:
         )
         falls.append((fall(found.values, at), fall(theirs, at)))
         print(
-            f"| row {at}, probability {found.score:.2f} | {seconds:.0f} s, {found.n_fits} fits | "
+            f"| row {at}, log-odds {found.score:.2f} | {seconds:.0f} s, {found.n_fits} fits | "
             f"falls by {falls[-1][0]:.3f} | BoostIn {falls[-1][1]:.3f} |"
         )
     print("| mean | | {:.3f} | BoostIn {:.3f} |".format(*np.mean(falls, axis=0)))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from scipy import sparse
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -15,9 +16,11 @@ from dataworth import InputError
 from tests.valuation.cases import TIGHT, classes, enumerated, regression
 
 
-@pytest.mark.parametrize("model", [TIGHT, DecisionTreeClassifier(random_state=0)])
+@pytest.mark.parametrize(
+    ("model", "nearest"), [(TIGHT, 1e-5), (DecisionTreeClassifier(random_state=0), 0.01)]
+)
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_one_prediction_is_shared_out_as_enumeration_does(model, n_classes):
+def test_one_prediction_is_shared_out_as_enumeration_does(model, nearest, n_classes):
     X, y, rows, _ = classes(6, n_classes, seed=3)
     label = y[0]
     share = np.mean(y == label)
@@ -25,13 +28,14 @@ def test_one_prediction_is_shared_out_as_enumeration_does(model, n_classes):
     def worth(players):
         kept = sorted(players)
         if len(set(y[kept])) < 2:
-            return share
+            return logit(share)
         fitted = clone(model).fit(X[kept], y[kept])
-        return fitted.predict_proba(rows[:1])[0] @ (fitted.classes_ == label)
+        chance = fitted.predict_proba(rows[:1])[0] @ (fitted.classes_ == label)
+        return logit(np.clip(chance, nearest, 1 - nearest))
 
     found = dataworth.trace(model, X, y, rows[0], label, method="exact")
-    np.testing.assert_allclose(found.values, enumerated(worth, 6), atol=1e-6)
-    assert found.metric == "probability_of_label" and found.notes == []
+    np.testing.assert_allclose(found.values, enumerated(worth, 6), atol=1e-5)
+    assert found.metric == "log_odds_of_label" and found.notes == []
 
 
 def test_a_regression_is_traced_even_where_the_model_is_worse_than_a_constant():

@@ -9,6 +9,7 @@ METRICS = {
     "roc_auc": "AUC",
     "r2": "R²",
     "f1": "F1",
+    "log_odds_of_label": "log-odds of the label",
     "knn_vote_share": "share of right votes",
     "neg_brier_score": "negative Brier score",
 }

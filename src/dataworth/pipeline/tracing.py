@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pandas as pd
+from scipy.special import expit
 
 import dataworth
 from dataworth.base.errors import InputError
@@ -85,11 +86,13 @@ def trace_lines(traced: Traced) -> list[str]:
     )
     mean = "" if len(traced.labels) == 1 else "mean "
     if traced.of_classes:
-        first = f"{whose}: the {mean}probability of {target} is {result.score:.3f}"
-        first += f", against {result.baseline:.3f} with no training rows."
+        now, before = (
+            f"{odds:+.2f} ({expit(odds):.1%})" for odds in (result.score, result.baseline)
+        )
+        first = f"{whose}: the {mean}log-odds of {target} are {now}, against {before} with no rows."
     else:
         first = f"{whose}: the prediction's {mean}distance from {target} is {-result.score:.4g}"
-        first += f", against {-result.baseline:.4g} with no training rows."
+        first += f", against {-result.baseline:.4g} with no rows."
     lines = [first]
     sides = {"towards": table[table["value"] > 0], "away from": table[table["value"] < 0][::-1]}
     for side, rows in sides.items():

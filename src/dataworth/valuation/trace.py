@@ -55,9 +55,9 @@ def trace(
     """Share out among the training rows what the model predicts for one row, or for a few.
 
     A training row with a positive value pushed the prediction towards the label, and one with a
-    negative value pushed it away. For classes, the values add up to the probability that the model
-    gives the label, less the label's share of the training rows. For numbers, they add up to how
-    much nearer the label the model comes than the training rows' mean does. With several rows,
+    negative value pushed it away. For classes, the values add up to the log-odds that the model
+    gives the label, less the label's log-odds among the training rows. For numbers, they add up to
+    how much nearer the label the model comes than the training rows' mean does. With several rows,
     both are means over them.
 
     Parameters
@@ -96,7 +96,7 @@ def trace(
     Returns
     -------
     ValueResult
-        A value for each training row. `score` is the model's probability of the label, or its
+        A value for each training row. `score` is the model's log-odds of the label, or its
         negated absolute error, and `baseline` is the same with no model.
 
     Examples
@@ -126,7 +126,7 @@ def trace(
         problem, X_valid=take_rows(problem.X_valid, kept), y_valid=problem.y_valid[kept]
     )
 
-    recipe, metric = recipe_for(method), traced_metric(problem, n_traced)
+    recipe, metric = recipe_for(method), traced_metric(estimator, problem, n_traced)
     recipe.check(estimator, problem.n_rows, False)
     stopping = Stopping(precision, max_fits=max_fits, max_seconds=max_seconds, started=started)
     plan = Plan(method, Sampling(int(seed)), stopping, seconds=TRACE_SECONDS, is_trace=True)

@@ -130,8 +130,11 @@ def _slopes(
         return np.sign(misses) if "absolute" in metric.name else misses
     is_member = misses + predictions[:, -sums.shape[1] :] > 0.5
     if isinstance(metric, TracedMetric):
-        doubts = (np.abs(misses) * (1 - np.abs(misses))).max(axis=1, keepdims=True)
-        return (is_member - 1 / predictions.shape[1]) * np.sqrt(doubts + 0.01)
+        # The label's own sum, against those of the other classes by their probabilities.
+        against = np.where(is_member, 0, misses) / (
+            np.abs(misses).max(axis=1, keepdims=True) + 1e-9
+        )
+        return 2.0 * is_member - 1 if sums.shape[1] == 1 else is_member + against
     if "roc_auc" in metric.name or "average_precision" in metric.name:
         return np.column_stack(list(map(_ranking_slopes, sums.T, is_member.T)))
     if metric.formula and metric.formula.response == "prediction":

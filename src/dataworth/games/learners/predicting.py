@@ -203,7 +203,7 @@ def _lone_fit_seconds(learner: LinearLearner, size: int) -> float:
     """A fit from nothing. One along an ordering starts from the fit before it."""
     kernel, cells = learner.kernel, learner.cells_a_row
     a_step = kernel.cost(size, cells) - kernel.cost(size - 1, cells)
-    return a_step * (20 if isinstance(kernel, LogisticKernel) else size)
+    return a_step * (30 if isinstance(kernel, LogisticKernel) else size / 4)
 
 
 def predictor_for(game: RowGame) -> Predictor:

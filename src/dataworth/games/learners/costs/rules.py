@@ -71,15 +71,15 @@ def _lightgbm(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
 
 def _histogram_boosting(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     leaves, walk = _leafwise(model, sizes)
-    splits = leaves * (1.2e-5 + 5e-7 * shape.columns + 8e-9 * shape.bins(sizes))
+    splits = leaves * (1.5e-5 + 8e-7 * shape.columns + 8e-9 * shape.bins(sizes))
     tree = Price(5e-5 + splits + 5e-9 * sizes * shape.columns, 7e-6, walk)
-    tree += _reading(1.2 * np.log2(leaves), 3e-5)
+    tree += _reading(1.2 * np.log2(leaves), 8e-5)
     return tree * (_setting(model, 100, "max_iter") * shape.outputs) + Price(1e-3)
 
 
 def _xgboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     depth = np.clip(np.log2(sizes) - 3, 1, _setting(model, 6, "max_depth"))
-    splits = np.minimum(0.6 * 2**depth, 1 + sizes / 25) * (1.5e-6 + 3.5e-9 * shape.bins(sizes))
+    splits = np.minimum(0.6 * 2**depth, 1 + sizes / 25) * (1.5e-6 + 4.5e-9 * shape.bins(2 * sizes))
     # Splits on categories are slower to find, to follow and to read.
     slowing = 1 + 4 * shape.text_columns / shape.columns
     fit = 3.5e-5 + splits * slowing + sizes * (3.5e-8 + 1.1e-9 * shape.stored)
@@ -89,9 +89,9 @@ def _xgboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
 
 
 def _catboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
-    splits = 4e-9 * 2 ** _setting(model, 6, "depth", "max_depth") * shape.bins(sizes)
+    splits = 5e-9 * 2 ** _setting(model, 6, "depth", "max_depth") * shape.bins(2 * sizes)
     # Each category is turned into several running statistics of the label.
-    categories = shape.text_columns * (1e-4 + 6e-8 * sizes)
+    categories = shape.text_columns * (5e-5 + 4e-8 * sizes)
     tree = (splits + sizes * (9e-8 + 1.5e-9 * shape.stored) + categories) * shape.outputs
     n_trees = _setting(model, 1000, "iterations", "n_estimators", "num_boost_round", "num_trees")
     reading = Price(2e-3 + 1e-4 * shape.stored, 5e-4, 3e-7 + 8e-9 * shape.stored)
@@ -104,7 +104,7 @@ def _tree(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     if isinstance(tried, str):
         tried = int(np.sqrt(shape.columns) if tried == "sqrt" else np.log2(shape.columns + 1))
     share = tried / shape.columns if isinstance(tried, int) else tried
-    fit = 2e-4 + 3.5e-8 * sizes * depth * share * shape.sorted_columns
+    fit = 2e-4 + 4.5e-8 * sizes * depth * share * shape.sorted_columns
     n_nodes = np.minimum(sizes / 2, 2 ** (depth + 1))
     return Price(fit, 1e-5, 3.5e-9 * depth) + _reading(depth, 2e-5 + 2e-7 * n_nodes)
 
