@@ -18,8 +18,8 @@ class DataSettings(Section):
     ----------
     train : path
         The training rows: a file, a folder with one file a provider, or a pattern such as `*.csv`.
-    target : str
-        The column to predict.
+    target : str, optional
+        The column to predict. Without one, the rows can only be audited.
     valid, test : path, optional
         Validation and test rows. Without `valid`, both are split off from the training rows.
     id, provider, weight, split_by, time : str, optional
@@ -44,7 +44,11 @@ class DataSettings(Section):
     test: Path | None = Field(
         None, description="Test rows. They are split off when the validation rows are."
     )
-    target: str = Field(min_length=1, description="The column to predict.")
+    target: str | None = Field(
+        None,
+        min_length=1,
+        description="The column to predict. An audit of model.uri or audit.decision needs none.",
+    )
     id: str | None = Field(None, description="The column of row ids. Never an input.")
     provider: str | None = Field(
         None, description="The column that names each row's provider. Never an input."
@@ -101,6 +105,11 @@ class DataSettings(Section):
         """The columns that a setting gives a role or a type."""
         roles = (self.target, self.id, self.provider, self.weight, self.split_by, self.time)
         return [*filter(None, roles), *self.keep, *self.types]
+
+    @property
+    def landmark(self) -> str:
+        """The column by which a file's header is found, or "" if the settings name none."""
+        return next(iter([*self.named_columns(), *self.exclude]), "")
 
     @field_validator("exclude", "keep", "missing", mode="before")
     @classmethod

@@ -53,7 +53,7 @@ class _Log:
         return table.take(~mask)
 
 
-def load_dataset(settings: DataSettings, seed: int) -> Dataset:
+def load_dataset(settings: DataSettings, seed: int, needs_labels: bool = True) -> Dataset:
     """Read, type and check a run's files, and split off validation and test rows if none are given.
 
     Parameters
@@ -62,6 +62,8 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
         Where the files are, and what their columns are for.
     seed : int
         Decides which rows are split off.
+    needs_labels : bool
+        Whether to refuse a target column that is empty.
 
     Returns
     -------
@@ -87,13 +89,16 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
         settings, {TRAIN: settings.train, "valid": settings.valid, "test": settings.test}
     )
     files = {str(path): file_hash(path) for path in input_files(settings)}
-    return replace(make_dataset(reading, settings, seed), files=files)
+    has_labels = any(table.labels.notna().any() for table in reading.tables.values())
+    if settings.target and (needs_labels or has_labels):
+        return replace(make_dataset(reading, settings, seed), files=files)
+    return replace(_without_target(reading, settings), files=files)
 
 
 def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset:
     """All that follows the reading of files, so that tables in memory take the same route."""
     log, target, valid_given = _Log(reading.notes), reading.target, "valid" in reading.tables
-    tables, task = _labelled(reading, settings, log)
+    tables, task, missing = _labelled(reading, settings, log)
     for split in tables:
         check_variety(tables[split], target, WORDS[split])
     check_weights(tables[TRAIN])
@@ -102,6 +107,7 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
         tables = {
             split: _in_content_order(_withholding(table, unfit)) for split, table in tables.items()
         }
+    unlabelled = _unlabelled(reading, unfit, missing)
     tables[TRAIN] = _without_held_out_rows(tables, log)
     marks = {split: reading.marks.get(split, pd.DataFrame()) for split in tables}
     if not valid_given:
@@ -118,25 +124,76 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
     log.notes += leak_notes(tables, marks, settings)
     if task == "classification":
         compare_classes(tables[TRAIN], tables["valid"], log.notes)
-
-    # Ids that we numbered follow the order of the rows, which is no part of the content.
-    numbered = ["row_id"] if settings.id is None else []
     return Dataset(
         train=tables[TRAIN],
         valid=tables["valid"],
         test=tables["test"],
         target=target,
         task=task,
-        sha256=content_digest(tables[split].to_frame().drop(columns=numbered) for split in WORDS),
+        sha256=_digest(tables, settings),
         valid_given=valid_given,
         notes=log.notes,
         files={},
         left_out=pd.concat(log.left_out, ignore_index=True),
         header=reading.header,
+        test_given="test" in reading.tables,
+        unlabelled=unlabelled,
     )
 
 
-def _labelled(reading: Reading, settings: DataSettings, log: _Log) -> tuple[dict[str, Table], Task]:
+def _without_target(reading: Reading, settings: DataSettings) -> Dataset:
+    """Rows that can only be audited. None is split off or left out."""
+    log, tables = _Log(reading.notes), {}
+    if reading.target:
+        log.notes.append(f"No row has a label in {reading.target!r}, so the rows are only audited.")
+    alike = replace(reading.tables[TRAIN], labels=pd.Series(0, reading.tables[TRAIN].labels.index))
+    unfit = unfit_inputs(_in_content_order(alike), None, "classification", settings, log.notes)
+    for split in WORDS:
+        table = reading.tables.get(split) or reading.tables[TRAIN].take([])
+        table = replace(table, labels=pd.Series(np.nan, table.labels.index, name=""))
+        tables[split] = _in_content_order(_withholding(table, unfit))
+    return Dataset(
+        train=tables[TRAIN],
+        valid=tables["valid"],
+        test=tables["test"],
+        target="",
+        task="classification",
+        sha256=_digest(tables, settings),
+        valid_given="valid" in reading.tables,
+        notes=log.notes,
+        files={},
+        left_out=log.left_out[0],
+        header=reading.header,
+        test_given="test" in reading.tables,
+    )
+
+
+def _unlabelled(reading: Reading, unfit: list[str], missing: dict[str, np.ndarray]) -> Table | None:
+    """The rows of every file that have inputs and no label."""
+    parts = [table.take(missing[split]) for split, table in reading.tables.items()]
+    if not (parts := [part for part in parts if len(part)]):
+        return None
+    features, withheld, row_ids = (
+        pd.concat([getattr(part, name) for part in parts], ignore_index=True)
+        for name in ("features", "withheld", "row_ids")
+    )
+    labels = pd.Series(np.nan, row_ids.index, name=reading.target)
+    position = np.concatenate([part.position for part in parts])
+    table = Table(features, labels, row_ids, None, withheld, position)
+    table = table.take(features.notna().any(axis="columns").to_numpy())
+    return _in_content_order(_withholding(table, unfit)) if len(table) else None
+
+
+def _digest(tables: dict[str, Table], settings: DataSettings) -> str:
+    # Ids that we numbered follow the order of the rows, which is no part of the content.
+    numbered = ["row_id"] if settings.id is None else []
+    return content_digest(tables[split].to_frame().drop(columns=numbered) for split in WORDS)
+
+
+def _labelled(
+    reading: Reading, settings: DataSettings, log: _Log
+) -> tuple[dict[str, Table], Task, dict[str, np.ndarray]]:
+    """Also gives, for each split, the mask of the rows that have no label."""
     labels = pd.concat({split: table.labels for split, table in reading.tables.items()})
     check_one_label_a_row(labels, reading.target, settings)
     labels = spelled_alike(labels, settings, log.notes)
@@ -149,12 +206,12 @@ def _labelled(reading: Reading, settings: DataSettings, log: _Log) -> tuple[dict
             f"The {n_classes} whole numbers in {reading.target!r} are taken as classes; "
             "set data.task to regression if they are amounts."
         )
-    tables = {}
+    tables, missing = {}, {split: labels[split].isna().to_numpy() for split in reading.tables}
     for split, table in reading.tables.items():
-        table = log.leave_out(table, labels[split].isna().to_numpy(), split, "no label")
+        table = log.leave_out(table, missing[split], split, "no label")
         own = settled[settled.index.get_level_values(0) == split]
         tables[split] = replace(table, labels=own.reset_index(drop=True).rename(reading.target))
-    return tables, task
+    return tables, task, missing
 
 
 def _in_content_order(table: Table) -> Table:

@@ -16,8 +16,9 @@ from dataworth.tables.task import Task
 FORMAT_VERSION = 1
 NO_PROVIDER = "(no provider)"
 SPLITS = ("train", "valid", "test")
+UNLABELLED = "unlabelled"
 WORDS = {"train": "training", "valid": "validation", "test": "test"}
-_DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files", "header")
+_DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files", "header", "test_given")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,8 @@ class Dataset:
     train, valid, test : Table
         `test` has no rows when only validation rows were given.
     target : str
-        The name of the column to predict.
+        The name of the column to predict. It is "" if no row has a label, and then none is split
+        off.
     task : {"classification", "regression"}
     sha256 : str
         A hash of the content, whatever the order of rows, columns and files.
@@ -103,6 +105,10 @@ class Dataset:
         The `row_id`, `provider`, `split` and `reason` of each row that is not used.
     header : list of str
         The training files' columns, in their order.
+    test_given : bool
+        False if the test rows were split off.
+    unlabelled : Table or None
+        The rows without a label, which are audited and otherwise left out.
     """
 
     train: Table
@@ -116,6 +122,8 @@ class Dataset:
     files: dict[str, str]
     left_out: pd.DataFrame
     header: list[str] = field(default_factory=list)
+    test_given: bool = False
+    unlabelled: Table | None = None
 
     def in_file_order(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns as the user's files have them, after any that those lack."""
@@ -125,7 +133,7 @@ class Dataset:
 
 def write_dataset(dataset: Dataset, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for split in SPLITS:
+    for split in (*SPLITS, UNLABELLED) if dataset.unlabelled else SPLITS:
         table = getattr(dataset, split)
         frame = table.to_frame().join(pd.Series(table.position, name="position"))
         frame.to_parquet(folder / f"{split}.parquet", index=False)
@@ -138,7 +146,8 @@ def read_dataset(folder: Path) -> Dataset:
     description = json.loads((folder / "dataset.json").read_text())
     if description.pop("format") != FORMAT_VERSION:
         raise InputError(f"{folder} was written by another version of dataworth; run it again.")
-    tables = {s: _read_table(folder / f"{s}.parquet", description["target"]) for s in SPLITS}
+    stored = (*SPLITS, UNLABELLED) if (folder / f"{UNLABELLED}.parquet").exists() else SPLITS
+    tables = {s: _read_table(folder / f"{s}.parquet", description["target"]) for s in stored}
     return Dataset(**(description | tables), left_out=pd.read_parquet(folder / "left_out.parquet"))
 
 

@@ -57,9 +57,11 @@ class Header:
 
 def find_header(head: Sequence[list[str]], settings: DataSettings) -> Header | None:
     """The header is the first full row that holds the target's name, or else `data.columns`."""
-    target = name_key(settings.target)
+    target = name_key(settings.landmark)
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
     holders = [i for i, row in enumerate(head) if filled[i] > 1 and target in map(name_key, row)]
+    if not (target or settings.columns):
+        holders = [i for i in range(len(head)) if filled[i] > 1 and not any(filled[:i])]
     if settings.columns:
         expected = set(map(name_key, settings.columns))
         holders = [i for i in holders if expected <= set(map(name_key, head[i]))]
@@ -92,10 +94,12 @@ def no_header_error(path: Path, head: Sequence[list[str]], settings: DataSetting
             f"data.columns names {len(settings.columns)} columns but the rows of {path} have "
             f"{len(widest)} fields; give one name a field."
         )
-    hint = suggestion(settings.target, [tidy(cell) for cell in widest])
+    if not settings.landmark:
+        return InputError(f"The first row of {path} is no header; name a column in data.id.")
+    hint = suggestion(settings.landmark, [tidy(cell) for cell in widest])
     if not hint.endswith("?"):
         hint = hint[:-1] + ", or set data.columns if the file has no header."
-    return InputError(f"There is no column {settings.target!r} in {path}; {hint}")
+    return InputError(f"There is no column {settings.landmark!r} in {path}; {hint}")
 
 
 def read_grid(

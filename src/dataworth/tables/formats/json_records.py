@@ -24,7 +24,7 @@ def read_json(path: Path, settings: DataSettings) -> RawFile:
     columns: dict[str, list[str]] = {}
     lines: list[int] = []
     try:
-        for line, record in _records(path, text, settings.target):
+        for line, record in _records(path, text, settings.landmark):
             if not isinstance(record, dict):
                 raise InputError(
                     f"Record {line} of {path} is not a JSON object; give one object a row, "

@@ -59,7 +59,8 @@ def read_file(
         if match_column(name, raw.columns) is None
     }
     raw = replace(raw, columns=raw.columns | given)
-    _check_target(raw, settings.target)
+    if settings.target:
+        _check_target(raw, settings.target)
     return raw
 
 

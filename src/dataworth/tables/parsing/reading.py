@@ -61,7 +61,7 @@ def read_tables(
 
     typer = ColumnTyper(stack, settings, notes)
     typed = typer.typed(roles.types, lenient=set(roles.excluded) - {roles.time})
-    labels = typed[roles.target]
+    labels = typed[roles.target] if roles.target else pd.Series(np.nan, typed.index)
     if roles.target in typer.truths:
         labels = labels.astype("boolean")
     given_ids, providers, groups = (

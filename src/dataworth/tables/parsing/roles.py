@@ -15,7 +15,7 @@ ROW_NAMES = re.compile(r"unnamed( \d+)?|Unnamed: \d+(\.\d+)*|\.\.\.1|_row")
 class Roles:
     """Columns as the files spell them. Lists are sorted, so that the files' order has no effect."""
 
-    target: str
+    target: str  # "" if there is none
     id: str | None
     provider: str | None
     weight: str | None
@@ -35,7 +35,7 @@ def assign_roles(
     def column(name: str) -> str:
         return find_column(name, known, str(settings.train))
 
-    target = column(settings.target)
+    target = column(settings.target) if settings.target else ""
     id_column, provider, weight = (
         column(name) if name else None for name in (settings.id, settings.provider, settings.weight)
     )
@@ -61,9 +61,9 @@ def assign_roles(
             f"{settings.train} has no input left beside the target; exclude fewer columns."
         )
     declared = {column(name): kind for name, kind in settings.types.items()}
-    if settings.labels:
+    if settings.labels and target:
         declared[target] = "text"
-    types = {name: declared.get(name) for name in [*inputs, *sorted(excluded), target]}
+    types = {name: declared.get(name) for name in [*inputs, *sorted(excluded), target] if name}
     if time:
         types[time] = declared.get(time)
     return Roles(
