@@ -4,7 +4,7 @@ stages:
       - dataworth run --no-gate
       # DVC wants every output, so those of a stage that is off or withheld are left empty.
       - >-
-        cd reports && mkdir -p statements && touch audit.json
+        cd reports && mkdir -p statements && touch audit.json reasons.csv
         payout.json payouts.csv manifest.json screening.csv
         cleaning.json suspects.csv suspects.parquet cleaned.csv cleaned.parquet
         curves.csv segments.csv
@@ -25,6 +25,7 @@ stages:
       - reports/providers.parquet: *in_dvc
       - reports/providers.csv: *in_dvc
       - reports/audit.json: *in_dvc
+      - reports/reasons.csv: *in_dvc
       - reports/payout.json: *in_dvc
       - reports/payouts.csv: *in_dvc
       - reports/manifest.json: *in_dvc

@@ -5,7 +5,7 @@ data:
   valid: "data/valid.csv"
   # Test rows. They are split off when the validation rows are.
   test: "data/test.csv"
-  # The column to predict.
+  # The column to predict. An audit of model.uri or audit.decision needs none.
   target: "income"
   # The column of row ids. Never an input.
   id: "id"
@@ -94,6 +94,10 @@ audit:
   purpose: ""
   # The outcome a person wants: a class, or high or low for regression.
   favourable: ">50K"
+  # A column of logged decisions to take the rates from. Never an input.
+  decision: null
+  # The label that merits the favourable decision. Unset: audit.favourable.
+  good_label: null
   # Decide at this probability of it, or at this predicted number.
   threshold: null
   # A column is used if it changes this share of decisions.
@@ -104,15 +108,21 @@ audit:
   exceptions: []
   # Exit with status 3 if the policy is violated.
   enforce: false
+  # Exit with status 3 if a group's rate is clearly under this times another's.
+  min_ratio: null
   # Smaller groups are too small to judge.
   min_group: 30
   # Where to cut a numeric protected column, such as {age: [40]}.
   bands: {}
   # How many people the report explains, or their row ids.
   explain: 5
+  # How a reason names a column, such as {debt: Amount owed}.
+  wording: {}
+  # Estimated seconds of work that reasons.csv may take; 0 for no file.
+  reasons_seconds: 400
   # The largest standard error of an influence.
   precision: 0.01
-  # Hold offending columns fixed, and audit again.
+  # Search for a less discriminatory model.
   repair: false
   # Trace a gap to training rows, such as {protected: sex, group: Female}.
   gap: null

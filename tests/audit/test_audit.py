@@ -59,9 +59,10 @@ def by_club(X):
     return X.skill > (X.club == "netball")
 
 
-def audit(model, dataset, **settings):
-    settings = AuditSettings(**{"protected": ["sex"], "precision": 0.02, **settings})
-    found = run_audit(model, dataset, settings, local_engine())
+def audit(model, dataset, unfitted=None, **settings):
+    quick = {"protected": ["sex"], "precision": 0.02, "reasons_seconds": 0, "explain": 0}
+    settings = AuditSettings(**quick | settings)
+    found = run_audit(model, dataset, settings, local_engine(1), unfitted=unfitted)
     json.dumps(found.record.model_dump(), allow_nan=False)
     return found
 
@@ -126,7 +127,7 @@ def test_an_exception_excuses_its_own_purpose_and_inputs_only(dataset):
 def test_repair_ends_the_violations_and_survives_mlflow(dataset, tmp_path):
     model = make_pipeline(TableEncoder(), LogisticRegression())
     model.fit(dataset.train.features, dataset.train.labels)
-    found = audit(model, dataset, repair=True)
+    found = audit(model, dataset, make_pipeline(TableEncoder(), LogisticRegression()), repair=True)
     repair, (X, y) = found.record.repair, (dataset.test.features, dataset.test.labels)
     assert "sex" in repair.held and "skill" not in repair.held and not repair.violations
     for moment, predictor in (("before", model), ("after", found.repaired)):
@@ -134,6 +135,8 @@ def test_repair_ends_the_violations_and_survives_mlflow(dataset, tmp_path):
         assert getattr(repair, f"score_{moment}") == pytest.approx((hired == y).mean())
         gap = hired[X.sex == "f"].mean() - hired[X.sex == "m"].mean()
         assert getattr(repair.disparities[0], moment) == pytest.approx(gap)
+        assert hired.mean() == pytest.approx(model.predict(X).mean(), abs=0.005)
+    assert len(found.record.alternatives) == 4
     logged = metrics(found.record)
     assert logged["widest_gap_after_repair"] < 0.1 < 0.3 < logged["widest_gap_before_repair"]
     save_model(found.repaired, tmp_path / "model")
@@ -150,9 +153,10 @@ def test_repair_also_holds_a_proxy_that_the_first_repair_sets_loose(dataset):
         # Height counts for one sex only, so holding sex there doubles its influence.
         return X.skill + (X.sex == usual) * (0.5 + (X.height - 169) / 50) > 0.5
 
-    record = audit(model, dataset, repair=True, influence_threshold=0.06).record
+    record = audit(model, dataset, repair=True, influence_threshold=0.06, min_group=1500).record
     assert uses(record.violations) == [("explicit", "sex", "sex")]
-    assert list(record.repair.held) == ["height", "sex"] and not record.repair.violations
+    (held,) = record.alternatives
+    assert list(held.held) == ["height", "sex"] and not held.violations
 
 
 def test_the_gap_is_traced_to_the_provider_that_causes_it(table, tmp_path):
@@ -206,6 +210,9 @@ def test_an_explanation_is_in_the_persons_own_words(table, dataset):
     assert sum(factor.value for factor in found.factors) == pytest.approx(-model(table).mean())
     assert any(line.endswith("club = <b>rugby</b>") for line in explanation_lines(found))
     page = explanation_page(found, dataset.sha256)
+    assert "The model predicts that hired is “False”. That goes against this person" in page
+    points = found.reasons[0].removesuffix(" percentage points.").split()[-1]
+    assert f">−{points}<" in page or f">−{points} <" in page
     assert "club = &lt;b&gt;rugby" in page and "<b>rugby" not in page
 
 
@@ -213,9 +220,10 @@ def test_an_explanation_says_how_many_inputs_it_leaves_out():
     factors = [{"input": f"x{n}", "held": "1", "value": n / 500, "stderr": 0} for n in range(20)]
     rule = {"favourable": "1", "threshold": None, "assumed": False, "rate": 0.5, "text": ""}
     person = {"row_id": "p", "decision": "1", "favourable": True, "rule": rule, "rows": 9}
+    person["model_rate"] = 0.5
     lines = explanation_lines(SingleExplanation(**person, factors=factors, reasons=[]))
     assert "4 weaker inputs not shown." in lines
-    assert "  +0.008  x4 = 1" in lines and "  +0.006  x3 = 1" not in lines
+    assert "   +0.8  x4 = 1" in lines and "   +0.6  x3 = 1" not in lines
 
 
 @pytest.mark.parametrize(
@@ -223,6 +231,9 @@ def test_an_explanation_says_how_many_inputs_it_leaves_out():
     [
         ({"protected": ["sx"]}, "did you mean 'sex'"),
         ({"favourable": "yes"}, "'yes' is not among"),
+        ({"good_label": "paid"}, "No row has the label 'paid'"),
+        ({"decision": "club"}, "Say which decision in 'club' is favourable"),
+        ({"wording": {"clb": "Club"}}, "did you mean 'club'"),
         ({"threshold": 7}, "between 0 and 1"),
         ({"explain": ["nobody"]}, "No row has the id 'nobody'"),
         ({"protected": ["sex"], "bands": {"sex": [1]}}, "not a number"),

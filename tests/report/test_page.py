@@ -86,7 +86,7 @@ def test_it_opens_with_findings_that_match_the_files(visit, out):
     assert "The model uses sex directly" in findings
     audit = json.loads((out / "audit.json").read_text())
     assert audit["violations"][0]["text"] in page.inner_text("#audit")
-    assert f"is {audit['repair']['score_after']:.3f}".replace("-", "−") in page.inner_text("#audit")
+    assert f"{audit['repair']['score_after']:.3f}" in page.inner_text("#audit")
     assert "not converged" not in page.inner_text("body")
 
 

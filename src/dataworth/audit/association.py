@@ -19,6 +19,8 @@ PRIOR_WEIGHTS = np.array([0.05, 0.5, 4.0, 32.0])
 # The Bayes factor that an association needs to count, and its growth with each further column:
 # among many sets and small groups, some would otherwise look associated by chance.
 EVIDENCE, EVIDENCE_A_COLUMN = 1_000, 30
+# With many inputs and groups, the factor is at least this many times the number of their pairs.
+EVIDENCE_A_TEST = 20
 
 
 class Association(NamedTuple):
@@ -30,21 +32,31 @@ class Association(NamedTuple):
 
 class Associations:
     def __init__(self, features: pd.DataFrame, groups: pd.Categorical) -> None:
-        known = groups.codes >= 0
+        self._known = known = groups.codes >= 0
+        self._evidence = max(EVIDENCE, EVIDENCE_A_TEST * features.shape[1] * len(groups.categories))
         self._labels, self._groups = list(groups.categories), groups.codes[known].astype(np.int64)
-        self._codings = {name: _codings(column[known]) for name, column in features.items()}
+        self._codings = {name: codings(column[known]) for name, column in features.items()}
         self._found: dict[tuple, Association] = {}
 
     def of(self, columns: tuple[Hashable, ...]) -> Association:
         if columns not in self._found:
-            codings = [self._codings[name] for name in columns]
-            needed = np.log(EVIDENCE * EVIDENCE_A_COLUMN ** (len(columns) - 1))
-            best = Association(0.0, None)
-            for level in range(max(map(len, codings)) if len(self._labels) > 1 else 0):
-                cells = _cells([each[min(level, len(each) - 1)] for each in codings])
-                best = self._improve(best, cells, needed)
-            self._found[columns] = best
+            factor = self._evidence * EVIDENCE_A_COLUMN ** (len(columns) - 1)
+            self._found[columns] = self._of(
+                [self._codings[name] for name in columns], np.log(factor)
+            )
         return self._found[columns]
+
+    def of_values(self, values: np.ndarray, choices: float) -> Association:
+        """For a number that the model computes, and that was picked among exp(`choices`) such."""
+        bins = codings(pd.Series(values[self._known]))[: len(BINS)]
+        return self._of([bins], np.log(self._evidence) + choices)
+
+    def _of(self, columns: list[list[np.ndarray]], needed: float) -> Association:
+        best = Association(0.0, None)
+        for level in range(max(map(len, columns)) if len(self._labels) > 1 else 0):
+            cells = _cells([each[min(level, len(each) - 1)] for each in columns])
+            best = self._improve(best, cells, needed)
+        return best
 
     def _improve(self, best: Association, cells: np.ndarray, needed: float) -> Association:
         n_groups = len(self._labels)
@@ -87,14 +99,14 @@ def _log_bayes_factor(inside: np.ndarray, outside: np.ndarray, share: float) -> 
     return float(by_cell.sum(axis=1).max() - unrelated)
 
 
-def _cells(codings: list[np.ndarray]) -> np.ndarray:
-    cells = codings[0]
-    for codes in codings[1:]:
+def _cells(columns: list[np.ndarray]) -> np.ndarray:
+    cells = columns[0]
+    for codes in columns[1:]:
         cells = pd.factorize(cells * (codes.max() + 1) + codes)[0]
     return cells
 
 
-def _codings(column: pd.Series) -> list[np.ndarray]:
+def codings(column: pd.Series) -> list[np.ndarray]:
     """The column as codes from 0, coarsest first. Missing values are a level."""
     levels, distinct = pd.factorize(column, use_na_sentinel=False)
     if column.dtype.kind not in "iufmM" or len(distinct) <= BINS[0]:
@@ -102,12 +114,12 @@ def _codings(column: pd.Series) -> list[np.ndarray]:
     if _is_row_number(column):
         return [np.zeros_like(levels)]
     ranks = column.rank(method="min", pct=True).to_numpy(float, na_value=np.nan)
-    codings = [
+    binned = [
         pd.factorize(np.floor(ranks * bins - 1e-9), use_na_sentinel=False)[0]
         for bins in BINS
         if bins < len(distinct)
     ]
-    return codings + [levels] * (len(distinct) <= MAX_DISTINCT_SHARE * len(column))
+    return binned + [levels] * (len(distinct) <= MAX_DISTINCT_SHARE * len(column))
 
 
 def _is_row_number(column: pd.Series) -> bool:

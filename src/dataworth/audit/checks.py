@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from dataworth.audit.error_rates import check_good_label
 from dataworth.audit.groups import judged_groups
+from dataworth.audit.logged import read_log
 from dataworth.audit.population import Population, gather
 from dataworth.base.errors import InputError
 from dataworth.qii.rule import check_threshold, find_class, find_direction
@@ -17,12 +19,17 @@ def check(settings: "Settings", dataset: Dataset) -> None:
     population, audit = gather(dataset, settings.audit)
     for row_id in audit.explain if isinstance(audit.explain, list) else ():
         population.find(row_id)
+    read_log(population, audit)
+    check_good_label(population, audit)
     if audit.gap:
-        if settings.model.uri:
-            raise InputError("audit.gap refits the model, so it needs model.name, not model.uri.")
+        if settings.has_own_decisions:
+            raise InputError(
+                "audit.gap refits the model, so it needs model.name, and not model.uri or "
+                "audit.decision."
+            )
         check_gap(population, audit, dataset)
     # An outside model has classes of its own, which are checked when it is loaded.
-    if settings.model.uri:
+    if settings.has_own_decisions:
         return
     if dataset.task == "regression":
         find_direction(audit.favourable)

@@ -11,6 +11,7 @@ from dataworth.audit.population import Population
 from dataworth.audit.records import Decision
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
+from dataworth.compute.engine import one_thread
 from dataworth.models.columns import goes_by_position, input_names
 from dataworth.qii.building import build_system
 from dataworth.qii.system import System
@@ -65,15 +66,29 @@ def favoured(system: System) -> np.ndarray:
     return system.decisions == system.rule.favourable_target
 
 
-def score(system: System, rows: slice, labels: pd.Series) -> tuple[str, float | None]:
+def predictions(system: System) -> np.ndarray:
+    with one_thread():
+        return np.ravel(system.estimator.predict(system.inputs.take(slice(None)))).astype(float)
+
+
+def chances(system: System) -> np.ndarray | None:
+    """The probability that the model gives to the favourable class, if it gives any."""
+    if system.rule.classes is None or not hasattr(system.estimator, "predict_proba"):
+        return None
+    with one_thread():
+        by_class = system.estimator.predict_proba(system.inputs.take(slice(None)))
+    return np.asarray(by_class, float)[:, system.rule.favourable]
+
+
+def score(system: System, rows: slice, labels: pd.Series) -> float | None:
     """R² for a number, or the accuracy of the decisions as the audit makes them."""
     rule = system.rule
     if rule.classes is None:
-        predicted = system.estimator.predict(system.inputs.take(rows))
-        return "r2", float(r2_score(labels, predicted)) if labels.dtype.kind in "iuf" else None
+        predicted = predictions(system)[rows]
+        return float(r2_score(labels, predicted)) if labels.dtype.kind in "iuf" else None
     truth = pd.Index(rule.classes.astype(object)).get_indexer(labels.astype(object))
     if (truth < 0).all():
-        return "accuracy", None
+        return None
     if rule.threshold is not None:
         truth = truth == rule.favourable
-    return "accuracy", float(np.mean(system.decisions[rows] == truth))
+    return float(np.mean(system.decisions[rows] == truth))

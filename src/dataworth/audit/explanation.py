@@ -1,69 +1,35 @@
 """One person's decision, with its factors and principal reasons."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from dataworth.audit.decisions import decide, favoured, model_inputs
+from dataworth.audit.decisions import favoured
 from dataworth.audit.groups import as_text
-from dataworth.audit.population import gather
-from dataworth.audit.records import Decision, Explanation, Factor, Influence
+from dataworth.audit.population import Population, gather
+from dataworth.audit.records import Decision, Explanation, Factor
+from dataworth.audit.subject import Subject, make_subject
 from dataworth.compute.engine import Engine
-from dataworth.qii.cohorts import Cohort, aggregate_influence
-from dataworth.qii.system import System
+from dataworth.qii.reasons import principal_reasons
 from dataworth.settings.audit import AuditSettings
-from dataworth.shapley.weights import Shapley
 from dataworth.tables.table import Dataset
 
-# US Regulation B holds that more reasons than this do not help an applicant.
-MAX_REASONS = 4
-# A factor that moves the chance by less than this is no reason.
-MIN_REASON = 0.001
 MAX_HELD_LENGTH = 80
+STAND_IN = "These are the reasons of a stand-in model, and may not be those of the real decision."
+OVERRULED = "The model decides otherwise than the log, so it has no reasons for this decision."
+UNSETTLED = "Some reasons are so close that their order is not certain."
 
 
 class SingleExplanation(Explanation):
-    """One that stands alone, with audit.json's `decision` as `rule`, and its `rows`."""
+    """One that stands alone. `rule` is audit.json's `decision`, and `rows` counts the donors.
+
+    `model_rate` is the share of them that the model favours, from which the factors start.
+    """
 
     rule: Decision
     rows: int
-
-
-def ranked(names: list, values: np.ndarray, stderr: np.ndarray, by_size: bool) -> list[Influence]:
-    """A record for each input: the largest in size first, or else the most positive."""
-    order = np.argsort(-np.abs(values) if by_size else -values, kind="stable")
-    return [Influence(input=names[at], value=values[at], stderr=stderr[at]) for at in order]
-
-
-def describe_person(
-    system: System,
-    inputs: pd.DataFrame,
-    row: int,
-    row_id: str,
-    values: np.ndarray,
-    stderr: np.ndarray,
-) -> Explanation:
-    """`values` are the person's Shapley influences on the favourable outcome."""
-    factors = [
-        Factor(**dict(factor), held=_shortened(as_text(inputs[factor.input].iloc[row])))
-        for factor in ranked(system.names, values, stderr, by_size=False)
-    ]
-    is_favoured = bool(favoured(system)[row])
-    sign, verb = (1, "raised") if is_favoured else (-1, "lowered")
-    reasons = [
-        f"{factor.input} is {factor.held}, which {verb} the chance of a favourable decision "
-        f"by {abs(100 * factor.value):.1f} percentage points."
-        for factor in factors[::sign]
-        if sign * factor.value > max(2 * factor.stderr, MIN_REASON)
-    ]
-    return Explanation(
-        row_id=row_id,
-        decision=_decision_text(system, row),
-        favourable=is_favoured,
-        factors=factors,
-        reasons=reasons[:MAX_REASONS],
-    )
+    model_rate: float
 
 
 def explain_row(
@@ -71,25 +37,108 @@ def explain_row(
 ) -> SingleExplanation:
     population, settings = gather(dataset, settings)
     row = population.find(row_id)
-    inputs = model_inputs(model, population)
-    system, rule = decide(model, inputs, settings)
-    person = Cohort(np.array([row]), keep=False, precision=settings.precision)
-    found = aggregate_influence(system, Shapley(), [person], seed, engine)
-    explanation = describe_person(system, inputs, row, row_id, found.values[0], found.stderr[0])
-    return SingleExplanation(**dict(explanation), rule=rule, rows=len(inputs))
+    subject = make_subject(model, population, settings, seed)
+    (explanation,) = explain_people(subject, population, settings, [row], engine)
+    return SingleExplanation(
+        **dict(explanation),
+        rule=subject.decision,
+        rows=len(subject.inputs),
+        model_rate=favoured(subject.system).mean(),
+    )
 
 
-def _decision_text(system: System, row: int) -> str:
-    rule, code = system.rule, int(system.decisions[row])
+def explain_people(
+    subject: Subject,
+    population: Population,
+    settings: AuditSettings,
+    people: Sequence[int],
+    engine: Engine,
+) -> list[Explanation]:
+    if not people:
+        return []
+    found, explanations = principal_reasons(subject.system, np.array(people), engine), []
+    is_favoured = np.where(subject.decided, subject.favoured, favoured(subject.system))
+    explainable = subject.explainable
+    for at, (row, decision) in enumerate(zip(people, decisions(subject, people), strict=True)):
+        factors = [
+            Factor(
+                input=name,
+                value=value,
+                stderr=stderr,
+                held=held_text(subject.inputs[name].iloc[row]),
+                wording=settings.wording.get(name),
+            )
+            for name, value, stderr in zip(
+                subject.system.names, found.values[at], found.stderr[at], strict=True
+            )
+        ]
+        order = found.order[at][found.order[at] >= 0] if explainable[row] else []
+        explanations.append(
+            Explanation(
+                row_id=population.row_ids[row],
+                decision=decision,
+                favourable=is_favoured[row],
+                factors=sorted(factors, key=lambda factor: -factor.value),
+                reasons=[_reason(factors[each]) for each in order],
+                text=_what_was_decided(subject, population.target, row, decision),
+                caveats=caveats(subject, explainable[row], found.settled[at]),
+            )
+        )
+    return explanations
+
+
+def caveats(subject: Subject, is_explainable: bool, is_settled: bool) -> list[str]:
+    if not is_explainable:
+        return [OVERRULED]
+    return [STAND_IN] * subject.decision.stand_in + [UNSETTLED] * (not is_settled)
+
+
+def decisions(subject: Subject, people: Sequence[int] | np.ndarray) -> list[str]:
+    """Each person's decision, in the log's words or the model's."""
+    rule = subject.system.rule
+    if subject.log:
+        return subject.log.texts.iloc[people].fillna("none").tolist()
     if rule.classes is None:
-        return "high" if code == rule.favourable else "low"
-    if rule.threshold is None:
-        return str(rule.classes[code])
-    others = [label for label in rule.classes.tolist() if label != rule.favourable_label]
-    if code:
-        return str(rule.favourable_label)
-    return str(others[0]) if len(others) == 1 else f"not {rule.favourable_label}"
+        words = ["low", "high"] if rule.favourable else ["high", "low"]
+    elif rule.threshold is None:
+        words = list(map(str, rule.classes))
+    else:
+        others = [label for label in rule.labels if label != rule.favourable_label]
+        other = str(others[0]) if len(others) == 1 else f"not {rule.favourable_label}"
+        words = [other, str(rule.favourable_label)]
+    return [words[code] for code in subject.system.decisions[people]]
 
 
-def _shortened(text: str) -> str:
+def held_text(value: Any) -> str:
+    text = as_text(value)
     return text if len(text) <= MAX_HELD_LENGTH else text[: MAX_HELD_LENGTH - 1] + "…"
+
+
+def _what_was_decided(subject: Subject, target: str, row: int, decision: str) -> str:
+    rule, is_favoured = subject.system.rule, subject.favoured[row]
+    if not subject.decided[row]:
+        would = "favourable" if favoured(subject.system)[row] else "unfavourable"
+        return f"No decision is logged for this person. The model's would be {would}."
+    if subject.log:
+        made = f"The decision logged in {subject.log.column} is “{decision}”."
+    elif rule.classes is None:
+        side = "at least" if decision == "high" else "below"
+        made = f"The model predicts that {target or 'the amount'} is {side} {rule.threshold:,.10g}."
+    else:
+        made = f"The model predicts {f'that {target} is ' if target else ''}“{decision}”."
+    if is_favoured:
+        return f"{made} That is the favourable outcome."
+    wanted = f"“{subject.decision.favourable}”"
+    if rule.classes is None and not subject.log:
+        wanted = f"a {subject.decision.favourable}er prediction"
+    return f"{made} That goes against this person: the favourable outcome is {wanted}."
+
+
+def _reason(factor: Factor) -> str:
+    cause = f"{factor.input} is {factor.held}, which"
+    if factor.wording:
+        cause = f"{factor.wording} ({factor.held})"
+    return (
+        f"{cause} {'raised' if factor.value > 0 else 'lowered'} the chance of a favourable "
+        f"decision by {abs(100 * factor.value):.1f} percentage points."
+    )

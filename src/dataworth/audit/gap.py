@@ -63,7 +63,7 @@ def trace_gap(
             return np.nan, np.nan
         model = train_on(unfitted, kept, dataset.task)
         refitted = decide_alike(model, test.features, system)
-        accuracy = score(refitted, slice(None), test.labels)[1]
+        accuracy = score(refitted, slice(None), test.labels)
         return gap(favoured(refitted), groups[population.test], group), accuracy or 0.0
 
     rows = pd.DataFrame(
@@ -98,7 +98,7 @@ def trace_gap(
         "converged": result.converged,
         "metric": "accuracy",
         "test_gap": gap(favoured(system)[population.test], groups[population.test], group),
-        "test_score": score(system, population.test, test.labels)[1],
+        "test_score": score(system, population.test, test.labels),
         "rows": _records(rows.iloc[order[:ROWS_LISTED]], list(rows)),
         "providers": _records(providers, ["provider", "value", "stderr", *effects]),
         "removal": _records(removal, ["removed", *effects, "random_gap", "random_score"]),

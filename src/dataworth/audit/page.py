@@ -1,6 +1,7 @@
 """One person's explanation, as a page and as lines for a terminal."""
 
 from dataworth.audit.explanation import SingleExplanation
+from dataworth.audit.records import Factor
 from dataworth.base.intervals import Z_95
 from dataworth.base.words import count
 from dataworth.display.pages import render
@@ -11,37 +12,37 @@ NEGLIGIBLE = 0.0005
 
 
 def explanation_page(explanation: SingleExplanation, data_hash: str) -> str:
-    bars = _bars(explanation)
-    context = {"bars": bars, "n_hidden": len(explanation.factors) - len(bars)}
-    return render(
-        "explanation.html", "dataworth.audit", **dict(explanation), **context, data=data_hash
-    )
+    shown = _strongest(explanation)
+    context = {"person": explanation, "shown": shown, "data": data_hash, "Z_95": Z_95}
+    return render("explanation.html", "dataworth.audit", **context)
 
 
 def explanation_lines(explanation: SingleExplanation) -> list[str]:
     verdict = "favourable" if explanation.favourable else "not favourable"
     lines = [
         f"Decision for {explanation.row_id}: {explanation.decision} ({verdict})",
-        explanation.rule.text,
+        explanation.text,
     ]
-    bars = _bars(explanation)
+    if explanation.rule.assumed or explanation.rule.threshold or explanation.rule.column:
+        lines.append(explanation.rule.text)
+    shown = _strongest(explanation)
     for heading, sign in (("Positive factors", 1), ("Negative factors", -1)):
-        lines += ["", heading]
-        lines += [
-            f"  {value:+.3f}{f' ± {margin:.3f}' if margin else ''}  {label}"
-            for label, value, margin in bars[::sign]
-            if sign * value >= NEGLIGIBLE
-        ] or ["  none"]
-    if n_hidden := len(explanation.factors) - len(bars):
+        lines += ["", f"{heading}, in percentage points"]
+        lines += [_line(each) for each in shown[::sign] if sign * each.value >= NEGLIGIBLE] or [
+            "  none"
+        ]
+    if n_hidden := len(explanation.factors) - len(shown):
         lines += ["", f"{count(n_hidden, 'weaker input')} not shown."]
     reasons = [f"  {at}. {reason}" for at, reason in enumerate(explanation.reasons, 1)]
-    return [*lines, "", "Principal reasons", *(reasons or ["  none"]), ""]
+    return [*lines, "", "Principal reasons", *(reasons or ["  none"]), *explanation.caveats, ""]
 
 
-def _bars(explanation: SingleExplanation) -> list[tuple[str, float, float]]:
-    """The strongest factors, most positive first, with the half-widths of their 95% intervals."""
+def _line(factor: Factor) -> str:
+    margin = f" ± {100 * Z_95 * factor.stderr:.1f}" if factor.stderr else ""
+    return f"  {100 * factor.value:+5.1f}{margin}  {factor.label}"
+
+
+def _strongest(explanation: SingleExplanation) -> list[Factor]:
+    """Most positive first."""
     strongest = sorted(explanation.factors, key=lambda factor: -abs(factor.value))
-    return [
-        (f"{factor.input} = {factor.held}", factor.value, Z_95 * factor.stderr)
-        for factor in sorted(strongest[:MAX_BARS], key=lambda factor: -factor.value)
-    ]
+    return sorted(strongest[:MAX_BARS], key=lambda factor: -factor.value)

@@ -16,11 +16,18 @@ from dataworth.tables.table import Dataset
 
 @dataclass(frozen=True)
 class Population:
-    """Training, validation and test rows, in that order. `columns` includes withheld ones."""
+    """Training, validation, test and unlabelled rows, in that order.
+
+    `columns` includes withheld ones. `labels` is missing where a row has none, and `file_order`
+    lists the rows as the user's files do.
+    """
 
     columns: pd.DataFrame
     features: list[str]
     row_ids: pd.Series
+    labels: pd.Series
+    target: str
+    file_order: np.ndarray
     groups: dict[str, pd.Categorical]
     valid: slice
     test: slice
@@ -35,30 +42,40 @@ class Population:
 
 def gather(dataset: Dataset, settings: AuditSettings) -> tuple[Population, AuditSettings]:
     """Also gives the settings back with each column's name spelt as the data spells it."""
-    tables = [table for table in (dataset.train, dataset.valid, dataset.test) if len(table)]
+    splits = dataset.train, dataset.valid, dataset.test, dataset.unlabelled
+    tables = [table for table in splits if table]
+    # Rows that were split off have their place in the training files.
+    files = (0, dataset.valid_given, 2 * dataset.test_given, 0)
+    file = np.repeat(files, [len(table or ()) for table in splits])
     parts = [table.features.join(table.withheld) for table in tables]
     columns = pd.concat(parts, ignore_index=True)
-    settings = _respell(settings, list(columns))
+    settings = _respell(settings, list(columns), dataset.target)
     n_train, n_valid = len(dataset.train), len(dataset.valid)
     population = Population(
         columns=columns,
         features=list(dataset.train.features),
         row_ids=pd.concat([table.row_ids for table in tables], ignore_index=True),
+        labels=pd.concat([table.labels.astype(object) for table in tables], ignore_index=True),
+        target=dataset.target,
+        file_order=np.lexsort((np.concatenate([table.position for table in tables]), file)),
         groups={
             name: protected_groups(columns[name], settings.bands.get(name))
             for name in settings.protected
         },
         valid=slice(n_train, n_train + n_valid),
-        test=slice(n_train + n_valid, len(columns)),
+        test=slice(n_train + n_valid, n_train + n_valid + len(dataset.test)),
     )
     return population, settings
 
 
-def _respell(settings: AuditSettings, columns: list[str]) -> AuditSettings:
+def _respell(settings: AuditSettings, columns: list[str], target: str) -> AuditSettings:
     spell = partial(find_column, columns=columns, place="the data to audit")
     values = settings.model_dump()
     values["protected"] = list(dict.fromkeys(map(spell, settings.protected)))
     values["bands"] = {spell(name): cuts for name, cuts in settings.bands.items()}
+    values["wording"] = {spell(name): words for name, words in settings.wording.items()}
+    if settings.decision:
+        values["decision"] = spell(settings.decision, columns=[*columns, target])
     for rule in values["exceptions"]:
         rule.update({key: list(map(spell, rule[key])) for key in ("inputs", "protected")})
     if settings.gap:

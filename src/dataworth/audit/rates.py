@@ -1,10 +1,14 @@
 """Rates of favourable decisions by group, with their intervals and impact ratios."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
 from dataworth.audit.records import Rate
+
+FALSE_ALARMS, FOUR_FIFTHS = 0.05, 0.8
 
 
 def rates_by_group(favoured: np.ndarray, groups: pd.Categorical, min_group: int) -> list[Rate]:
@@ -21,9 +25,30 @@ def rates_by_group(favoured: np.ndarray, groups: pd.Categorical, min_group: int)
     if len(judged) < 2 or not judged[0].rate:
         return rates
     highest = judged[0].model_copy(update={"ratio": 1.0, "ratio_low": 1.0, "ratio_high": 1.0})
-    return [highest, *(_with_ratio(rate, highest) for rate in judged[1:]), *rates[len(judged) :]]
+    short = {rate.group for rate in clearly_under(judged, FOUR_FIFTHS)}
+    lower = [_with_ratio(rate, highest, rate.group in short) for rate in judged[1:]]
+    return [highest, *lower, *rates[len(judged) :]]
 
 
+def clearly_under(rates: list[Rate], least: float) -> list[Rate]:
+    """The groups whose rate is under `least` times some other group's, beyond chance.
+
+    Every pair is a test, since the highest group may be small, or highest by luck.
+    """
+    judged = [rate for rate in rates if not rate.too_small]
+    confidence = 1 - 2 * FALSE_ALARMS / max(len(judged) * (len(judged) - 1), 2)
+    return [
+        rate
+        for rate in judged
+        if any(
+            rate.favourable * other.count < least * other.favourable * rate.count
+            and ratio_interval(rate, other, confidence)[1] < least
+            for other in judged
+        )
+    ]
+
+
+@lru_cache(maxsize=4096)
 def wilson(successes: int, count: int, confidence: float = 0.95) -> tuple[float, float, float]:
     """The share, and the ends of its interval."""
     low, high = binomtest(successes, count).proportion_ci(confidence, method="wilson")
@@ -60,9 +85,10 @@ def _rate(group: str, count: int, favourable: int, min_group: int) -> Rate:
     )
 
 
-def _with_ratio(group: Rate, highest: Rate) -> Rate:
+def _with_ratio(group: Rate, highest: Rate, is_short: bool) -> Rate:
     assert group.rate is not None and highest.rate
     low, high = ratio_interval(group, highest)
     below = 5 * group.favourable * highest.count < 4 * highest.favourable * group.count
     ratios = {"ratio": group.rate / highest.rate, "ratio_low": low, "ratio_high": high}
-    return group.model_copy(update=ratios | {"below_four_fifths": below})
+    marks = {"below_four_fifths": below, "clearly_below": is_short or high < FOUR_FIFTHS}
+    return group.model_copy(update=ratios | marks)

@@ -8,33 +8,41 @@ import numpy as np
 import pandas as pd
 
 from dataworth.audit.association import Associations
-from dataworth.audit.correction import compare, repair_violations
-from dataworth.audit.decisions import decide, favoured, model_inputs
-from dataworth.audit.explanation import describe_person, ranked
-from dataworth.audit.groups import cross, gap, judged_groups, sides
+from dataworth.audit.correction import AlternativeSearch, Found
+from dataworth.audit.error_rates import errors_by_group, outcomes
+from dataworth.audit.explanation import explain_people
+from dataworth.audit.groups import cross, judged_groups
+from dataworth.audit.influences import ranked, shapley_influences
 from dataworth.audit.policy import Uses, excuses, find_uses
 from dataworth.audit.population import Population, gather
-from dataworth.audit.rates import rates_by_group
+from dataworth.audit.rates import clearly_under, rates_by_group
+from dataworth.audit.reasons import list_reasons
 from dataworth.audit.records import (
     AuditRecord,
     CrossedGroups,
-    Driver,
     ExceptionRecord,
-    Explanation,
     Groups,
-    Influence,
     Influences,
     InputAssociation,
     Policy,
-    Repair,
+    Rate,
+    Shortfall,
+    Use,
 )
+from dataworth.audit.subject import Subject, make_subject
+from dataworth.audit.usage import Gauge
+from dataworth.base.words import count
 from dataworth.compute.engine import Engine
 from dataworth.models.repaired import RepairedModel
-from dataworth.qii.cohorts import Cohort, aggregate_influence
 from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
-from dataworth.shapley.weights import Shapley
 from dataworth.tables.table import Dataset
+
+NO_VIOLATION = "No alternative model was sought, since there is no violation."
+NO_GOOD_LABEL = (
+    "There are no error rates, since no label is spelt like the favourable decision; "
+    "name the one that merits it in audit.good_label."
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Audit:
     record: AuditRecord
     repaired: RepairedModel | None
     gap_values: pd.DataFrame | None
+    reasons: pd.DataFrame | None
 
 
 def run_audit(
@@ -54,138 +63,140 @@ def run_audit(
     *,
     seed: int = 0,
     unfitted: Any = None,
+    outside: bool = False,
 ) -> Audit:
-    """Audit a fitted model over all the dataset's rows. `settings.gap` needs it `unfitted` too."""
+    """Audit a fitted model, or with `settings.decision` and no model a stand-in, over all rows.
+
+    `unfitted` is refitted for `settings.gap` and `settings.repair`. An `outside` model was not
+    trained by us, so it may have seen the rows that we split off.
+    """
     population, settings = gather(dataset, settings)
-    inputs = model_inputs(model, population)
-    system, decision = decide(model, inputs, settings)
-    associations = {name: Associations(inputs, each) for name, each in population.groups.items()}
-    uses = find_uses(system, associations, settings, seed, engine)
-    average, drivers, explanations = _shapley_influences(
-        system, inputs, population, settings, seed, engine
-    )
-    unary = np.array([uses.influences[name,] for name in system.names]).T
-    notes = [*system.notes, *uses.notes, *_cautions(system, population, settings)]
-    repair = traced = repaired = gap_values = None
-    if settings.repair and uses.violations:
-        repaired, after, remaining = repair_violations(
-            model,
-            inputs,
-            system,
-            len(dataset.train),
-            uses.violations,
-            lambda changed: find_uses(changed, associations, settings, seed, engine).violations,
+    subject = make_subject(model, population, settings, seed)
+    system, unseen = subject.system, _unseen(dataset, population, outside)
+    gauge = Gauge(system, population.groups, settings, seed, engine)
+    associations = _associations(subject.inputs, population)
+    uses = find_uses(gauge, subject.inputs, associations, settings)
+    average, drivers = shapley_influences(system, population, settings, seed, engine)
+    judged = outcomes(subject, population, settings, unseen) if population.groups else None
+    groups = [
+        Groups(
+            protected=name,
+            unknown=of_rows.isna().sum(),
+            rates=_rates(subject, of_rows, settings),
+            drivers=drivers[name],
+            associations=_single_associations(name, associations[name], gauge),
+            errors=errors_by_group(judged, of_rows, settings.min_group) if judged else [],
         )
-        repair = compare(system, after, repaired, dataset, population, settings, remaining)
-        notes += _repair_cautions(repair, dataset)
-    elif settings.repair:
-        notes.append("No repaired model was made, since there is no violation.")
+        for name, of_rows in population.groups.items()
+    ]
+    shortfalls = _shortfalls(groups, settings.min_ratio)
+
+    def audit_again(changed: System, inputs: pd.DataFrame) -> list[Use]:
+        reveals = (
+            associations
+            if inputs.columns.equals(subject.inputs.columns)
+            else _associations(inputs, population)
+        )
+        again = Gauge(changed, population.groups, settings, seed, engine)
+        return find_uses(again, inputs, reveals, settings).violations
+
+    found = Found([], None, None, [NO_VIOLATION] * settings.repair)
+    if settings.repair and (uses.violations or shortfalls):
+        search = AlternativeSearch(
+            subject, dataset, population, settings, unfitted, unseen, audit_again
+        )
+        found = search.run(uses.violations)
+    traced = gap_values = None
     if settings.gap:
         from dataworth.audit.gap import trace_gap
 
         traced, gap_values = trace_gap(
             unfitted, system, dataset, population, settings, seed, engine
         )
+    reasons, notes = list_reasons(subject, population, settings, engine)
+    if groups and not judged and population.target not in ("", settings.decision):
+        notes.append(NO_GOOD_LABEL)
+    unary = np.array([np.array(gauge.measured[name,])[:, 0] for name in system.names])
     record = AuditRecord(
-        rows=len(inputs),
+        rows=len(subject.inputs),
         inputs=system.names,
-        decision=decision,
-        influences=Influences(
-            average=average, unary=ranked(system.names, unary[0], unary[1], by_size=True)
-        ),
-        groups=[
-            Groups(
-                protected=name,
-                unknown=groups.isna().sum(),
-                rates=rates_by_group(favoured(system), groups, settings.min_group),
-                drivers=drivers[name],
-                associations=_single_associations(name, associations[name], system, uses),
-            )
-            for name, groups in population.groups.items()
-        ],
-        crossed=_crossed_rates(system, population, settings),
+        decision=subject.decision,
+        influences=Influences(average=average, unary=ranked(system.names, *unary.T)),
+        groups=groups,
+        crossed=_crossed_rates(subject, population, settings),
         policy=_policy(settings, uses),
         violations=uses.violations,
         excused=uses.excused,
-        explanations=explanations,
-        repair=repair,
+        explanations=explain_people(
+            subject, population, settings, _to_explain(subject, population, settings), engine
+        ),
+        repair=found.repair,
         gap=traced,
-        notes=notes,
+        notes=[
+            *system.notes,
+            *uses.notes,
+            *_cautions(subject, dataset, population, settings),
+            *found.notes,
+            *notes,
+        ],
+        judged=judged.record if judged else None,
+        shortfalls=shortfalls,
+        alternatives=found.alternatives,
     )
-    return Audit(record, repaired, gap_values)
+    return Audit(record, found.model, gap_values, reasons)
 
 
-def _shapley_influences(
-    system: System,
-    inputs: pd.DataFrame,
-    population: Population,
-    settings: AuditSettings,
-    seed: int,
-    engine: Engine,
-) -> tuple[list[Influence], dict[str, list[Driver]], list[Explanation]]:
-    """The average influence, each group's drivers and each explanation, from one run of rounds."""
+def _unseen(dataset: Dataset, population: Population, outside: bool) -> np.ndarray:
+    unseen = np.zeros(len(population.row_ids), bool)
+    unseen[population.valid] = dataset.valid_given or not outside
+    unseen[population.test] = dataset.test_given or not outside
+    return unseen
+
+
+def _associations(inputs: pd.DataFrame, population: Population) -> dict[str, Associations]:
+    return {name: Associations(inputs, groups) for name, groups in population.groups.items()}
+
+
+def _to_explain(subject: Subject, population: Population, settings: AuditSettings) -> list[int]:
     if isinstance(settings.explain, list):
-        people = [population.find(row_id) for row_id in settings.explain]
-    else:
-        people = np.argsort(favoured(system), kind="stable")[: settings.explain].tolist()
-    precision = settings.precision
-    cohorts = [Cohort(np.arange(len(inputs)), True, precision)]
-    cohorts += [Cohort(np.array([row]), False, precision) for row in people]
-    # Of two groups, each is the other's outside, and is measured once.
-    numbers: dict[bytes, int] = {}
+        return [population.find(row_id) for row_id in settings.explain]
+    last = subject.favoured | ~subject.decided | ~subject.explainable
+    return np.argsort(last, kind="stable")[: settings.explain].tolist()
 
-    def number_of(mask: np.ndarray) -> int:
-        if numbers.setdefault(mask.tobytes(), len(cohorts)) == len(cohorts):
-            cohorts.append(Cohort(np.flatnonzero(mask), False, precision / 2**0.5))
-        return numbers[mask.tobytes()]
 
-    compared = {
-        (name, group): [number_of(side) for side in sides(groups, group)]
-        for name, groups in population.groups.items()
-        for group in judged_groups(groups, settings.min_group)
-    }
-    found = aggregate_influence(system, Shapley(), cohorts, seed, engine)
-    names, values, stderr = system.names, found.values, found.stderr
-    drivers: dict[str, list[Driver]] = {name: [] for name in population.groups}
-    for (name, group), (inside, outside) in compared.items():
-        disparity = values[inside] - values[outside], np.hypot(stderr[inside], stderr[outside])
-        drivers[name].append(
-            Driver(
-                group=group,
-                gap=gap(favoured(system), population.groups[name], group),
-                disparity=ranked(names, *disparity, by_size=True),
-                rate=ranked(names, values[inside], stderr[inside], by_size=True),
-            )
-        )
-    for listed in drivers.values():
-        listed.sort(key=lambda driver: driver.gap)
-    explanations = [
-        describe_person(system, inputs, row, population.row_ids[row], values[at], stderr[at])
-        for at, row in enumerate(people, 1)
+def _rates(subject: Subject, groups: pd.Categorical, settings: AuditSettings) -> list[Rate]:
+    decided = subject.decided
+    return rates_by_group(subject.favoured[decided], groups[decided], settings.min_group)
+
+
+def _shortfalls(groups: list[Groups], least: float | None) -> list[Shortfall]:
+    return [
+        Shortfall(protected=table.protected, group=rate.group, ratio=rate.ratio)
+        for table in groups
+        for rate in (clearly_under(table.rates, least) if least else ())
     ]
-    return ranked(names, values[0], stderr[0], by_size=True), drivers, explanations
 
 
 def _crossed_rates(
-    system: System, population: Population, settings: AuditSettings
+    subject: Subject, population: Population, settings: AuditSettings
 ) -> list[CrossedGroups]:
     return [
         CrossedGroups(
             protected=[a, b],
             unknown=(both := cross(of_a, of_b)).isna().sum(),
-            rates=rates_by_group(favoured(system), both, settings.min_group),
+            rates=_rates(subject, both, settings),
         )
         for (a, of_a), (b, of_b) in combinations(population.groups.items(), 2)
     ]
 
 
 def _single_associations(
-    protected: str, reveals: Associations, system: System, uses: Uses
+    protected: str, reveals: Associations, gauge: Gauge
 ) -> list[InputAssociation]:
-    found = [(name, reveals.of((name,))) for name in system.names if name != protected]
+    found = [(name, reveals.of((name,))) for name in gauge.system.names if name != protected]
     return [
         InputAssociation(
-            input=name, association=share, group=group, influence=uses.influences[name,][0]
+            input=name, association=share, group=group, influence=gauge.measured[name,].shares[0]
         )
         for name, (share, group) in sorted(found, key=lambda pair: -pair[1].share)
     ]
@@ -201,16 +212,9 @@ def _policy(settings: AuditSettings, uses: Uses) -> Policy:
     return Policy.model_validate(dict(settings) | {"exceptions": exceptions})
 
 
-def _repair_cautions(repair: Repair, dataset: Dataset) -> list[str]:
-    notes = []
-    if repair.score_before is None:
-        notes.append("The repair has no score: the model's outputs are not the data's labels.")
-    if not len(dataset.test):
-        notes.append("With no test rows, the repair was judged on validation rows.")
-    return notes
-
-
-def _cautions(system: System, population: Population, settings: AuditSettings) -> list[str]:
+def _cautions(
+    subject: Subject, dataset: Dataset, population: Population, settings: AuditSettings
+) -> list[str]:
     notes = [
         f"No two groups of {name} have {settings.min_group} rows, so its rates cannot be compared "
         "and a proxy for it may go unseen."
@@ -223,6 +227,12 @@ def _cautions(system: System, population: Population, settings: AuditSettings) -
         for rule in settings.exceptions
         if rule.purpose != settings.purpose.strip()
     ]
-    if len(np.unique(system.decisions)) == 1:
+    if dataset.unlabelled:
+        notes.append(
+            f"The audit includes the {count(len(dataset.unlabelled), 'row')} without a label."
+        )
+    if undecided := int((~subject.decided).sum()):
+        notes.append(f"The rates leave out {count(undecided, 'row')} with no logged decision.")
+    if len(np.unique(subject.system.decisions)) == 1:
         notes.append("The model gives every row the same decision, so there is little to explain.")
     return notes

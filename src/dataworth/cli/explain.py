@@ -29,7 +29,7 @@ def explain(
     run = open_run(out, trust)
     settings, engine = run.settings, local_engine()
     explanation = explain_row(
-        run.model, run.dataset, settings.audit, row_id, settings.valuation.seed, engine
+        run.audited_model, run.dataset, settings.audit, row_id, settings.valuation.seed, engine
     )
     for line in explanation_lines(explanation):
         say(line)

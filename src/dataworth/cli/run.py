@@ -68,7 +68,8 @@ def run(
     if out:
         overrides["output.store"] = None
     overrides.update(map(parse_assignment, assignments or []))
-    if train and not params and not overrides.keys() >= {"data.target", "output.folder"}:
+    says_what = overrides.keys() & {"data.target", "model.uri", "audit.decision"}
+    if train and not params and not (says_what and "output.folder" in overrides):
         raise InputError("--train also needs --target COL and --out DIR; give both.")
     settings = load_settings(params or (None if train else PARAMS), overrides)
     find_users_modules(Path(), (params or PARAMS).parent)

@@ -71,6 +71,11 @@ class Run:
 
         return train_on(self.new_model(), self.dataset.train, self.dataset.task)
 
+    @property
+    def audited_model(self) -> Any:
+        """None for logged decisions whose model is not given: ours did not make them."""
+        return None if self.settings.audit.decision and not self.settings.model.uri else self.model
+
     def metric_on(self, judged: Table) -> "Metric":
         from dataworth.games.metrics.metric import make_metric
         from dataworth.games.problem import make_problem

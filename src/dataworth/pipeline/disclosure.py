@@ -27,6 +27,7 @@ _SETTINGS_THAT_QUOTE_CELLS = (
     "audit.explain",
     "audit.favourable",
     "audit.gap",
+    "audit.good_label",
     "data.labels",
     "data.missing",
 )

@@ -15,7 +15,8 @@ from dataworth.tables.table import Dataset
 
 def checked_dataset(plan: RunPlan) -> Dataset:
     settings = plan.settings
-    dataset = load_dataset(settings.data_to_read(), settings.valuation.seed)
+    needs_labels = bool(settings.valuation.methods) or not settings.has_own_decisions
+    dataset = load_dataset(settings.data_to_read(), settings.valuation.seed, needs_labels)
     before = json_hash(plan.inputs)
     after = json_hash({str(path): file_hash(path) for path in files_to_read(settings)})
     if {before, after} != {os.environ.get(SETTLED_INPUTS, before)}:

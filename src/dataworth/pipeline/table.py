@@ -94,7 +94,7 @@ STAGES = (
         after=("train",),
         check="audit:check",
         outputs=("audit.json",),
-        sometimes=("gap_values.csv",),
+        sometimes=("gap_values.csv", "reasons.csv"),
     ),
     Stage(
         "pay",

@@ -29,7 +29,8 @@ def row_table(outputs: Outputs) -> Record:
     if train.providers is not None:
         columns.append(_column("Provider", train.providers, str, menu=True))
     labels_are_classes = outputs.dataset.task == "classification"
-    columns.append(_column(outputs.dataset.target, train.labels, cell, menu=labels_are_classes))
+    if outputs.dataset.target:
+        columns.append(_column(outputs.dataset.target, train.labels, cell, menu=labels_are_classes))
     if outputs.row_methods:
         values = outputs.values.set_index("row_id").loc[train.row_ids]
         for method in outputs.methods:

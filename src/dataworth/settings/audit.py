@@ -45,6 +45,12 @@ class AuditSettings(Section):
     favourable: bool | int | float | str | None = Field(
         None, description="The outcome a person wants: a class, or high or low for regression."
     )
+    decision: Name | None = Field(
+        None, description="A column of logged decisions to take the rates from. Never an input."
+    )
+    good_label: bool | int | float | str | None = Field(
+        None, description="The label that merits the favourable decision. Unset: audit.favourable."
+    )
     threshold: float | None = Field(
         None, description="Decide at this probability of it, or at this predicted number."
     )
@@ -58,6 +64,12 @@ class AuditSettings(Section):
         [], description="Allowed uses, each with a purpose, inputs and a reason."
     )
     enforce: bool = Field(False, description="Exit with status 3 if the policy is violated.")
+    min_ratio: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="Exit with status 3 if a group's rate is clearly under this times another's.",
+    )
     min_group: int = Field(30, ge=2, description="Smaller groups are too small to judge.")
     bands: dict[Name, list[float]] = Field(
         {}, description="Where to cut a numeric protected column, such as {age: [40]}."
@@ -65,8 +77,14 @@ class AuditSettings(Section):
     explain: Annotated[int, Field(ge=0)] | list[Name] = Field(
         5, description="How many people the report explains, or their row ids."
     )
+    wording: dict[Name, Sentence] = Field(
+        {}, description="How a reason names a column, such as {debt: Amount owed}."
+    )
+    reasons_seconds: float = Field(
+        400, ge=0, description="Estimated seconds of work that reasons.csv may take; 0 for no file."
+    )
     precision: float = Field(0.01, gt=0, description="The largest standard error of an influence.")
-    repair: bool = Field(False, description="Hold offending columns fixed, and audit again.")
+    repair: bool = Field(False, description="Search for a less discriminatory model.")
     gap: GapSettings | None = Field(
         None, description="Trace a gap to training rows, such as {protected: sex, group: Female}."
     )
@@ -75,9 +93,12 @@ class AuditSettings(Section):
     def _names_protected_columns(self) -> Self:
         if len(set(self.protected)) < len(self.protected):
             raise ValueError("audit.protected names a column twice")
-        if (self.enforce or self.repair) and not (self.protected and self.enabled):
+        if (self.enforce or self.repair or self.min_ratio) and not (
+            self.protected and self.enabled
+        ):
             raise ValueError(
-                "audit.enforce and audit.repair need audit.enabled and a column in audit.protected"
+                "audit.enforce, audit.min_ratio and audit.repair need audit.enabled and a column "
+                "in audit.protected"
             )
         named = [*self.bands, *(name for rule in self.exceptions for name in rule.protected)]
         for name in [*named, *([self.gap.protected] if self.gap else [])]:

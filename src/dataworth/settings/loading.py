@@ -93,7 +93,7 @@ def _describe(detail: ErrorDetails) -> str:
             key = f"{key}.{next(iter(detail['input']))}"
         return f"There is no setting {key}; did you mean {_nearest_key(key)}?"
     is_absent = detail["type"] == "missing" and isinstance(detail["loc"][-1], str)
-    if is_absent or (detail["input"] is None and key in ("data.train", "data.target")):
+    if is_absent or (detail["input"] is None and key == "data.train"):
         key = "data.train" if key == "data" else key
         return f"The setting {key} is missing; give it in params.yaml or on the command line."
     key = ".".join(parts[:2])

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from dataworth.base.names import match_column
 from dataworth.settings.audit import AuditSettings
 from dataworth.settings.base import Section
 from dataworth.settings.cleaning import CleaningSettings
@@ -36,6 +37,16 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
+        if not self.data.target and not (self.audit.enabled and self.has_own_decisions):
+            raise ValueError(
+                "The setting data.target is missing; give it in params.yaml or on the command line"
+            )
+        if not self.data.target and self.valuation.methods:
+            raise ValueError(
+                "rows cannot be valued without data.target; set it, or valuation.methods=[]"
+            )
+        if self.audit.repair and self.audit.decision and not self.model.uri:
+            raise ValueError("audit.repair needs the model behind audit.decision; set model.uri")
         if self.model.uri and self.valuation.methods:
             raise ValueError(
                 "model.uri names a fitted model, which cannot be refitted to value rows; "
@@ -45,12 +56,25 @@ class Settings(Section):
             raise ValueError("schedule.cron and schedule.interval are both set; keep one")
         return self
 
+    @property
+    def has_own_decisions(self) -> bool:
+        """Whether there are decisions to audit that need no training, and so no labels."""
+        return bool(self.model.uri or self.audit.decision)
+
     def data_to_read(self) -> DataSettings:
-        """The delivery time is for the payout alone, and never an input."""
-        delivered = self.payout.delivered
-        if delivered is None or delivered in self.data.exclude:
-            return self.data
-        return self.data.model_copy(update={"exclude": [*self.data.exclude, delivered]})
+        """The delivery time and logged decisions are never inputs."""
+        data, decision = self.data, self.audit.decision
+        if decision and data.target and match_column(decision, [data.target]):
+            decision = None
+        withheld = [name for name in (self.payout.delivered, decision) if name]
+        changes: dict[str, Any] = {
+            "exclude": data.exclude + [name for name in withheld if name not in data.exclude],
+            "types": data.types | ({decision: "text"} if decision else {}),
+        }
+        if not (data.landmark or decision):
+            # The header is then found by this name.
+            changes["keep"] = self.audit.protected[:1]
+        return data.model_copy(update=changes)
 
     def deciding_results(self) -> dict[str, Any]:
         """The sections that results depend on, as JSON."""

@@ -19,19 +19,23 @@ def audit(run: Run, folder: Path) -> Outcome:
     from dataworth.audit.summary import gate, metrics, summary
 
     settings = run.settings
+    refits = settings.audit.gap or settings.audit.repair
     found = run_audit(
-        run.model,
+        run.audited_model,
         run.dataset,
         settings.audit,
         # A model from elsewhere may hold code that cannot be hashed, or sent to a worker.
         local_engine() if settings.model.uri else run.engine("audit"),
         seed=settings.valuation.seed,
-        unfitted=run.new_model() if settings.audit.gap else None,
+        unfitted=run.new_model() if refits and run.dataset.target else None,
+        outside=bool(settings.model.uri),
     )
-    record = found.record.model_copy(update={"model": settings.model.uri or "trained"})
+    model = settings.model.uri or ("stand-in" if settings.audit.decision else "trained")
+    record = found.record.model_copy(update={"model": model})
     write_json(folder / "audit.json", record.model_dump())
-    if found.gap_values is not None:
-        write_csv(found.gap_values, folder / "gap_values.csv")
+    for name, table in (("gap_values.csv", found.gap_values), ("reasons.csv", found.reasons)):
+        if table is not None:
+            write_csv(table, folder / name)
     return Outcome(
         summary=summary(record),
         notes=record.notes,

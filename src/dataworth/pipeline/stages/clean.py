@@ -18,10 +18,14 @@ ALSO_PARQUET = ("suspects", "cleaned")
 
 
 def check(run: Run) -> None:
-    check_cleaning(run.settings, run.dataset)
+    if run.dataset.target:
+        check_cleaning(run.settings, run.dataset)
 
 
 def clean(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome:
+    if not run.dataset.target:
+        (folder / "suspects.csv").write_text("row_id\n")
+        return Outcome()
     # A model from outside cannot be fitted again.
     model = None if run.settings.model.uri else run.new_model()
     record, tables, notes = run_cleaning(

@@ -17,6 +17,9 @@ def ingest(run: Run, folder: Path) -> Outcome:
             f"{len(dataset.train):,} training, {len(dataset.valid):,} validation and "
             f"{len(dataset.test):,} test rows; {dataset.train.features.shape[1]:,} inputs; "
             f"{dataset.task} of {dataset.target}."
+            if dataset.target
+            else f"{len(dataset.train) + len(dataset.valid) + len(dataset.test):,} rows with no "
+            f"target; {dataset.train.features.shape[1]:,} inputs."
         ],
         notes=dataset.notes,
         metrics={"training_rows": len(dataset.train), "rows_left_out": len(dataset.left_out)},

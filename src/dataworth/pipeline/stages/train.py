@@ -17,9 +17,9 @@ _SCORES_FILE = ".scores.json"
 
 
 def train(run: Run, folder: Path) -> Outcome:
-    if uri := run.settings.model.uri:
+    if (uri := run.settings.model.uri) or not run.dataset.target:
         write_json(folder / _SCORES_FILE, dict.fromkeys(("metric", "valid_score", "test_score")))
-        return Outcome(summary=[f"Model: {uri}, as it was fitted."])
+        return Outcome(summary=[f"Model: {uri}, as it was fitted."] if uri else [])
     metric = run.metric_on(run.dataset.valid)
     scores, notes = {"valid_score": _score(run, metric), "test_score": np.nan}, []
     name = run.settings.model.name_for(run.dataset.task)
@@ -39,7 +39,7 @@ def read_scores(folder: Path) -> dict[str, Any]:
 
 
 def check(run: Run) -> None:
-    if not run.settings.model.uri:
+    if run.dataset.target and not run.settings.model.uri:
         check_trainable(run.new_model(), run.dataset.train, run.dataset.task)
         run.metric_on(run.dataset.valid)
 
