@@ -228,3 +228,27 @@ def test_the_note_on_missing_cells_names_the_columns(table, load, rows_of):
 def test_what_is_not_read_is_named(name, content, message, load, save):
     with pytest.raises(InputError, match=message):
         load(save(content, name))
+
+
+@pytest.mark.parametrize("ending", ["parquet", "feather", "arff"])
+def test_a_target_stored_as_many_numbered_categories_is_classes(load, save, ending):
+    codes = np.arange(200) % 25 * 10 + 100
+    table = pd.DataFrame({"x": np.sin(np.arange(200)), "zone": np.arange(200) % 7, "label": codes})
+    levels = {name: ",".join(map(str, table[name].unique())) for name in ("zone", "label")}
+    head = "".join(f"@attribute {name} {{{texts}}}\n" for name, texts in levels.items())
+    rows = table.to_csv(index=False, header=False)
+    path = save(f"@relation r\n@attribute x numeric\n{head}@data\n{rows}", f"train.{ending}")
+    if ending != "arff":
+        getattr(table.astype(dict.fromkeys(levels, "category")), f"to_{ending}")(path)
+    dataset = load(path, id=None)
+    assert dataset.task == "classification"
+    assert set(dataset.train.labels) == set(codes)
+    assert any("The categories in 'zone' are read as numbers" in note for note in dataset.notes)
+    assert load(path, id=None, types={"zone": "text"}).train.features["zone"].dtype == "str"
+    assert load(path, id=None, task="regression").task == load(table, id=None).task == "regression"
+
+
+def test_dask_writes_json_into_parts_that_do_not_say_so(load, measurements, tmp_path):
+    table = measurements(60)
+    dd.from_pandas(table, 3).to_json(tmp_path / "parts")
+    assert load(tmp_path / "parts").sha256 == load(table).sha256

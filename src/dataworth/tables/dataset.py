@@ -199,7 +199,9 @@ def _labelled(
     labels = spelled_alike(labels, settings, log.notes)
     if labels.isna().all():
         raise InputError(f"No row has a label in {reading.target!r}; give labelled rows.")
-    settled, task = settle_task(labels.dropna(), reading.target, settings)
+    settled, task = settle_task(
+        labels.dropna(), reading.target, settings, reading.target_is_category
+    )
     numbered = settled.dtype.kind == "i" and settings.task == "auto"
     if numbered and (n_classes := settled.nunique()) > 2:
         log.notes.append(

@@ -37,7 +37,8 @@ def read_arff(path: Path, settings: DataSettings) -> RawFile:
     check_size(path, len(records), len(names))
     columns = [_cells(records[name]) for name in names]
     named = name_columns(path, [name.strip("'\"") for name in names], columns)
-    return RawFile(path, named, np.arange(len(records)) + 1, None, notes)
+    nominal = frozenset(name for name, cells in named.items() if cells.type != pa.float64())
+    return RawFile(path, named, np.arange(len(records)) + 1, None, notes, categories=nominal)
 
 
 def _cells(values: np.ndarray) -> pa.Array:

@@ -39,6 +39,7 @@ class RawFile:
     notes: list[str] = field(default_factory=list)
     unusable: dict[str, str] = field(default_factory=dict)  # columns left empty, and their types
     table: str | None = None  # its name among the tables of a folder
+    categories: frozenset[str] = frozenset()  # columns that the file declares to be categories
 
     def __len__(self) -> int:
         return len(self.lines)

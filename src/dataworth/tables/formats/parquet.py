@@ -32,7 +32,7 @@ def read_feather(path: Path, settings: DataSettings) -> RawFile:
 
 
 def _raw_file(path: Path, table: pa.Table, settings: DataSettings) -> RawFile:
-    wanted = settings.named_columns()
+    wanted, categories = settings.named_columns(), _categories(table)
     table = _with_wanted_index(table, wanted)
     table = pa.table(list(map(_without_extension, table.columns)), names=table.column_names)
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
@@ -45,7 +45,15 @@ def _raw_file(path: Path, table: pa.Table, settings: DataSettings) -> RawFile:
             columns.append(pa.nulls(len(table), TEXT))
             unusable[tidy(name)] = str(column.type)
     named = name_columns(path, table.column_names, columns)
-    return RawFile(path, named, np.arange(len(table)) + 1, unusable=unusable)
+    return RawFile(path, named, np.arange(len(table)) + 1, unusable=unusable, categories=categories)
+
+
+def _categories(table: pa.Table) -> frozenset[str]:
+    """Parquet stores categories that are numbers as plain numbers, and only pandas' notes tell."""
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    names = [one.get("name") for one in described if one.get("pandas_type") == "categorical"]
+    names += [one.name for one in table.schema if pa.types.is_dictionary(one.type)]
+    return frozenset(tidy(str(name)) for name in names)
 
 
 def _with_wanted_index(table: pa.Table, wanted: list[str]) -> pa.Table:

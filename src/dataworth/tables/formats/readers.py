@@ -47,7 +47,7 @@ def read_file(
     if kind := NOT_READ.get(_suffix(path)):
         raise InputError(f"{path} is {kind}, which is not read; give the table as CSV or Parquet.")
     try:
-        raw = READERS.get(_suffix(path), read_delimited)(path, settings)
+        raw = READERS.get(_suffix(path), _read_unnamed)(path, settings)
     except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException, CalamineError) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(
@@ -62,6 +62,13 @@ def read_file(
     if settings.target:
         _check_target(raw, settings.target)
     return raw
+
+
+def _read_unnamed(path: Path, settings: DataSettings) -> RawFile:
+    """Dask ends its parts with .part, whether they hold CSV or JSON."""
+    with path.open("rb") as stream:
+        is_json = stream.read(3).startswith((b'{"', b'[{"'))
+    return (read_json if is_json else read_delimited)(path, settings)
 
 
 def _check_target(raw: RawFile, target: str) -> None:

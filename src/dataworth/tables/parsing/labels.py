@@ -75,7 +75,9 @@ def _renamed(labels: pd.Series, texts: list[str], rules: dict[str, str]) -> pd.S
     return numbers.astype(np.float64) if numbers.count() == labels.count() else labels
 
 
-def settle_task(labels: pd.Series, target: str, settings: DataSettings) -> tuple[pd.Series, Task]:
+def settle_task(
+    labels: pd.Series, target: str, settings: DataSettings, is_category: bool = False
+) -> tuple[pd.Series, Task]:
     """From labels of which none is missing."""
     numeric = labels.dtype.kind in "biuf"
     if labels.dtype.kind == "M":
@@ -87,7 +89,8 @@ def settle_task(labels: pd.Series, target: str, settings: DataSettings) -> tuple
         )
     if settings.target_above is not None:
         return (labels > settings.target_above).astype(np.int64), "classification"
-    task: Task = infer_task(labels) if settings.task == "auto" else settings.task
+    inferred: Task = "classification" if is_category else infer_task(labels)
+    task = inferred if settings.task == "auto" else settings.task
     if task == "regression":
         return labels.astype(np.float64), task
     if labels.dtype.kind == "b":

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,7 @@ class Reading:
     notes: list[str]
     # By split, the cells that decide how rows are split: "id", "group" and "time", where named.
     marks: dict[str, pd.DataFrame] = field(default_factory=dict)
+    target_is_category: bool = False  # by a training file's own word
 
 
 def read_tables(
@@ -96,7 +98,20 @@ def read_tables(
             position=np.arange(len(ids)),
             weights=read_weights(split, roles.weight, settings) if name == TRAIN else None,
         )
-    return Reading(tables, roles.target, header, notes, marks)
+    categories = {match_column(name, header) for file in files[TRAIN] for name in file.categories}
+    notes += _numbered_categories(typed, categories.intersection(roles.inputs), roles)
+    return Reading(tables, roles.target, header, notes, marks, roles.target in categories)
+
+
+def _numbered_categories(typed: pd.DataFrame, names: set[Any], roles: Roles) -> list[str]:
+    """Inputs are typed by their cells, so that a table is the same in every format."""
+    numbers = [name for name in names if not roles.types[name] and typed[name].dtype.kind in "if"]
+    if not (several := sorted(name for name in numbers if typed[name].nunique() > 2)):
+        return []
+    return [
+        f"The categories in {quoted(several)} are read as numbers; if their order means nothing, "
+        "make the column text in data.types."
+    ]
 
 
 def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Series:
