@@ -8,7 +8,7 @@ from dataworth.shapley.design import Kinds
 # A band's own terms are joined by this many like those of its neighbours.
 BORROWED_TERMS = 3
 # A band that has shown no spread may still have some, so it keeps this part of its first share.
-KEPT_SHARE = 0.06
+KEPT_SHARE = 0.04
 
 
 def band_variances(kinds: Kinds, counts: np.ndarray, squares: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dataworth.compute.jit import compiled
+from dataworth.compute.simd.compiling import inline
 
 # Steps of this length fill the unit interval evenly, wherever they start and stop.
 GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -50,7 +51,7 @@ class Shuffler:
         return orders
 
 
-@compiled
+@inline
 def _mix(state: np.uint64) -> np.uint64:
     """SplitMix64's output function, which makes a random word of each number in a sequence."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -58,7 +59,7 @@ def _mix(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@compiled
+@inline
 def _uniform(key: np.uint64, step: int) -> float:
     return (_mix(key + np.uint64(step) * GOLDEN_STEP) >> np.uint64(11)) * 2.0**-53
 

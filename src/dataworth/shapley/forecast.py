@@ -6,10 +6,12 @@ from dataworth.shapley.game import Game
 from dataworth.shapley.sampling import Job, Sampling
 from dataworth.shapley.shard import scheme_of
 from dataworth.shapley.stopping import Stopping
-from dataworth.shapley.trust import MIN_DRAWS
+from dataworth.shapley.trust import MIN_DRAWS, ROUGH, STRICTER
 
-# About what a player takes to reach precision 0.1, and along prefixes to have error bars at all.
-FITS_A_PLAYER, FEWEST_A_PLAYER = 450, 50
+# About what a player takes to reach precision 0.1.
+FITS_A_PLAYER = 500
+# What it takes along prefixes to have error bars, times the root of the rarest class's share.
+FEWEST_A_PLAYER = 28
 # Whole permutations spend most of their fits where little is to be learnt.
 WHOLE_A_PLAYER = 8
 # About what it takes to know a share p of the gain to within 0.01, divided by p (1 − p).
@@ -19,7 +21,9 @@ FITS_FOR_TOTALS = 900_000
 def usual_fits(job: Job, precision: float) -> float:
     """The fits that bring the players' values to this precision."""
     sampling, n_players = job.sampling, job.game.n_players
-    a_player, fewest = FITS_A_PLAYER, 0 if sampling.subsets else FEWEST_A_PLAYER
+    rarest = min(np.bincount(job.classes()).min() / n_players, 0.3)
+    fewest = FEWEST_A_PLAYER / np.sqrt(rarest) * (STRICTER if precision < ROUGH else 1)
+    a_player, fewest = FITS_A_PLAYER, 0 if sampling.subsets else min(fewest, 4 * FITS_A_PLAYER)
     if sampling.truncation == "none":
         a_player, fewest = max(a_player, WHOLE_A_PLAYER * n_players), MIN_DRAWS
     return n_players * max(a_player * (0.1 / max(precision, 1e-9)) ** 2, fewest)
@@ -34,14 +38,15 @@ def expected_work(game: Game, sampling: Sampling, stopping: Stopping) -> tuple[f
     a_fit = float((chances @ kinds.seconds) / (chances @ kinds.fits))
     n_fits = usual_fits(job, stopping.precision)
     if not stopping.waits and stopping.precision:
-        for_totals = _fits_for_totals(job)
+        for_totals = fits_for_totals(job)
         quick = (n_fits - for_totals) * a_fit <= stopping.patience(sampling.subsets)
         n_fits = max(n_fits, for_totals) if quick else for_totals
     n_fits = min(n_fits, stopping.fit_limit(game.n_players))
     return n_fits, n_fits * a_fit
 
 
-def _fits_for_totals(job: Job) -> float:
+def fits_for_totals(job: Job) -> float:
+    """The fits that a payout takes at its usual tolerance."""
     accounts = job.sampling.accounts
     shares = np.array([0.1]) if accounts is None else np.bincount(accounts) / len(accounts)
     return max(FITS_FOR_TOTALS * (shares * (1 - shares)).max(), usual_fits(job, np.inf))

@@ -12,7 +12,7 @@ from dataworth.compute.progress import Progress
 from dataworth.shapley.budget import Budget
 from dataworth.shapley.draws import Stream
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.forecast import usual_fits
+from dataworth.shapley.forecast import fits_for_totals, usual_fits
 from dataworth.shapley.game import Game
 from dataworth.shapley.sampling import FEW_PLAYERS, Job, Sampling
 from dataworth.shapley.shard import DrawShard, scheme_of
@@ -30,8 +30,10 @@ from dataworth.shapley.sums import Sums
 from dataworth.shapley.trust import MIN_DRAWS, growth_to_trust, next_trust, trusts_totals
 
 # The first round: whole permutations of few players or of many, subsets, or fits along prefixes.
-FEW_PLAYERS_PILOT, WHOLE_PILOT, SUBSETS_PILOT, PREFIXES_PILOT = 100, 3, 250, 4000
+FEW_PLAYERS_PILOT, WHOLE_PILOT, SUBSETS_PILOT, PREFIXES_PILOT = 100, 3, 150, 4000
 AFTER_PILOT = 3
+# Subsets are dear, so their design is renewed more often while it rests on fewer than so many.
+LEARNING_SUBSETS = 5000
 TOLERANCE_ROUND = 100
 # A condition does not say how far off it is, so long rounds that wait for one grow by this little.
 LONG_SECONDS, CAREFUL_GROWTH = 10, 1.2
@@ -78,6 +80,9 @@ class _Run:
             # However tight a limit, a random game's score takes a whole permutation.
             self.design = self.design._replace(rates=(1.0,) * len(self.design.rates))
             return [DrawShard(number, self.design, 0, 1)]
+        if not (n_draws or number):
+            # An empty round, so that every run has a history.
+            return [DrawShard(number, self.design, 0, 0)]
         seconds = n_draws * self.draw_seconds
         fewer = max(ENOUGH_SHARDS, count_shards(seconds * PLAYERS_A_SECOND / self.n_players))
         cuts = np.linspace(0, n_draws, min(count_shards(seconds), fewer, n_draws) + 1).astype(int)
@@ -95,14 +100,20 @@ class _Run:
     def _further_draws(self) -> float:
         if self.job.sampling.truncation == "tolerance":
             return TOLERANCE_ROUND
-        growth, work = next_growth(self.estimate), self._kept().work
-        if self._kept() is self.pilot:
-            return max(max(growth, AFTER_PILOT) * work / self.draw_seconds, MIN_DRAWS)
-        if (to_trust := next_trust(self._kept(), self.adapts)) > 1:
-            growth = min(to_trust, MAX_GROWTH)
+        kept = self._kept()
+        learning = self.job.sampling.subsets and kept.n_draws < LEARNING_SUBSETS
+        most, as_many = AFTER_PILOT if learning else MAX_GROWTH, kept.work / self._draw_weight()
+        growth = next_growth(self.estimate)
+        if kept is self.pilot:
+            return max(np.clip(growth, AFTER_PILOT, most) * as_many, MIN_DRAWS)
+        growth = min(next_trust(kept, self.adapts) or growth, most)
         if not (self.stopping.waits or self.estimate.condition_met):
-            growth = min(growth, max(CAREFUL_GROWTH, LONG_SECONDS / work))
-        return (growth - 1) * work / self.draw_seconds
+            growth = min(growth, max(CAREFUL_GROWTH, LONG_SECONDS / (as_many * self.draw_seconds)))
+        return (growth - 1) * as_many
+
+    def _draw_weight(self) -> float:
+        """The work in a draw, in the unit of which the design makes the most."""
+        return self.draw_fits if self.job.sampling.by_fits else self.draw_seconds
 
     def _kept(self) -> Average:
         """The pilot knew nothing of the game, so it is dropped once later rounds can replace it."""
@@ -117,15 +128,14 @@ class _Run:
         self.budget.end_round(n_fits, sums.draws.sum() * self.draw_seconds)
         average = self.pilot if self.adapts and not previous.history else self.average
         known, shares = self.scheme.known_part(self.design), np.array(self.design.shares)
-        average.add(sums, self.draw_seconds, known, shares)
+        average.add(sums, self._draw_weight(), known, shares)
         self.lessons += sums.lessons
         self.ends += sums.ends
         self._redesign()
         counts = previous.n_fits + n_fits, previous.n_failures + n_failures
         self.estimate = self._judge(self._kept().estimate(self.ends, *counts), previous)
         self.finished = self.estimate.converged or (
-            self.estimate.condition_met
-            and self._work_to_precision() > self.stopping.patience(self.job.sampling.subsets)
+            self.estimate.condition_met and not self._is_worth_waiting()
         )
         progress = Progress(
             round=len(previous.history) + 1,
@@ -156,25 +166,29 @@ class _Run:
         met = stopping.until is None or bool(stopping.until(estimate))
         return replace(estimate, converged=bool(settled and met), condition_met=met)
 
-    def _work_to_precision(self) -> float:
-        """Estimated seconds until the players' values are as precise as asked."""
-        if not self.stopping.precision:
+    def _draws_to_precision(self) -> float:
+        """How many more it takes until the players' values are as precise as asked."""
+        precision, kept = self.stopping.precision, self._kept()
+        if not precision:
             return np.inf
-        work = self._kept().work
-        needed = work * max(
-            growth_to(self.stopping.precision, self.estimate),
-            growth_to_trust(self._kept(), self.adapts, self.stopping.precision),
-        )
+        done = kept.work / self._draw_weight()
+        growth = growth_to(precision, self.estimate)
+        needed = max(done, 1) * max(growth, growth_to_trust(kept, self.adapts, precision))
         if self.estimate.precision > MOSTLY_NOISE:
             # Noise hides how large the values are, so other games are a better guide.
-            usual = usual_fits(self.job, self.stopping.precision) / self.draw_fits
-            least = work * (MOSTLY_NOISE / self.stopping.precision) ** 2
-            needed = max(least, min(needed, usual * self.draw_seconds))
-        return max(needed - work, 0)
+            usual = usual_fits(self.job, precision) / self.draw_fits
+            needed = max(done * (MOSTLY_NOISE / precision) ** 2, min(needed, usual))
+        return max(needed - done, 0)
+
+    def _is_worth_waiting(self) -> bool:
+        patience = self.stopping.patience(self.job.sampling.subsets)
+        return self._draws_to_precision() * self.draw_seconds <= patience
 
     def _seconds_left(self) -> float:
-        if self.job.sampling.truncation == "tolerance":
-            work = self._work_to_precision() * self.estimate.n_fits / self.draw_fits
-            return self.budget.seconds_for(work / max(self._kept().n_draws, 1))
-        affordable = self.budget.fits_left / self.draw_fits * self.draw_seconds
-        return self.budget.seconds_for(min(self._work_to_precision(), affordable))
+        n_draws, n_fits = self._draws_to_precision(), self.estimate.n_fits
+        if self.stopping.precision and not self._is_worth_waiting():
+            n_left = max(fits_for_totals(self.job) - n_fits, (CAREFUL_GROWTH - 1) * n_fits)
+            n_draws = n_left / self.draw_fits
+        return self.budget.seconds_for(
+            min(n_draws, self.budget.fits_left / self.draw_fits) * self.draw_seconds
+        )

@@ -22,7 +22,8 @@ class Sampling:
     them to be sampled. `accounts` gives each player a code from 0, to tally totals by, and
     `classes` a code of its label, so that a rare class can be drawn more often.
 
-    `subsets` draws lone subsets in place of permutations, and needs `ends`. `restarts` says that
+    `subsets` draws lone subsets in place of permutations, and needs `ends`; `by_fits` makes the
+    most of each fit on them, not of each second. `restarts` says that
     the game can begin deep in a permutation for the price of some dozens of fits there, and
     `removals` guesses what a subset is worth without each of its players.
     """
@@ -35,6 +36,7 @@ class Sampling:
     accounts: np.ndarray | None = None
     classes: np.ndarray | None = None
     subsets: bool = False
+    by_fits: bool = False
     restarts: bool = False
     removals: Removals | None = None
 

@@ -20,6 +20,8 @@ from dataworth.shapley.sampling import Job
 from dataworth.shapley.sums import Sums
 from dataworth.shapley.tally import band_edges
 
+# Narrow bands waste few fits beside the size at which a model begins to learn.
+BAND_GROWTH = 1.2
 # The curve has a point for each size up to 100, where models jump, and then one for every 2%.
 POINTS_GROWTH = 1.02
 # A point with this many worths is half their mean, and half a monotone curve through all points.
@@ -102,7 +104,7 @@ def _absence(n_others: int, n_marked: int) -> np.ndarray:
 
 def _kinds(job: Job, norms: np.ndarray) -> Kinds:
     n_players = job.game.n_players
-    sizes, edges = np.arange(1, n_players), band_edges(n_players)
+    sizes, edges = np.arange(1, n_players), band_edges(n_players, BAND_GROWTH)
     band = np.searchsorted(edges, sizes)
     seconds = fit_seconds(job.game, edges)[band]
     # Worths spread as a mean's do, but a tree's stays noisy even when few rows are left out.
@@ -118,7 +120,7 @@ def _kinds(job: Job, norms: np.ndarray) -> Kinds:
         seconds=seconds,
         n_nested=0,
         n_terms=np.bincount(band, level),
-        prices=np.bincount(band, level * seconds),
+        prices=np.bincount(band, level if job.sampling.by_fits else level * seconds),
         prior=np.bincount(band, spread) * widest,
     )
 

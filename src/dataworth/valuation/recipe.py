@@ -22,7 +22,7 @@ class Setup:
 
     `ends` are the worths of nobody and of everybody, unless the game is random. `pace` is real
     seconds an estimated second, where it was measured. `notes` go into the result.
-    `classes` and `restarts` are as in `Sampling`.
+    `classes` and `restarts` are as in `Sampling`. `steps` says that the metric counts decisions.
     """
 
     game: Any
@@ -31,6 +31,7 @@ class Setup:
     notes: tuple[str, ...] = ()
     classes: np.ndarray | None = None
     restarts: bool = False
+    steps: bool = False
 
 
 class GameMaker(NamedTuple):

@@ -8,11 +8,14 @@ from dataworth.compute.engine import Engine
 from dataworth.games.learners.kernels.logistic.removals import removals_of
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.exact import enumerate_values
-from dataworth.shapley.forecast import expected_work
+from dataworth.shapley.forecast import expected_work, usual_fits
 from dataworth.shapley.rounds import FEW_PLAYERS_PILOT, sample_values
-from dataworth.shapley.sampling import Sampling
+from dataworth.shapley.sampling import Job, Sampling
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import Sampler, Setup
+
+# How much noisier marginals are under a metric that moves in steps.
+STEPS_NOISE = 1.8
 
 
 def _enumerate(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
@@ -31,8 +34,13 @@ def _sampling(setup: Setup, plan: Plan) -> Sampling:
         sampling = replace(sampling, truncation="none")
     # Prefixes pay where a fit is carried along them.
     subsets = not game.carries_fit and sampling.truncates(game.n_players)
+    # Where the limit on fits is what will end the run, they are what is scarce.
+    by_fits = subsets and (plan.stopping.max_fits or np.inf) < usual_fits(
+        Job(game, sampling), plan.stopping.precision
+    )
     return replace(
         sampling,
+        by_fits=by_fits,
         ends=setup.ends,
         classes=setup.classes,
         subsets=subsets,
@@ -47,7 +55,10 @@ def _sample(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
 
 
 def _sampling_seconds(setup: Setup, plan: Plan) -> float:
-    return expected_work(setup.game, _sampling(setup, plan), plan.stopping)[1]
+    sampling, stopping = _sampling(setup, plan), plan.stopping
+    if setup.steps and not sampling.subsets:
+        stopping = replace(stopping, precision=stopping.precision / STEPS_NOISE)
+    return expected_work(setup.game, sampling, stopping)[1]
 
 
 ENUMERATING = Sampler(_enumerate, _enumeration_seconds)

@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from sklearn.utils.extmath import safe_sparse_dot
 
 from dataworth.games.learners.kernels.logistic.fit import Training
+from dataworth.games.problem import SparseRows
 
 CELLS_A_PIECE = 1 << 19
 # Up to this many columns, dense products are faster even if most cells are zero.
@@ -22,9 +23,8 @@ class Newton:
     """`weights` of shape (outputs, columns) are the optimum for the rows `subset`."""
 
     def __init__(self, training: Training, subset: np.ndarray, weights: np.ndarray) -> None:
-        (starts, columns, values), (self.width, n_columns) = training.rows, weights.shape
-        table = values, columns.view(np.int32), starts.view(np.int64)
-        self.X = sparse.csr_array(table, shape=(len(starts) - 1, n_columns))[subset]
+        self.width, n_columns = weights.shape
+        self.X = _take(training.rows, subset, n_columns)
         self.dense = training.dense or n_columns <= NARROW
         self.labels, self.balanced = training.labels[subset], not len(training.class_weights)
         given = training.row_weights[subset] if len(training.row_weights) else np.ones(len(subset))
@@ -111,3 +111,14 @@ class Newton:
         given, labels = self.given[piece, None], self.labels[piece]
         left = np.maximum(self.by_class[labels, None] - given, given + 1e-300)
         return given / self.by_class.sum() * pulls.sum(axis=0) - given / left * pulls[labels]
+
+
+def _take(rows: SparseRows, subset: np.ndarray, n_columns: int) -> sparse.csr_array:
+    """At a cost that does not grow with the rows left out."""
+    starts = rows.starts.view(np.int64)
+    lengths = starts[subset + 1] - starts[subset]
+    bounds = np.append(0, np.cumsum(lengths))
+    cells = np.repeat(starts[subset] - bounds[:-1], lengths) + np.arange(bounds[-1])
+    return sparse.csr_array(
+        (rows.values[cells], rows.columns[cells], bounds), (len(subset), n_columns)
+    )
