@@ -76,7 +76,7 @@ def test_groups_as_players_agree_with_enumeration(model, data, metric):
 
 def test_intervals_cover_the_truth_in_each_class():
     data = classes(60, weights=[0.8], flip_y=0.05)
-    truth = dataworth.value(TIGHT, *data, truncation="none", precision=0.02, seed=99)
+    truth = dataworth.value(TIGHT, *data, truncation="none", precision=0.01, seed=99)
     runs = [dataworth.value(TIGHT, *data, seed=seed) for seed in range(40)]
     gaps = np.array([run.values - truth.values for run in runs])
     covered = np.abs(gaps) <= 1.96 * np.hypot([run.stderr for run in runs], truth.stderr.to_numpy())
