@@ -80,7 +80,8 @@ valuation:
   beta: [4, 1]
   # The step size of the gradient method. Unset: searched for.
   learning_rate: null
-  # Stop after this many fits. Unset: a cap that grows with the rows.
+  # Stop after this many fits. Unset: under ten minutes' worth for pooled, and otherwise a cap
+  # that grows with the rows.
   max_fits: null
   # Stop each method after this long. The result then depends on the clock.
   max_seconds: null

@@ -35,7 +35,7 @@ from benchmarks.costs import check_costs
 from benchmarks.watching import watch
 from dataworth.base.intervals import Z_95
 
-N_FITS, TRUE_FITS = 8000, 24_000
+N_FITS, TRUE_FITS = 8000, 16_000
 BOOSTED = {
     "LightGBM, 40 trees": LGBMClassifier(n_estimators=40, verbose=-1, n_jobs=1),
     "XGBoost, 30 trees": XGBClassifier(n_estimators=30, n_jobs=1),

@@ -31,6 +31,7 @@ def setup_for(model, n_rows, members=None):
         (LogisticRegression(), 3000, {}, "tmc"),
         (LogisticRegression(), 3000, {"max_fits": 100}, "tmc"),
         (LogisticRegression(), 3000, {"precision": 0, "max_fits": 10_000}, "tmc"),
+        (LogisticRegression(), 3000, {"precision": 0.001}, "tmc"),
         (LGBMClassifier(), 3000, {}, "pooled"),
         (LGBMClassifier(), 3000, {"max_seconds": 60}, "pooled"),
         (LGBMClassifier(), 3000, {"until": bool}, "tmc"),
@@ -51,6 +52,12 @@ def test_groups_and_the_papers_truncation_are_never_pooled():
     assert settled(setup_for(LGBMClassifier(), 3000, members), grouped).method == "tmc"
     truncated = Plan("auto", Sampling(truncation="tolerance"), Stopping())
     assert settled(setup_for(LGBMClassifier(), 3000), truncated).method == "tmc"
+
+
+def test_owned_rows_are_taken_by_default():
+    data = classes(30)
+    result = dataworth.value(LogisticRegression(), *data, owned=np.arange(30) < 25, precision=0.5)
+    assert (result.method, len(result.values)) == ("tmc", 5)
 
 
 def test_a_quick_run_is_tmc_in_every_respect():

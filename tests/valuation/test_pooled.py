@@ -63,6 +63,17 @@ def test_the_values_add_up_and_their_error_is_what_they_claim(case):
         assert covered.groupby(data[1]).mean().min() >= 0.85
 
 
+@pytest.mark.parametrize("case", ["two classes", "regression"])
+def test_rows_act_as_their_weights_do(case):
+    model, data = CASES[case]
+    weights = np.random.default_rng(0).choice([0, 0.5, 1, 4], 300)
+    result = pooled(model, data, max_fits=2000, sample_weight=weights)
+    truth = dataworth.value(model, *data, method="tmc", precision=0.15, sample_weight=weights)
+    assert true_error(result, truth) < min(0.35, result.precision + 0.1)
+    sizes = result.values.abs().groupby(weights > 0).mean()
+    assert sizes[False] < sizes[True] / 4
+
+
 def test_they_tend_to_the_exact_values():
     data = regression(9)
     exact = dataworth.value(Ridge(), *data, method="exact").values
@@ -207,7 +218,7 @@ def test_subsets_are_uniform_and_can_be_drawn_again_from_key_and_cutoff():
     assert (sum_by_row(identities, keys, cutoffs, holds) == holds.T @ holds).all()
 
 
-def test_a_tree_is_valued_far_better_than_by_unbiased_sampling():
+def test_flipped_labels_come_last_for_a_tree_after_few_fits():
     X, y, X_valid, y_valid = classes(400, class_sep=2, flip_y=0)
     flipped = np.arange(400) < 40
     data = X, y ^ flipped, X_valid, y_valid

@@ -76,14 +76,14 @@ class RowGame:
         problem, baseline = self.metric.problem, self.metric.baseline
         worths = np.full(sizes.shape, baseline)
         if problem.n_classes or problem.weights is not None:
-            sizes = sizes * (sizes > _longest_uninformed(problem, rows)[:, None])
+            sizes = sizes * (sizes > longest_uninformed(problem, rows)[:, None])
         if sizes.any():
             rows, sizes = np.ascontiguousarray(rows, np.int32), sizes.astype(np.int64)
             worths[sizes > 0] = self.learner.scores(rows, sizes)
         return np.maximum(worths, baseline) if self.metric.floored else worths
 
 
-def _longest_uninformed(problem: Problem, rows: np.ndarray) -> np.ndarray:
+def longest_uninformed(problem: Problem, rows: np.ndarray) -> np.ndarray:
     """Of each ordering, the longest prefix whose rows weigh nothing, or are of one class."""
     labels = problem.y[rows]
     if problem.weights is None:

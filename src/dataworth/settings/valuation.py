@@ -46,7 +46,10 @@ class ValuationSettings(Section):
         None, description="The step size of the gradient method. Unset: searched for."
     )
     max_fits: int | None = Field(
-        None, gt=0, description="Stop after this many fits. Unset: a cap that grows with the rows."
+        None,
+        gt=0,
+        description="Stop after this many fits. Unset: under ten minutes' worth for pooled, and "
+        "otherwise a cap that grows with the rows.",
     )
     max_seconds: PositiveFloat | None = Field(
         None, description="Stop each method after this long. The result then depends on the clock."

@@ -15,10 +15,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Totals:
-    """Values summed by account. `replicates` has a jackknife replicate a row.
+    """Values summed by account, with errors that allow for how an account's rows move together.
 
-    `redraws` estimates what other validation rows would change in them; see `redraw_totals`.
-    `converged` says that no limit stopped sampling before `until` held, even if the rows are rough.
+    Attributes
+    ----------
+    values : Series
+        Each account's total.
+    stderr : Series
+        Its standard error.
+    replicates : DataFrame
+        A jackknife replicate of the totals in each row, for the error of any function of them.
+        For pooled values they are independent draws that only reproduce `stderr`.
+    redraws : ndarray or None
+        If asked for, estimates of what other validation rows would change in the totals.
+    converged : bool
+        Whether `until` held before any limit stopped sampling, even if single rows are rough.
     """
 
     values: pd.Series
@@ -30,11 +41,46 @@ class Totals:
 
 @dataclass(frozen=True, repr=False)
 class ValueResult:
-    """`score` is V(D) and `baseline` is V(∅). `precision` is ‖stderr‖ / ‖values‖.
+    """What `value` and `trace` return.
 
-    `n_fits` counts coalitions scored, and `n_failures` the small ones that the model could not
-    fit. `history` has the fits and the precision after each round. `notes` are sentences that a
-    reader of the values should see.
+    Attributes
+    ----------
+    values : Series
+        The value of each training row, under the index of `X`, or of each group.
+    stderr : Series
+        Each value's standard error. For pooled values it includes their measured bias.
+    score : float
+        The metric of the model fitted on all rows.
+    baseline : float
+        The metric with no rows. Shapley values add up to `score - baseline`.
+    converged : bool
+        Whether the precision that was asked for was reached.
+    n_fits : int
+        How many subsets were scored.
+    precision : float
+        The size of the standard errors as a share of the size of the values.
+    method : str
+        The method that ran, so never "auto".
+    metric : str
+        The metric's name.
+    n_failures : int
+        How many small subsets the model could not fit.
+    notes : list of str
+        Sentences that a reader of the values should see.
+    history : DataFrame
+        The fits and the precision after each round.
+    totals : Totals or None
+        The values summed by account, if `accounts` were given.
+
+    Examples
+    --------
+    >>> import dataworth
+    >>> X, y = [[0], [1], [8], [9]], [0, 0, 1, 1]
+    >>> result = dataworth.value("logistic", X, y, [[2], [7]], [0, 1], method="exact")
+    >>> result.score - result.baseline, round(float(result.values.sum()), 6)
+    (0.5, 0.5)
+    >>> list(result.to_frame())
+    ['value', 'stderr', 'low', 'high', 'converged']
     """
 
     values: pd.Series
@@ -52,7 +98,7 @@ class ValueResult:
     totals: Totals | None
 
     def to_frame(self) -> pd.DataFrame:
-        """A row a player, with the ends of its 95% interval."""
+        """Each value with the ends of its 95% interval, and for pooled values their error."""
         frame = self.values.to_frame("value")
         values, stderr = self.values.to_numpy(), self.stderr.to_numpy()
         low, high = values - Z_95 * stderr, values + Z_95 * stderr
@@ -62,6 +108,7 @@ class ValueResult:
         return frame
 
     def plot(self) -> "Figure":
+        """The values with their intervals: a bar each if they are few, and else all in order."""
         from dataworth.display.plots import plot_values, value_unit, values_title
 
         title = values_title(self.method, self.converged, self.precision)

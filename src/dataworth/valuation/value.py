@@ -62,31 +62,77 @@ def value(
 
     Parameters
     ----------
-    model : estimator, torch module, or preset name
+    model : estimator, torch module or preset name
         An estimator sees exactly the data given, and is refitted on each subset. A preset, such
         as ``"logistic"``, brings the table encoder with it. A module is for ``"gradient"``.
-    X, y : training rows, of shape (n_rows, n_columns) and (n_rows,)
-    X_valid, y_valid : validation rows, which must not be training rows
-    method : "tmc", "gradient", "exact", "loo", "knn", "beta" or "banzhaf"
-    metric : scikit-learn scorer, its name, or `GroupGap`; by default "roc_auc" or "r2"
-    groups : one label a row; the groups become the players
-    sample_weight : one weight a training row, cut to each subset
-    fit_params : passed whole to each fit, such as an `eval_set` to stop early by
-    precision : stop when ‖stderr‖ / ‖values‖ is this small; 0 runs until `max_fits`
-    truncation : "random" (unbiased), "tolerance" (the paper's Algorithm 1) or "none"
-    tolerance : for "tolerance", how close to the full score counts as equal, relative to it
-    beta : for "beta", the weights' parameters; (1, 1) is Shapley
-    learning_rate : for "gradient"; searched for when None
-    max_fits, max_seconds : limits on sampling; a run that hits one is not converged
-    seed : decides the permutations, and any `random_state` that the model leaves unset
-    n_jobs : workers, as in scikit-learn; the result does not depend on it
-    task : "classification" or "regression", where neither the model nor the labels settle it
-    accounts : one label a row; `result.totals` then has values summed by label, with errors
-    until : a further condition for stopping, on those totals
-    wait_for_rows : if False, stop once `until` holds, unless `precision` is then quickly reached
-    owned : one bool a row; these rows are in every subset, and only the others are valued
-    redraws : with `accounts`, also estimate what other validation rows would change in the totals
-    engine : where shards run, in place of joblib
+    X : table
+        The training rows.
+    y : array-like
+        Their labels.
+    X_valid : table
+        The validation rows, which must not be training rows.
+    y_valid : array-like
+        Their labels.
+    method : str
+        "tmc" samples Shapley values without bias. "pooled" estimates them in far fewer fits, with
+        a bias that it measures. "auto" takes "tmc" if that needs under about ten minutes, and
+        otherwise "pooled". The others are "exact", "gradient", "beta", "banzhaf", "loo" and "knn".
+    metric : str, scorer or GroupGap, optional
+        A scikit-learn scorer or its name. The default is "roc_auc" for classes, "r2" for numbers.
+    groups : array-like, optional
+        One label for each training row. The groups are then valued in place of the rows.
+    sample_weight : array-like, optional
+        One weight for each training row, which is cut to each subset.
+    fit_params : dict, optional
+        Passed whole to each fit, such as an `eval_set` to stop early by.
+    precision : float
+        Stop when the error is this share of the values' size. 0 runs until a limit stops it.
+    truncation : {"random", "tolerance", "none"}
+        How large subsets are spared. "tolerance" is the paper's rule, which is biased.
+    tolerance : float
+        For "tolerance": how close to the full score counts as equal, as a share of it.
+    beta : pair of float
+        For "beta": the parameters of its weights. (1, 1) is Shapley.
+    learning_rate : float, optional
+        For "gradient". By default it is searched for.
+    max_fits : int, optional
+        Stop after this many fits. For "pooled", it replaces the budget of about ten minutes.
+    max_seconds : float, optional
+        Stop after this long, which also replaces that budget. The result then depends on the clock.
+    seed : int
+        Decides the subsets, and any `random_state` that the model leaves unset.
+    n_jobs : int, optional
+        Workers, as in scikit-learn. The result does not depend on it.
+    task : {"classification", "regression"}, optional
+        Needed only where neither the model nor the labels settle it.
+    accounts : array-like, optional
+        One label for each training row. `totals` then has the values summed by label, with errors.
+    until : callable, optional
+        A further condition for stopping, which is given those totals.
+    wait_for_rows : bool
+        If False, stop once `until` holds, unless `precision` is then quickly reached too.
+    owned : array-like of bool, optional
+        Marks training rows that are in every subset. Only the others are valued.
+    redraws : bool
+        With `accounts`: also estimate what other validation rows would change in the totals.
+    engine : Engine, optional
+        Where the fits run, in place of joblib.
+
+    Returns
+    -------
+    ValueResult
+        A value and a standard error for each row or group. Its `method` is the one that ran.
+
+    Examples
+    --------
+    The fourth row has the wrong label, and is worth least.
+
+    >>> import dataworth
+    >>> X, y = [[0], [1], [2], [0.5], [7], [8], [9]], [0, 0, 0, 1, 1, 1, 1]
+    >>> X_valid, y_valid = [[0.2], [1.5], [6], [8.5]], [0, 0, 1, 1]
+    >>> result = dataworth.value("logistic", X, y, X_valid, y_valid)
+    >>> result.method, int(result.values.idxmin())
+    ('tmc', 3)
     """
     started = time.time()
     _check_options(precision, truncation, tolerance, beta, seed, task)

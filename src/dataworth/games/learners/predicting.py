@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dataworth.games.learner import RowGame
+from dataworth.games.learner import RowGame, longest_uninformed
 from dataworth.games.learners.kernels.gaussian_bayes import GaussianBayesKernel
 from dataworth.games.learners.kernels.linear import LinearLearner
 from dataworth.games.learners.kernels.logistic.kernel import LogisticKernel
@@ -22,6 +22,7 @@ from dataworth.games.learners.leaves import LeafReader, has_leaves
 from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import SparseRows
+from dataworth.models.adapters import final_step
 from dataworth.models.known import Unsupported
 from dataworth.tables.alignment import take_rows
 
@@ -51,6 +52,10 @@ class Predictor:
     table: Any
     labels: np.ndarray
     has_pulls: bool = False
+
+    @property
+    def is_linear(self) -> bool:
+        return True
 
     def among(self, chosen: np.ndarray) -> "Predictor":
         """The same model in a smaller game, which has only these rows."""
@@ -98,6 +103,11 @@ class _WatchedLearner(RefitLearner):
 
 @dataclass(frozen=True)
 class RefitPredictor(Predictor):
+    @property
+    def is_linear(self) -> bool:
+        bases = type(final_step(self.learner.estimator)[1]).__mro__
+        return any(base.__module__.startswith("sklearn.linear_model") for base in bases)
+
     def seconds(self, size: int) -> float:
         costs, n_rows = self.learner.costs, len(self.rows)
         own = costs.of_worth(size) + 2e-4 + 2e-8 * n_rows
@@ -172,9 +182,9 @@ class LinearPredictor(Predictor):
         worths = self._worths(replace(self.learner, scorer=watched), subsets)
         outputs = np.full((len(subsets), len(self.rows)), np.nan, np.float32)
         if watched.seen:
-            # The game fits no subset of one class.
-            fitted = np.ptp(self.labels[subsets], axis=1) > 0
-            fitted |= not self.metric.problem.n_classes
+            problem, fitted = self.metric.problem, np.ones(len(subsets), bool)
+            if problem.n_classes or problem.weights is not None:
+                fitted = longest_uninformed(problem, self.rows[subsets]) < subsets.shape[1]
             with np.errstate(all="ignore"):
                 outputs[fitted] = self._outputs(np.concatenate(watched.seen))
         return Fits(

@@ -30,11 +30,9 @@ def settled(setup: Setup, plan: Plan) -> Plan:
     poolable = isinstance(setup.game, RowGame) and stopping.until is None
     if not poolable or plan.sampling.truncation != "random":
         return replace(plan, method="tmc")
-    unlimited = _tmc_seconds(setup, plan, Stopping(stopping.precision or Stopping.precision))
-    limited = min(_tmc_seconds(setup, plan, stopping), stopping.max_seconds or np.inf)
-    if limited <= plan.seconds and (
-        unlimited <= plan.seconds or _is_worthwhile(setup, plan, limited)
-    ):
+    # Where `tmc` reaches the usual precision in time, it is the quicker way to a tighter one.
+    unlimited = _tmc_seconds(setup, plan, Stopping(max(stopping.precision, Stopping.precision)))
+    if unlimited <= plan.seconds or _is_quick_and_worthwhile(setup, plan):
         return replace(plan, method="tmc")
     note = (
         "Method 'auto' chose pooled values, because unbiased ones (method 'tmc') would take "
@@ -43,10 +41,11 @@ def settled(setup: Setup, plan: Plan) -> Plan:
     return replace(plan, method="pooled", reasons=(note,))
 
 
-def _is_worthwhile(setup: Setup, plan: Plan, seconds: float) -> bool:
-    """Whether `tmc` would come to something in the time that the user's limit leaves it."""
+def _is_quick_and_worthwhile(setup: Setup, plan: Plan) -> bool:
+    """Whether the user's limit makes `tmc` quick, and leaves it time to come to something."""
+    seconds = min(_tmc_seconds(setup, plan, plan.stopping), plan.stopping.max_seconds or np.inf)
     rough = _tmc_seconds(setup, plan, Stopping(ROUGHEST_TMC))
-    return setup.game.n_players <= FEW_ROWS or rough <= seconds
+    return seconds <= plan.seconds and (setup.game.n_players <= FEW_ROWS or rough <= seconds)
 
 
 def _tmc_seconds(setup: Setup, plan: Plan, stopping: Stopping) -> float:

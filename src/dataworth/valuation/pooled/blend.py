@@ -12,8 +12,9 @@ from scipy.optimize import nnls
 from dataworth.valuation.pooled.regression import Regression
 
 # Before any measurement, the squared error that is expected of the features as a share of the
-# squared effects. It ran from 0.01 to 0.4 on the tables that the estimator was developed on.
-USUAL_BIAS = 0.1
+# squared effects. On the tables that the estimator was developed on it ran from 0.01 to 0.2 for
+# linear models, and from 0.07 to 0.4 for trees.
+USUAL_BIAS, LINEAR_BIAS = 0.12, 0.05
 # Noise in a feature also flattens its coefficient, which a jackknife does not see.
 UNSTEADINESS_SEEN = 2 / 3
 # However well the features seem to do, this much of the expected error is kept.
@@ -24,6 +25,8 @@ N_COEFFICIENTS = 12
 PRIOR_WIDTH, CLASS_WIDTH = 1.5, 0.9
 # The measure is itself uncertain, so this many of its standard errors are added to it.
 CAUTION = 0.5
+# The least correlation that is assumed between the errors of two rows of one account.
+LEAST_ALIKE = 0.025
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ class Blend:
     noise: float
     uncorrected: np.ndarray
     doubt: np.ndarray
-    steady_share: float = 1.0
-    bias: float = USUAL_BIAS
+    steady_share: float
+    bias: float
 
     def variances(self, growth: float = 1) -> np.ndarray:
         """Each value's expected squared error, now or after `growth` times the fits."""
@@ -57,11 +60,13 @@ class Blend:
         return errors * noise / (errors + noise) + self.doubt / growth
 
 
-def blend(found: Regression, classes: list[np.ndarray], usual_bias: float = USUAL_BIAS) -> Blend:
+def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Blend:
     """`classes` mark the rows of each class, whose errors may differ."""
     noise, effects = float(found.own_squares.mean()), found.effects
     if not noise > 0:
-        return Blend(effects, np.zeros_like(effects), 0.0, *np.zeros((2, len(effects))))
+        return Blend(
+            effects, np.zeros_like(effects), 0.0, *np.zeros((2, len(effects))), 1.0, usual_bias
+        )
     size = float(np.mean(effects**2))
     unsteadiness = found.unsteadiness / UNSTEADINESS_SEEN + noise * N_COEFFICIENTS / len(effects)
     expected = (unsteadiness + usual_bias * size) / noise
@@ -118,7 +123,7 @@ def total_variances(blended: Blend, variances: np.ndarray, accounts: np.ndarray)
     free = 1 - counts / len(accounts)
     together = (np.bincount(accounts, np.sqrt(variances)) ** 2 - apart) * free**2
     noise, gaps = blended.noise * counts * free, np.bincount(accounts, blended.uncorrected)
-    alike = max(USUAL_BIAS / 4, np.sum(gaps**2 - noise) / (together.sum() or np.inf))
+    alike = max(LEAST_ALIKE, np.sum(gaps**2 - noise) / (together.sum() or np.inf))
     shared = min(alike, 1) * together
     trust = np.divide(shared, shared + noise, out=np.zeros_like(noise), where=shared + noise > 0)
     return apart * free + (trust * gaps) ** 2 + trust * noise

@@ -11,7 +11,7 @@ from dataworth.shapley.accounts import N_REPLICATES
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
-from dataworth.valuation.pooled.blend import USUAL_BIAS, total_variances
+from dataworth.valuation.pooled.blend import total_variances
 from dataworth.valuation.pooled.budget import Budget
 from dataworth.valuation.pooled.rounds import Pooling, batch_costs, make_job
 from dataworth.valuation.pooled.shard import BATCH
@@ -44,7 +44,7 @@ def pool_values(
     deadline = stopping.max_seconds and started + stopping.max_seconds
     gain, seed = ends[1] - ends[0], sampling.seed
     panel = _play_panel(predictor, gain, seed, stopping, budget, engine)
-    bias, n_spent = USUAL_BIAS, 0
+    bias, n_spent = None, 0
     if panel and panel.blended:
         bias, n_spent = panel.blended.bias, panel.evidence.n_fits
         budget = Budget(budget.fits - n_spent, budget.seconds - panel.drawn @ panel.costs)

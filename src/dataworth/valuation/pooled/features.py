@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dataworth.games.problem import Problem
 from dataworth.valuation.pooled.shard import Sum
 
 MAX_CLASSES = 10
@@ -44,26 +45,40 @@ def _unit(values: np.ndarray) -> np.ndarray:
     return values / (np.abs(values).max() or 1)
 
 
-def class_marks(labels: np.ndarray, n_classes: int) -> list[np.ndarray]:
-    """Whether a row is in each of the commonest classes; nothing for a regression."""
-    commonest = np.argsort(-np.bincount(labels), kind="stable")[:MAX_CLASSES] if n_classes else ()
-    return [(labels == label).astype(np.float32) for label in commonest]
+class Traits(NamedTuple):
+    """What is known of the rows without a fit. `classes` mark those of each common class."""
+
+    classes: list[np.ndarray]
+    labels: list[np.ndarray]
+    weights: np.ndarray | None
+
+    @classmethod
+    def of(cls, problem: Problem, rows: np.ndarray) -> "Traits":
+        y, weights = problem.y[rows], None
+        if problem.weights is not None:
+            weights = (problem.weights[rows] / problem.weights.mean()).astype(np.float32)
+        if not problem.n_classes:
+            return cls([], [((y - y.mean()) / (y.std() or 1)).astype(np.float32)], weights)
+        commonest = np.argsort(-np.bincount(y), kind="stable")[:MAX_CLASSES]
+        classes = [(y == label).astype(np.float32) for label in commonest]
+        return cls(classes, classes, weights)
 
 
-def standardised(targets: np.ndarray) -> np.ndarray:
-    return ((targets - targets.mean()) / (targets.std() or 1)).astype(np.float32)
-
-
-def band_features(sums: np.ndarray, band: int, fold: int, labels: list[np.ndarray]) -> np.ndarray:
+def band_features(sums: np.ndarray, band: int, fold: int, traits: Traits) -> np.ndarray:
     """Of shape (rows, features) and centred, from the folds other than `fold`.
 
     The first is the one that says most alone.
     """
     others = np.arange(sums.shape[1]) != fold
-    columns = [*_own(read(sums[band, others])), *labels]
+    columns = [*_own(read(sums[band, others])), *traits.labels]
     for near in (band - 1, band + 1):
         if 0 <= near < len(sums):
             columns += _borrowed(read(sums[near, others]))
+    if traits.weights is not None:
+        # A row acts as its weight does, though less than in proportion once it is heavy.
+        roots = np.sqrt(traits.weights)
+        heavy = [columns[0] * traits.weights, traits.weights, roots, np.sign(roots)]
+        columns = [column * roots for column in columns] + heavy
     features = np.empty((sums.shape[-1], len(columns)), np.float32)
     for at, column in enumerate(columns):
         features[:, at] = column - np.float32(column.mean(dtype=np.float64))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.valuation.pooled.evidence import noise_of
-from dataworth.valuation.pooled.features import band_features, read
+from dataworth.valuation.pooled.features import Traits, band_features, read
 from dataworth.valuation.pooled.subsets import sum_by_row, sum_by_subset
 
 PENALTIES, LEADS = np.geomspace(0.003, 3000, 25), (2, 6, 20)
@@ -38,13 +38,13 @@ class Regression:
 
 
 def regress(
-    sums: np.ndarray, fits: pd.DataFrame, identities: np.ndarray, labels: list[np.ndarray]
+    sums: np.ndarray, fits: pd.DataFrame, identities: np.ndarray, traits: Traits
 ) -> Regression:
     found = Regression(*np.zeros((5, len(identities))))
     for band in np.unique(fits["band"]):
         in_band = fits[fits["band"] == band].sort_values("fold", kind="stable")
         if noise := float(noise_of(in_band).sum()):
-            _add_band(found, sums, in_band, noise, identities, labels)
+            _add_band(found, sums, in_band, noise, identities, traits)
     return found
 
 
@@ -54,14 +54,14 @@ def _add_band(
     fits: pd.DataFrame,
     noise: float,
     identities: np.ndarray,
-    labels: list[np.ndarray],
+    traits: Traits,
 ) -> None:
     band, n_rows = int(fits["band"].iloc[0]), len(identities)
     weights, surprises = fits["weight"].to_numpy(), fits["surprise"].to_numpy()
     # What a fit adds to a row's unbiased value, on average, for each unit of the row's effect.
     reach = weights * fits["spread"].to_numpy() * (1 - 1 / fits["in_batch"].to_numpy())
     reach *= n_rows / (n_rows - 1)
-    totals, features, wobble = _cross_fitted(sums, band, fits, reach, identities, labels)
+    totals, features, wobble = _cross_fitted(sums, band, fits, reach, identities, traits)
     norms = np.sqrt(np.einsum("ij,ij->j", features, features, dtype=np.float64) + wobble.diagonal())
     scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 1e-6)
     weighted = (totals * scales).T * weights
@@ -94,7 +94,7 @@ def _cross_fitted(
     fits: pd.DataFrame,
     reach: np.ndarray,
     identities: np.ndarray,
-    labels: list[np.ndarray],
+    traits: Traits,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each fit's totals of features, less its batch's mean; and the features' mean over the folds,
     with their covariance over the folds summed over the rows.
@@ -102,7 +102,7 @@ def _cross_fitted(
     totals, mean, products = [], np.float32(0), np.float64(0)
     for fold in np.unique(fits["fold"]):
         chosen = (fits["fold"] == fold).to_numpy()
-        features = band_features(sums, band, fold, labels)
+        features = band_features(sums, band, fold, traits)
         totals.append(sum_by_subset(identities, *_draws(fits[chosen]), features))
         share = reach[chosen].sum() / reach.sum()
         products = products + share * _products(features)

@@ -11,10 +11,10 @@ from dataworth.compute.engine import Arrays, Engine, one_thread
 from dataworth.compute.progress import Progress
 from dataworth.games.learners.predicting import Predictor
 from dataworth.shapley.stopping import Stopping
-from dataworth.valuation.pooled.blend import USUAL_BIAS, Blend, blend
+from dataworth.valuation.pooled.blend import LINEAR_BIAS, USUAL_BIAS, Blend, blend
 from dataworth.valuation.pooled.budget import Budget, cut_into_shards, pilot, proportions, top_up
 from dataworth.valuation.pooled.evidence import Evidence
-from dataworth.valuation.pooled.features import class_marks, standardised
+from dataworth.valuation.pooled.features import Traits
 from dataworth.valuation.pooled.regression import regress
 from dataworth.valuation.pooled.shard import BATCH, PooledJob, PooledShard
 from dataworth.valuation.pooled.sizes import Strata
@@ -25,6 +25,8 @@ MIN_GROWTH, MAX_GROWTH = 1.5, 4.0
 LAST_SCRAP = 0.5
 # Fewer fits than this in a stratum may show too little noise to be believed.
 FEWEST_FITS = 48
+# Each round draws every subset again, twice.
+POOLING_SECONDS_A_ROW = 5e-9
 
 
 def make_job(predictor: Predictor, seed: int, stream: int = 0) -> PooledJob:
@@ -36,7 +38,8 @@ def make_job(predictor: Predictor, seed: int, stream: int = 0) -> PooledJob:
 def batch_costs(predictor: Predictor) -> np.ndarray:
     """The estimated seconds of a batch in each stratum."""
     middles = Strata.of(len(predictor.rows)).middles
-    return BATCH * np.array([predictor.seconds(int(size)) for size in middles])
+    pooling = POOLING_SECONDS_A_ROW * len(predictor.rows)
+    return BATCH * np.array([predictor.seconds(int(size)) + pooling for size in middles])
 
 
 class Pooling:
@@ -49,10 +52,11 @@ class Pooling:
         stopping: Stopping,
         budget: Budget,
         deadline: float | None = None,
-        usual_bias: float = USUAL_BIAS,
+        usual_bias: float | None = None,
     ) -> None:
         self.job, self.mean, self.budget, self.deadline = job, mean, budget, deadline
-        self.target, self.pace, self.usual_bias = stopping.precision, stopping.pace, usual_bias
+        self.target, self.pace = stopping.precision, stopping.pace
+        self.usual_bias = usual_bias or (LINEAR_BIAS if job.predictor.is_linear else USUAL_BIAS)
         self.evidence, self.costs = Evidence(job.strata, job.n_sums), batch_costs(job.predictor)
         # Under a limit on fits alone, all fits cost the same.
         by_fits = np.isinf(budget.seconds) and deadline is None
@@ -135,12 +139,10 @@ class Pooling:
         if self.evidence.n_fits > n_before and len(fits := self.evidence.fits()):
             self.sampled[fits["stratum"]] = True
             self._shape = proportions(fits, self.prices)
-            predictor = self.job.predictor
-            classes = class_marks(predictor.labels, predictor.metric.problem.n_classes)
-            labels = classes or [standardised(predictor.labels)]
+            traits = Traits.of(self.job.predictor.metric.problem, self.job.predictor.rows)
             with one_thread():
-                found = regress(self.evidence.sums, fits, self.job.identities, labels)
-                self.blended = blend(found, classes, self.usual_bias)
+                found = regress(self.evidence.sums, fits, self.job.identities, traits)
+                self.blended = blend(found, traits.classes, self.usual_bias)
             self._pooling_seconds = time.time() - fitted
         number, n_fits = len(self.history) + 1, self.evidence.n_fits
         self.history.append(Progress(number, n_fits, self.error(), self._seconds_left()))
