@@ -57,6 +57,8 @@ bench: install browser .venv-peers/installed
 		$(BIN)/python -u -m benchmarks.$$name || exit; done
 ifdef DATA
 	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.invented --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.intervals --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.suspects --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.cleaning --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.candidates --data "$(DATA)"

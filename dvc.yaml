@@ -4,7 +4,7 @@ stages:
       - dataworth run --no-gate
       # DVC wants every output, so those of a stage that is off or withheld are left empty.
       - >-
-        cd reports && mkdir -p statements && touch audit.json reasons.csv
+        cd reports && mkdir -p statements ledger && touch audit.json reasons.csv
         payout.json payouts.csv manifest.json screening.csv
         cleaning.json suspects.csv suspects.parquet cleaned.csv cleaned.parquet
         curves.csv segments.csv
@@ -31,6 +31,7 @@ stages:
       - reports/manifest.json: *in_dvc
       - reports/screening.csv: *in_dvc
       - reports/statements: *in_dvc
+      - reports/ledger: *in_dvc
       - reports/cleaning.json: *in_dvc
       - reports/suspects.csv: *in_dvc
       - reports/suspects.parquet: *in_dvc

@@ -142,6 +142,22 @@ payout:
   delivered: null
   # Also screen for copies with slight noise on their numbers.
   near_copies: true
+  # Also screen for rows that were generated or relabelled to earn more.
+  invented: true
+  # Providers that the screen of invented rows spares.
+  trusted: []
+  # Also estimate how far other validation rows would move each amount.
+  redraws: true
+  # Pay only for this period's deliveries, such as 2026-02, and keep a ledger.
+  period: null
+  # A provider that is owed less is paid in a later period.
+  minimum: null
+  # Whose budget this is, where buyers share a ledger.
+  buyer: null
+  # The ledger's folder. Unset: ledger/ in the output folder.
+  ledger: null
+  # Work the period out, but do not enter it in the ledger.
+  draft: false
 
 cleaning:
   # Rank suspect labels, draw the curves and write a cleaned copy.

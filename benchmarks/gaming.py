@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 
 import dataworth
+from dataworth.market.credits import Credits, assign_credits
+from dataworth.market.request import make_request
+from dataworth.settings.payout import PayoutSettings
 
 Move = Callable[[pd.DataFrame, pd.DataFrame, str, np.random.Generator], pd.DataFrame]
 NOT_INPUTS = ["label", "provider"]
@@ -21,6 +24,13 @@ def pay(rows: pd.DataFrame, valid: pd.DataFrame, model: Any = "logistic", **opti
     X, X_valid = (frame.drop(columns=NOT_INPUTS, errors="ignore") for frame in (rows, valid))
     options = {"providers": rows.provider, "budget": 10_000} | options
     return dataworth.payout(model, X, rows.label, X_valid, valid.label, **options)
+
+
+def screen(rows: pd.DataFrame, valid: pd.DataFrame, **settings: Any) -> Credits:
+    """What a payout does before it values anything."""
+    X, X_valid = (frame.drop(columns=NOT_INPUTS, errors="ignore") for frame in (rows, valid))
+    request = make_request("", (X, rows.label, X_valid, valid.label), rows.provider, None, {})
+    return assign_credits(request.dataset, PayoutSettings(**settings))
 
 
 def takings(payout: Any, name: str) -> float:

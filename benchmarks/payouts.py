@@ -7,6 +7,7 @@ DIR holds heart/ (the UCI heart disease files of four hospitals) and nlsy97/ (th
 
 import argparse
 import tempfile
+from functools import wraps
 from pathlib import Path
 from unittest.mock import patch
 
@@ -127,15 +128,16 @@ def thousand(data: Path, seed: int) -> None:
     quick = {"method": "gradient", "learning_rate": 0.01, "precision": 0.9, "tolerance": 0.05}
     valuing = []
 
+    @wraps(dataworth.value)
     def timed_value(*arguments, **options):
         seconds, result = timed(lambda: dataworth.value(*arguments, **options))
         valuing.append(seconds)
         return result
 
-    with patch("dataworth.market.payout.value", timed_value), tempfile.TemporaryDirectory() as out:
+    with patch("dataworth.market.request.value", timed_value), tempfile.TemporaryDirectory() as out:
         paying, payout = timed(lambda: pay(rows, X_valid.assign(label=y_valid), **quick))
         writing, _ = timed(lambda: payout.write(out))
-        written = len(list(Path(out).glob("statements/*")))
+        written = len(list(Path(out).glob("statements/*.html")))
     print(
         f"{written:,} statements over 30,000 rows: screening {paying - valuing[0]:.1f} s, amounts "
         f"and files {writing:.1f} s, beyond a valuation of {valuing[0]:.0f} s"

@@ -11,6 +11,7 @@ from dataworth.pipeline.changes import write_changes
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.outputs import RECORD_FILE, publish, staging_folder
 from dataworth.pipeline.plan import RunPlan
+from dataworth.pipeline.stage import stage_code
 from dataworth.pipeline.store import stored_outcome
 from dataworth.tasks.report import report
 from dataworth.tasks.stage import uncached_task
@@ -23,6 +24,9 @@ def publish_outputs(plan: RunPlan, run: Run) -> None:
         write_json(staging / RECORD_FILE, record)
         write_changes(out, staging)
         report(staging)
+        for step in plan.steps.values():
+            if step.stage.commit:
+                stage_code(step.stage.commit)(run, plan.folder(step.name))
         publish(staging, out, record)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dataworth.cleaning.suspects import find_suspects
     from dataworth.games.metrics.gap import GroupGap
     from dataworth.market.payout import payout
+    from dataworth.market.quote import Quote, quote
     from dataworth.market.settlement import Payout
     from dataworth.qii.influence import influence
     from dataworth.qii.result import InfluenceResult
@@ -35,6 +36,8 @@ _HOMES = {
     "GroupGap": "games.metrics.gap",
     "InfluenceResult": "qii.result",
     "Payout": "market.settlement",
+    "Quote": "market.quote",
+    "quote": "market.quote",
     "ValueResult": "valuation.result",
     "influence": "qii.influence",
     "payout": "market.payout",
@@ -51,12 +54,14 @@ __all__ = [
     "InfluenceResult",
     "InputError",
     "Payout",
+    "Quote",
     "ValueResult",
     "choose_candidates",
     "choose_cut",
     "find_suspects",
     "influence",
     "payout",
+    "quote",
     "rank_candidates",
     "trace",
     "value",

@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 import dataworth
 from dataworth.games.metrics.resampled import resample
 from dataworth.games.preparing import prepare
+from dataworth.valuation.redraws import N_RESAMPLES
 
 
 def draw(n, seed, of_classes=False):
@@ -52,7 +53,7 @@ def test_redraws_are_what_valuing_on_each_resample_gives(metric):
     options = {"method": "exact", "metric": metric, "groups": groups, "accounts": groups}
     result = dataworth.value(model, X, y, X_valid, y_valid, redraws=True, **options)
     problem = prepare(model, X, y, X_valid, y_valid, None, 0)[1]
-    draws = resample(metric, problem, 32, np.random.default_rng(0)).draws[1:4]
+    draws = resample(metric, problem, N_RESAMPLES, np.random.default_rng(0)).draws[1:4]
     expected = np.array(
         [dataworth.value(model, X, y, X_valid[d], y_valid[d], **options).values for d in draws]
     )

@@ -10,24 +10,24 @@ Budget = Decimal | int | float | str
 _MAX_DIGITS = 30
 
 
-def minor_units(budget: Budget, decimals: int) -> int:
-    """The budget as a whole number of minor units, such as cents."""
+def minor_units(budget: Budget, decimals: int, what: str = "budget") -> int:
+    """An amount as a whole number of minor units, such as cents. Errors call it `what`."""
     try:
         amount = Decimal(str(budget))
     except InvalidOperation:
         amount = Decimal("NaN")
     if not amount.is_finite():
-        raise InputError(f"The budget {budget!r} is not a number; give an amount such as 2500.")
+        raise InputError(f"The {what} {budget!r} is not a number; give an amount such as 2500.")
     if amount < 0:
-        raise InputError(f"The budget {budget} is negative; give the amount to pay out.")
+        raise InputError(f"The {what} {budget} is negative; give the amount to pay out.")
     if amount.adjusted() >= _MAX_DIGITS:
-        raise InputError(f"The budget {budget} has over {_MAX_DIGITS} digits; use a larger unit.")
+        raise InputError(f"The {what} {budget} has over {_MAX_DIGITS} digits; use a larger unit.")
     if not amount:
         return 0
     # The first test spares the second an exponent of any size.
     if amount.adjusted() < -decimals or (units := Fraction(amount) * 10**decimals) % 1:
         raise InputError(
-            f"The budget {budget} is finer than the minor unit, {as_amount(1, decimals):f}; "
+            f"The {what} {budget} is finer than the minor unit, {as_amount(1, decimals):f}; "
             "round it, or raise payout.decimals."
         )
     return int(units)

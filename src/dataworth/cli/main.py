@@ -15,6 +15,7 @@ from dataworth.cli.explain import explain
 from dataworth.cli.gate import gate
 from dataworth.cli.init import init
 from dataworth.cli.options import PARAMS
+from dataworth.cli.quote import quote
 from dataworth.cli.run import run
 from dataworth.cli.serve import serve
 from dataworth.cli.terminal import complain, prepare_terminal
@@ -24,7 +25,7 @@ from dataworth.cli.verify import verify
 from dataworth.services.environment import prepare_command_line
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (run, init, serve, explain, trace, verify, ui, gate):
+for command in (run, init, serve, explain, trace, quote, verify, ui, gate):
     app.command()(command)
 
 

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from dataworth.base.errors import InputError
@@ -22,7 +21,6 @@ def check(settings: "Settings", dataset: Dataset) -> None:
             "and those rows would go unpaid; give --valid (data.valid)."
         )
     check_providers(dataset.train)
-    delivery_order(dataset.train, settings.payout.delivered)
 
 
 def check_providers(train: Table) -> pd.Series:
@@ -49,19 +47,3 @@ def check_provider_count(train: Table) -> None:
             "Check that --provider (data.provider) names the right column, or give several "
             "providers one name."
         )
-
-
-def delivery_order(train: Table, column: str | None) -> np.ndarray:
-    """Each row's rank in time. Rows with no time come last, and without a column all tie."""
-    if column is None:
-        return np.zeros(len(train))
-    times = train.column(column)
-    if times.dtype.kind not in "iufM":
-        parsed = pd.to_datetime(times, utc=True, format="ISO8601", errors="coerce")
-        if (unread := times[parsed.isna() & times.notna()]).size:
-            raise InputError(
-                f"The delivery column {column!r} holds {unread.iloc[0]!r}; "
-                "give numbers, or times such as 2026-01-31T09:30."
-            )
-        times = parsed
-    return times.rank(method="dense", na_option="bottom").to_numpy()

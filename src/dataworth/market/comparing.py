@@ -28,8 +28,9 @@ def compare_amounts(path: Path, payout: Payout, exactly: bool) -> list[str]:
         (spreadsheet_safe(due.provider), due.statement): due for due in payout.record.providers
     }
     differences, total = [], 0
+    carries = payout.record.period is not None
     for line in paid:
-        name, amount = line.get("provider", ""), line.get("amount", "")
+        name, amount = line.get("provider", ""), line.get("earned" if carries else "amount", "")
         due = unpaid.pop((name, line.get("statement", "")), None)
         try:
             total += (units := minor_units(amount, payout.decimals))
@@ -39,10 +40,10 @@ def compare_amounts(path: Path, payout: Payout, exactly: bool) -> list[str]:
         if due is None:
             differences.append(f"{PAYOUTS} has a line for {name!r} that should not be there.")
             continue
-        leeway = 0 if exactly else _leeway(line, due, payout)
-        if abs(units - minor_units(due.amount, payout.decimals)) > leeway:
+        leeway = 0 if exactly else _leeway(line, units, due, payout)
+        if abs(units - minor_units(due.earned, payout.decimals)) > leeway:
             differences.append(
-                f"{PAYOUTS} gives {name!r} {amount}; recomputed, it is {due.amount:f}."
+                f"{PAYOUTS} gives {name!r} {amount}; recomputed, it is {due.earned:f}."
             )
     differences += [f"{PAYOUTS} has no line for {name!r}." for name, _ in unpaid]
     if (paid_out := as_amount(total, payout.decimals)) != payout.budget:
@@ -50,14 +51,13 @@ def compare_amounts(path: Path, payout: Payout, exactly: bool) -> list[str]:
     return differences
 
 
-def _leeway(line: dict[str, str], due: ProviderRecord, payout: Payout) -> float:
+def _leeway(line: dict[str, str], amount: int, due: ProviderRecord, payout: Payout) -> float:
     """In minor units. Both amounts carry an error, so their intervals need only meet."""
     budget = minor_units(payout.budget, payout.decimals)
     stated = 0
     with suppress(InputError):
-        low, amount, high = (
-            minor_units(line.get(key, ""), payout.decimals)
-            for key in ("amount_low", "amount", "amount_high")
+        low, high = (
+            minor_units(line.get(key, ""), payout.decimals) for key in ("amount_low", "amount_high")
         )
         stated = max(amount - low, high - amount)
     # No payout is made with a wider interval than the tolerance, whatever its file says now.

@@ -13,11 +13,18 @@ PAYOUTS, SUMMARY, MANIFEST = "payouts.csv", "payout.json", "manifest.json"
 
 
 def write_payout(
-    payout: PayoutRecord, findings: pd.DataFrame, pages: Iterable[tuple[str, str]], folder: Path
+    payout: PayoutRecord,
+    findings: pd.DataFrame,
+    pages: Iterable[tuple[str, str | pd.DataFrame]],
+    folder: Path,
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # An earlier payout must not look current beside this one.
-    statements = folder.glob(f"statements/{'[0-9a-f]' * 32}.html")
+    statements = [
+        path
+        for path in folder.glob(f"statements/{'[0-9a-f]' * 32}.*")
+        if path.name[32:] in (".html", ".csv")
+    ]
     for earlier in (folder / PAYOUTS, *statements):
         earlier.unlink(missing_ok=True)
 
@@ -27,5 +34,8 @@ def write_payout(
     if payout.status == "paid":
         (folder / "statements").mkdir(exist_ok=True)
         for path, page in pages:
-            (folder / path).write_text(page, encoding="utf-8")
+            if isinstance(page, str):
+                (folder / path).write_text(page, encoding="utf-8")
+            else:
+                write_csv(page, folder / path)
         write_csv(pd.DataFrame(summary["providers"]), folder / PAYOUTS)

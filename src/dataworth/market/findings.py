@@ -1,22 +1,16 @@
-"""What screening found, by row, by provider and in words."""
+"""What screening found, by row and by provider."""
 
 import numpy as np
 import pandas as pd
 
 from dataworth.market.credits import Credits
 
-_SENTENCES = {
-    "copy": "are identical to other rows; each set of them is valued and paid once",
-    "near copy": "differ from other rows only slightly, far more often than chance would have it; "
-    "each set of them is valued and paid once",
-    "left out": "are left out and earn nothing",
-}
-
 
 def list_findings(credits: Credits) -> pd.DataFrame:
     """`row_id`, `provider`, `finding`, the row it is the `same_as`, its `credit`, any `reason`."""
     screened, train = credits.screened, credits.dataset.train
-    copies = screened[screened.unit.duplicated(keep=False)].sort_values("unit", kind="stable")
+    repeated = screened.unit.duplicated(keep=False) & ~screened.owned
+    copies = screened[repeated].sort_values("unit", kind="stable")
     ids = train.row_ids.to_numpy()
     found = pd.DataFrame(
         {
@@ -36,7 +30,7 @@ def count_rows(credits: Credits) -> pd.DataFrame:
 
     Copies add nothing to a provider's credit: it holds the row already, or delivered it late.
     """
-    screened = credits.screened
+    screened = credits.delivered
     counted = screened[screened.credit > 0].drop_duplicates(["unit", "provider"])
     parts = {
         "rows": pd.concat([screened.provider, credits.left_out.provider]),
@@ -50,13 +44,3 @@ def count_rows(credits: Credits) -> pd.DataFrame:
             for name, owners in parts.items()
         }
     )
-
-
-def summarise(findings: pd.DataFrame) -> list[str]:
-    notes = []
-    for finding, rows in findings.groupby("finding"):
-        counts = rows.provider.sort_values().value_counts()
-        named = ", ".join(f"{name} {count:,}" for name, count in counts.head(5).items())
-        more = f" and {len(counts) - 5:,} more providers" if len(counts) > 5 else ""
-        notes.append(f"Rows that {_SENTENCES[finding]}: {named}{more}. See screening.csv.")
-    return notes

@@ -44,33 +44,38 @@ def input_names(X: Any) -> list[str]:
     return list(map(str, names))
 
 
-def as_rows(
-    X: Any,
-    labels: pd.Series,
-    names: list[str],
-    providers: pd.Series | None = None,
-    withheld: dict[str, pd.Series] | None = None,
-) -> Table:
-    """`names` are those of X's columns, in their order."""
-    n = len(labels)
-    cells = pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (n, -1)))
-    cells = cells.set_axis(names, axis="columns").reset_index(drop=True)
-    ids = pd.Series(row_index(X, n).map(str), dtype="str")
-    return Table(
-        features=pd.DataFrame({name: typed(cells[name]) for name in sorted(names)}),
-        labels=typed(labels),
-        row_ids=distinct_ids(ids, providers)[0],
-        providers=providers,
-        withheld=pd.DataFrame(
-            {name: typed(column) for name, column in (withheld or {}).items()}, index=range(n)
-        ),
-        position=np.arange(n),
-    )
+def as_tables(
+    train: tuple[Any, np.ndarray], valid: tuple[Any, np.ndarray], providers: pd.Series
+) -> tuple[Table, Table]:
+    """From inputs and labels. Both are typed together, so that a column has one type."""
+    names, n = input_names(train[0]), len(train[1])
+    frames = [
+        pd.DataFrame(X if np.ndim(X) <= 2 else np.reshape(X, (len(y), -1))).set_axis(names, axis=1)
+        for X, y in (train, valid)
+    ]
+    features = pd.DataFrame({name: typed(*(one[name] for one in frames)) for name in sorted(names)})
+    labels = typed(pd.Series(np.concatenate([train[1], valid[1]])))
+    tables = []
+    for (X, y), rows, owners in ((train, slice(n), providers), (valid, slice(n, None), None)):
+        ids = pd.Series(row_index(X, len(y)).map(str), dtype="str")
+        table = Table(
+            features=features[rows].reset_index(drop=True),
+            labels=labels[rows].reset_index(drop=True),
+            row_ids=distinct_ids(ids, owners)[0],
+            providers=owners,
+            withheld=pd.DataFrame(index=range(len(y))),
+            position=np.arange(len(y)),
+        )
+        tables.append(table)
+    return tables[0], tables[1]
 
 
-def typed(column: pd.Series) -> pd.Series:
+def typed(*parts: pd.Series) -> pd.Series:
     """True or false, numbers, dates or text. The model never sees these, only the screens do."""
-    column = hashable_cells(column).infer_objects().reset_index(drop=True)
+    column = pd.concat(parts, ignore_index=True)
+    if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+        column = column.astype("category")
+    column = hashable_cells(column).infer_objects()
     kind = column.dtype.kind
     if kind == "b" and column.notna().all():
         return column.astype(bool)

@@ -21,21 +21,30 @@ _ALWAYS = {
     "max_fits max_seconds",
     "payout": "budget currency decimals tolerance delivered near_copies",
 }
-# Where the files lie decides nothing; their content is hashed instead.
-_PLACES = ("data.train", "data.valid", "data.test")
+# These decide no amount. The files' content is hashed in place of their paths.
+_NEVER = (
+    "data.train",
+    "data.valid",
+    "data.test",
+    "payout.ledger",
+    "payout.draft",
+    "payout.redraws",
+)
 
 
 def deciding_settings(settings: Settings) -> dict[str, Any]:
     """All that the id holds of the settings, under keys such as "valuation.seed"."""
-    deciding = {}
+    deciding: dict[str, Any] = {}
     for name in SECTIONS:
         section: Section = getattr(settings, name)
         kept = {*_ALWAYS[name].split(), *section.model_dump(exclude_defaults=True)}
         values = section.model_dump(mode="json", include=kept)
         deciding |= {f"{name}.{key}": value for key, value in values.items()}
+    if (minimum := settings.payout.minimum) is not None:
+        deciding["payout.minimum"] = f"{minimum.normalize():f}"
     method = paying_method(settings.valuation.methods, settings.valuation.truncation)
-    return {key: value for key, value in deciding.items() if key not in _PLACES} | {
-        "valuation.methods": ["tmc" if method == "auto" else method],
+    return {key: value for key, value in deciding.items() if key not in _NEVER} | {
+        "valuation.methods": [method],
         "payout.budget": f"{settings.payout.amount:f}",
     }
 

@@ -30,11 +30,13 @@ class Run:
     """All that costs anything is made on first use, so a skipped stage costs nothing.
 
     `engines` gives the engine for a piece of work by its label; without it, work runs locally.
+    `latest` names a provider whose rows are only quoted for.
     """
 
     settings: Settings
     dataset: Dataset
     engines: Callable[[str], Engine] | None = None
+    latest: str | None = None
 
     def engine(self, label: str) -> Engine:
         return self.engines(label) if self.engines else local_engine(self.settings.compute.workers)
@@ -45,14 +47,23 @@ class Run:
         if self.settings.payout.budget is None:
             return None
         from dataworth.market.credits import assign_credits
+        from dataworth.pipeline.booking import read_history
 
-        return assign_credits(self.dataset, self.settings.payout, self.settings.valuation.players)
+        settings = self.settings
+        return assign_credits(
+            self.dataset,
+            settings.payout,
+            settings.valuation.players,
+            read_history(settings),
+            has_ids=settings.data.id is not None,
+            latest=self.latest,
+        )
 
     @cached_property
     def valued(self) -> Table:
         """The training rows that are valued: with a budget, copies count once."""
-        train = self.dataset.train
-        return train.take(self.credits.rows) if self.credits else train
+        credits = self.credits
+        return credits.dataset.train.take(credits.rows) if credits else self.dataset.train
 
     def new_model(self) -> Any:
         from dataworth.models.presets import make_model
@@ -86,7 +97,8 @@ class Run:
         problem = make_problem(train.features, y, judged.features, y_judged, task)
         return make_metric(self.settings.valuation.metric, problem)
 
-    def value(self, method: str) -> "ValueResult":
+    def value(self, method: str, **accounting: Any) -> "ValueResult":
+        """`accounting` replaces the options that say who the players and the accounts are."""
         return dataworth.value(
             self.new_model(),
             self.valued.features,
@@ -98,13 +110,12 @@ class Run:
             sample_weight=self.valued.weights,
             engine=self.engine(method),
             **self.settings.valuation.model_dump(exclude={"methods", "players"}),
-            **self._accounting(method),
+            **accounting or self._accounting(method),
         )
 
     def _accounting(self, method: str) -> dict[str, Any]:
         if self.credits:
-            pays = method == payer(self.settings)
-            return self.credits.options if pays else {**self.credits.options, "until": None}
+            return self.credits.options(pays=method == payer(self.settings))
         providers = self.valued.providers
         by_provider = self.settings.valuation.players == "providers"
         return {"accounts": providers, "groups": providers if by_provider else None}

@@ -30,6 +30,7 @@ _SETTINGS_THAT_QUOTE_CELLS = (
     "audit.good_label",
     "data.labels",
     "data.missing",
+    "payout.trusted",
 )
 _WITHHELD = "(withheld)"
 

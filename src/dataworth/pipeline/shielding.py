@@ -16,6 +16,8 @@ _MAY_BE_WRITTEN = (
     RECORD_FILE,
     "changes.json",
     "plots/providers.png",
+    "ledger",
+    f"statements/{'0' * 32}.csv",
     f"statements/{'0' * 32}.html",
     *WITHOUT_CELLS,
     *(name for one in STAGES for name in (*one.outputs, *one.sometimes) if Path(name).suffix),

@@ -29,6 +29,8 @@ class Stage:
         that reads that result from its folder
     check : is called as ``check(run)`` before anything slow starts, to refuse a bad request
     forecast : is called like `check`, if the stage is not stored, to warn of a long wait
+    commit : is called as ``commit(run, folder)`` just before the outputs are published, also if
+        the stage was stored, for what it changes outside its folder
     outputs : the files and folders that it publishes
     sometimes : those that it publishes in some runs only
     when : whether the settings turn it on
@@ -47,6 +49,7 @@ class Stage:
     gives: tuple[str, str] | None = None
     check: str | None = None
     forecast: str | None = None
+    commit: str | None = None
     outputs: tuple[str, ...] = ()
     sometimes: tuple[str, ...] = ()
     when: Callable[[Settings], bool] = lambda settings: True

@@ -26,6 +26,16 @@ def _methods(settings: Settings) -> list[str]:
     return list(dict.fromkeys(methods))
 
 
+def _ledger_head(settings: Settings) -> str | None:
+    """The hash of all that the ledger holds before the period."""
+    if settings.payout.period is None or settings.payout.budget is None:
+        return None
+    from dataworth.market.ledger import read_ledger, split_at
+
+    earlier, _ = split_at(read_ledger(settings.ledger_folder), settings.payout)
+    return earlier[-1].sha256 if earlier else None
+
+
 def _data_to_read(settings: Settings) -> dict[str, Any]:
     return settings.data_to_read().model_dump(mode="json")
 
@@ -62,8 +72,15 @@ STAGES = (
         "value:value",
         each=_methods,
         # With a budget, the rows are screened first and the payer samples until shares are settled.
-        reads=(*_MODEL, "valuation", "payout", payer),
-        ignores=("valuation.methods", "payout.budget", "payout.currency", "payout.decimals"),
+        reads=(*_MODEL, "valuation", "payout", payer, _ledger_head),
+        ignores=(
+            "valuation.methods",
+            "payout.budget",
+            "payout.currency",
+            "payout.decimals",
+            "payout.minimum",
+            "payout.draft",
+        ),
         needs=("ingest",),
         # The fit on all rows refuses a bad model in the best words.
         after=("train",),
@@ -97,16 +114,6 @@ STAGES = (
         sometimes=("gap_values.csv", "reasons.csv"),
     ),
     Stage(
-        "pay",
-        "pay:pay",
-        when=lambda settings: settings.payout.budget is not None,
-        reads=("payout",),
-        needs=("value",),
-        check="pay:check",
-        outputs=("payout.json", "screening.csv"),
-        sometimes=("manifest.json", "payouts.csv", "statements"),
-    ),
-    Stage(
         "clean",
         "clean:clean",
         when=lambda settings: settings.cleaning.enabled,
@@ -115,6 +122,7 @@ STAGES = (
         files=_candidates,
         needs=("ingest", "value"),
         after=("train",),
+        gives=("suspects", "pay:find_suspects"),
         check="clean:check",
         outputs=("suspects.csv",),
         sometimes=(
@@ -126,5 +134,17 @@ STAGES = (
             "segments.csv",
             "suspects.parquet",
         ),
+    ),
+    Stage(
+        "pay",
+        "pay:pay",
+        when=lambda settings: settings.payout.budget is not None,
+        reads=("payout", _ledger_head),
+        # Statements name the labels that look wrong.
+        needs=("value", "clean"),
+        check="pay:check",
+        commit="pay:enter",
+        outputs=("payout.json", "screening.csv"),
+        sometimes=("manifest.json", "payouts.csv", "statements"),
     ),
 )

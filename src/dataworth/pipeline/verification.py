@@ -15,12 +15,14 @@ from dataworth.base.hashing import (
     folder_hashes,
     json_hash,
 )
+from dataworth.market.books import check_books, describe_books
 from dataworth.market.comparing import compare_amounts
 from dataworth.market.files import MANIFEST, PAYOUTS, SUMMARY
 from dataworth.market.identity import SECTIONS, deciding_settings, payout_id
+from dataworth.market.ledger import read_ledger, split_at
 from dataworth.market.settlement import Payout
 from dataworth.pipeline.context import Run, published_settings
-from dataworth.pipeline.manifest import pay_for, processor
+from dataworth.pipeline.manifest import SUSPECTS, pay_for, processor, read_suspects, suspects_hash
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import load_dataset
@@ -50,6 +52,8 @@ def verify_payout(out: Path, trust: bool = False) -> Verdict:
     same_code = manifest["code_sha256"] == code_version()
     _check_settings(settings, manifest, verdict)
     dataset = _read_data(settings, manifest, out, verdict)
+    if settings.payout.period is not None:
+        _check_ledger(settings, manifest, verdict)
     same_inputs = not verdict.differences
     files = _check_files(out, manifest, verdict)
     if not same_inputs:
@@ -90,6 +94,26 @@ def _check_files(out: Path, manifest: dict[str, Any], verdict: Verdict) -> dict[
         elif file_hash(files[name]) != digest:
             verdict.differences.append(f"{name} was edited after the payout.")
     return files
+
+
+def _check_ledger(settings: Settings, manifest: dict[str, Any], verdict: Verdict) -> None:
+    """All of it, and that this payout is in its place there."""
+    try:
+        pages = read_ledger(settings.ledger_folder)
+    except InputError as error:
+        verdict.differences.append(str(error))
+        return
+    faults, (earlier, own) = check_books(pages), split_at(pages, settings.payout)
+    if manifest.get("ledger_sha256") != (earlier[-1].sha256 if earlier else None):
+        faults.append("The ledger's earlier entries are not those that this payout was made after.")
+    if not settings.payout.draft:
+        if own is None or own.entry.payout_id != manifest["payout_id"]:
+            faults.append(f"The ledger in {settings.ledger_folder} does not hold this payout.")
+        elif own.entry.files.get(PAYOUTS) != manifest["outputs"].get(PAYOUTS):
+            faults.append(f"{PAYOUTS} is not the one in {own.folder}.")
+    verdict.differences += faults
+    if pages and not faults:
+        verdict.notes.append(describe_books(pages))
 
 
 def _read_manifest(out: Path) -> dict[str, Any]:
@@ -181,8 +205,11 @@ def _check_amounts(
     if exactly and not verdict.differences:
         # An editor may have brought the manifest's hashes up to date too.
         with TemporaryDirectory() as temporary:
-            payout.write(temporary)
+            payout.write(temporary, read_suspects(files.get(SUSPECTS)))
             hashes = folder_hashes(Path(temporary))
+        if suspects_hash(files.get(SUSPECTS)) != manifest.get("suspects_sha256"):
+            hashes = {name: hashes[name] for name in hashes if not name.startswith("statements/")}
+            verdict.notes.append(f"{SUSPECTS} has changed, so the statements were not made again.")
         verdict.differences += [
             f"{name} is not what the recomputed payout gives."
             for name, digest in hashes.items()

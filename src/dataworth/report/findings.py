@@ -7,7 +7,7 @@ import pandas as pd
 
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import is_biased, method_name
-from dataworth.base.words import count, metric_name, money, number, percent
+from dataworth.base.words import count, listing, metric_name, money, number, percent
 from dataworth.market.records import PayoutRecord
 from dataworth.report.audit import audit_sentences
 from dataworth.report.cleaning import cleaning_sentences
@@ -133,12 +133,23 @@ def _providers(outputs: Outputs) -> Takeaway:
 def _payout(payout: PayoutRecord) -> Takeaway:
     if payout.status != "paid":
         return Takeaway("providers", f"Nothing is paid. {payout.reason}", warning=True)
-    paid = [entry for entry in payout.providers if entry.amount > 0]
+    paid = [entry for entry in payout.providers if entry.earned > 0]
+    certainty = f"Each share is known to within {percent(payout.margin, 1)} of the budget."
+    if payout.redraw_margin is not None:
+        certainty = (
+            f"Other validation rows could move a share by {percent(payout.redraw_margin, 1)} of "
+            f"the budget; with these, each is known to within {percent(payout.margin, 1)}."
+        )
+    doubts = "".join(
+        f" Rows of {listing(case.providers)} look {case.finding}, and not all of them count."
+        for case in payout.evidence[:3]
+    )
     return Takeaway(
         "providers",
-        f"The budget of {money(payout.budget, payout.currency)} goes to {count(len(paid))} "
-        f"of {count(len(payout.providers), 'provider')}. Each share is known to within "
-        f"{percent(payout.margin, 1)} of the budget.",
+        f"{'In this draft, the' if payout.draft else 'The'} budget of "
+        f"{money(payout.budget, payout.currency)} goes to {count(len(paid))} "
+        f"of {count(len(payout.providers), 'provider')}. {certainty}{doubts}",
+        warning=bool(doubts),
     )
 
 

@@ -43,7 +43,7 @@ def hide_all_but(project: Path, folders: Iterable[Path], files: Iterable[Path]) 
 def _pattern(path: Path) -> PurePosixPath:
     escaped = re.sub(r"([\\*?\[\]])", r"\\\1", path.as_posix())
     # A statement is named by a hash, and there may be thousands.
-    return PurePosixPath("/", re.sub(r"[0-9a-f]{32}(?=\.html$)", "?" * 32, escaped))
+    return PurePosixPath("/", re.sub(r"[0-9a-f]{32}(?=\.(html|csv)$)", "?" * 32, escaped))
 
 
 def _rules(folder: PurePosixPath, shown: set[PurePosixPath]) -> list[str]:

@@ -1,9 +1,10 @@
 """The `payout` section of params.yaml."""
 
 from decimal import Decimal
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from dataworth.base.errors import InputError
 from dataworth.base.methods import METHODS
@@ -35,11 +36,54 @@ class PayoutSettings(Section):
     near_copies: bool = Field(
         True, description="Also screen for copies with slight noise on their numbers."
     )
+    invented: bool = Field(
+        True, description="Also screen for rows that were generated or relabelled to earn more."
+    )
+    trusted: list[str] = Field([], description="Providers that the screen of invented rows spares.")
+    redraws: bool = Field(
+        True, description="Also estimate how far other validation rows would move each amount."
+    )
+    period: str | None = Field(
+        None,
+        min_length=1,
+        description="Pay only for this period's deliveries, such as 2026-02, and keep a ledger.",
+    )
+    minimum: Decimal | None = Field(
+        None, description="A provider that is owed less is paid in a later period."
+    )
+    buyer: str | None = Field(
+        None, min_length=1, description="Whose budget this is, where buyers share a ledger."
+    )
+    ledger: Path | None = Field(
+        None, description="The ledger's folder. Unset: ledger/ in the output folder."
+    )
+    draft: bool = Field(
+        False, description="Work the period out, but do not enter it in the ledger."
+    )
+
+    @field_validator("period", "buyer", mode="before")
+    @classmethod
+    def _as_text(cls, name: Any) -> Any:
+        """YAML reads 2026 as a number, and 2026-02-28 as a date."""
+        return name if name is None or isinstance(name, list | dict) else str(name)
+
+    @field_validator("trusted", mode="before")
+    @classmethod
+    def _names(cls, names: Any) -> Any:
+        if isinstance(names, str | int):
+            names = [names]
+        return sorted({*map(str, names)}) if isinstance(names, list | tuple | set) else names
 
     @model_validator(mode="after")
     def _budget_can_be_paid(self) -> Self:
         if self.budget is not None:
             minor_units(self.budget, self.decimals)
+        if self.minimum is not None:
+            minor_units(self.minimum, self.decimals, "minimum")
+        if self.period is None:
+            for name in ("minimum", "buyer", "ledger"):
+                if getattr(self, name) is not None:
+                    raise ValueError(f"payout.{name} needs payout.period; set that too")
         return self
 
     @property
@@ -59,5 +103,5 @@ def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
             return "tmc" if method == "auto" else method
     raise InputError(
         f"A payout needs values that add up, which {', '.join(methods) or 'no method'} cannot "
-        f"give; add one of {', '.join(PAYABLE_METHODS)} to the valuation methods."
+        "give; add tmc to the valuation methods."
     )

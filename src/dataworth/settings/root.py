@@ -1,6 +1,7 @@
 """All of params.yaml."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -75,6 +76,10 @@ class Settings(Section):
             # The header is then found by this name.
             changes["keep"] = self.audit.protected[:1]
         return data.model_copy(update=changes)
+
+    @property
+    def ledger_folder(self) -> Path:
+        return self.payout.ledger or self.output.folder / "ledger"
 
     def deciding_results(self) -> dict[str, Any]:
         """The sections that results depend on, as JSON."""

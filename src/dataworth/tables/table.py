@@ -81,6 +81,28 @@ class Table:
         )
 
 
+def joined(*tables: Table) -> Table:
+    """The rows of each in turn. Where only some have weights, the others weigh 1."""
+    tables = (tables[0], *filter(len, tables[1:]))
+
+    def stacked(part: str) -> Any:
+        return pd.concat([getattr(table, part) for table in tables], ignore_index=True)
+
+    starts = np.cumsum([0, *(table.position.max(initial=-1) + 1 for table in tables)])
+    weights = [np.ones(len(one)) if one.weights is None else one.weights for one in tables]
+    return Table(
+        features=stacked("features"),
+        labels=stacked("labels").rename(tables[0].labels.name),
+        row_ids=stacked("row_ids"),
+        providers=None if tables[0].providers is None else stacked("providers"),
+        withheld=stacked("withheld"),
+        position=np.concatenate(
+            [one.position + at for one, at in zip(tables, starts, strict=False)]
+        ),
+        weights=None if tables[0].weights is None else np.concatenate(weights),
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """A run's rows, as `load_dataset` returns them.
@@ -134,9 +156,7 @@ class Dataset:
 def write_dataset(dataset: Dataset, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for split in (*SPLITS, UNLABELLED) if dataset.unlabelled else SPLITS:
-        table = getattr(dataset, split)
-        frame = table.to_frame().join(pd.Series(table.position, name="position"))
-        frame.to_parquet(folder / f"{split}.parquet", index=False)
+        write_table(getattr(dataset, split), folder / f"{split}.parquet")
     dataset.left_out.to_parquet(folder / "left_out.parquet", index=False)
     description = {"format": FORMAT_VERSION} | {key: getattr(dataset, key) for key in _DESCRIPTION}
     (folder / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
@@ -147,11 +167,16 @@ def read_dataset(folder: Path) -> Dataset:
     if description.pop("format") != FORMAT_VERSION:
         raise InputError(f"{folder} was written by another version of dataworth; run it again.")
     stored = (*SPLITS, UNLABELLED) if (folder / f"{UNLABELLED}.parquet").exists() else SPLITS
-    tables = {s: _read_table(folder / f"{s}.parquet", description["target"]) for s in stored}
+    tables = {s: read_table(folder / f"{s}.parquet", description["target"]) for s in stored}
     return Dataset(**(description | tables), left_out=pd.read_parquet(folder / "left_out.parquet"))
 
 
-def _read_table(path: Path, target: str) -> Table:
+def write_table(table: Table, path: Path) -> None:
+    frame = table.to_frame().join(pd.Series(table.position, name="position"))
+    frame.to_parquet(path, index=False)
+
+
+def read_table(path: Path, target: str) -> Table:
     frame = pd.read_parquet(path)
 
     def under(prefix: str) -> pd.DataFrame:

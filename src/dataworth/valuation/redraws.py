@@ -21,11 +21,13 @@ from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import recipe_for
 from dataworth.valuation.refitting import REFITTING
 
-N_RESAMPLES, N_PARTS = 32, 4
-_FEWEST_SUBSETS, _MOST_SUBSETS = 400, 3000
+N_RESAMPLES, N_PARTS = 20, 4
+_FEWEST_SUBSETS, _MOST_SUBSETS = 400, 20_000
 # The valuation's fits for each subset here. A fit that is carried along is much the cheaper.
-_FITS_A_SUBSET, _CARRIED_FITS_A_SUBSET = 5, 200
+_FITS_A_SUBSET, _CARRIED_FITS_A_SUBSET = 4, 70
+_ROWS_A_CARRIED_FIT = 100  # a subset is fitted from nothing, in a time that grows with the rows
 _GROWTH, _FEWEST_BANDS = 1.5, 6
+_DRAWS_OF_FEW = 750  # these repeat a few coalitions, which are fitted once
 _PLAYERS_A_BATCH = 1 << 22
 
 
@@ -131,14 +133,18 @@ def _plan(job: Redrawing, n_fits: int) -> list[BandShard]:
         return []
     sizes = np.sqrt((edges[:-1] + before) * (edges[1:] - 1 + before)).round().astype(int) - before
     is_carried = game.carries_fit and job.resampled.metrics[0].formula is not None
-    price = _CARRIED_FITS_A_SUBSET if is_carried else _FITS_A_SUBSET
+    price = (
+        _CARRIED_FITS_A_SUBSET + (n + before) // _ROWS_A_CARRIED_FIT
+        if is_carried
+        else _FITS_A_SUBSET
+    )
     if job.resampled.metrics[0].formula is None:
         price *= N_RESAMPLES
     total = np.clip(n_fits // price, _FEWEST_SUBSETS, _MOST_SUBSETS)
-    costs = np.array([max(game.cost(size) - game.cost(size - 1), 1e-9) for size in sizes])
-    counts = total / N_PARTS * costs**-0.5 / (costs**-0.5).sum()
+    # Bands of equal ratio are about equally noisy.
+    counts = np.full(len(sizes), total / N_PARTS / len(sizes))
     if n <= 10:
-        counts[:] = _MOST_SUBSETS / N_PARTS
+        counts[:] = _DRAWS_OF_FEW
     return [
         BandShard(int(size), int(width), max(3, round(count)))
         for size, width, count in zip(sizes, np.diff(edges), counts, strict=True)

@@ -11,6 +11,7 @@ from dataworth.base.intervals import Z_95
 from dataworth.base.methods import caveat, is_biased
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
+from dataworth.pipeline.table import payer
 from dataworth.tables.export import write_csv
 from dataworth.valuation.result import ValueResult
 
@@ -45,7 +46,7 @@ def collect(
     metrics["model"] = scores
     write_json(folder / "metrics.json", metrics)
 
-    summary = [_headline(result) for result in valuations.values()]
+    summary = [_headline(result, run) for result in valuations.values()]
     if first := next(iter(valuations.values()), None):
         if by_row:
             summary += _extremes(values, first, "rows", ["row_id", "provider"], _ROWS_SHOWN)
@@ -90,8 +91,10 @@ def _by_provider(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     return table.reset_index()
 
 
-def _headline(result: ValueResult) -> str:
-    line = f"{result.method}: {result.metric} {result.baseline:.4f} with no rows and "
+def _headline(result: ValueResult, run: Run) -> str:
+    beside_owned = run.credits and run.credits.n_owned and result.method == payer(run.settings)
+    before = "the rows of earlier periods" if beside_owned else "no rows"
+    line = f"{result.method}: {result.metric} {result.baseline:.4f} with {before} and "
     line += f"{result.score:.4f} with all"
     if len(result.history):
         line += f"; precision {result.precision:.3f} after {result.n_fits:,} fits"

@@ -1,0 +1,67 @@
+"""Borderline rows that were given the rare label, because rows of the rare class earn more.
+
+Two things then hold at once: the provider has more rare labels than its inputs explain, and its
+other rows lack the borderline cases. A provider that seeks out rare cases shows only the first,
+and one with a narrow population only the second.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.special import bdtr, ndtri
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+
+from dataworth.market.invented.search import Case
+from dataworth.tables.encoder import TableEncoder
+from dataworth.tables.table import Table
+
+_RARE, _FEWEST_RARE, _FEWEST_ROWS = 0.4, 20, 50
+_BORDERLINE = 0.25  # the share of the other validation rows that look most like the rare class
+# In standard errors: the excess of rare labels, the lack of borderline rows, and how far the
+# provider's inputs may differ from the validation rows' before they explain either.
+_EXCESS, _LACK, _UNUSUAL = 2.7, 1.6, 2.5
+_MODEL_ERROR = 0.1
+
+
+def find_borderline(
+    train: Table, valid: Table, holdings: sparse.csr_array, judged: np.ndarray
+) -> Iterator[Case]:
+    counts = valid.labels.value_counts().sort_index()
+    counts = counts[(counts >= _FEWEST_RARE) & (counts <= _RARE * len(valid))]
+    accounts = np.flatnonzero(judged & (holdings.sum(axis=1) >= _FEWEST_ROWS))
+    if counts.empty or not len(accounts):
+        return
+    label = counts.idxmin()
+    is_rare, rare_in_valid = ((table.labels == label).to_numpy() for table in (train, valid))
+    chances, usual = _chances(train, valid, rare_in_valid)
+    limit = np.quantile(usual[~rare_in_valid], 1 - _BORDERLINE)
+    for account in accounts:
+        rows = holdings[[account]].indices
+        own, rare = chances[rows], is_rare[rows]
+        excess, others = rare.sum() - own.sum(), np.count_nonzero(~rare)
+        error = np.sqrt((own * (1 - own)).sum() + (_MODEL_ERROR * own.sum()) ** 2)
+        left = np.count_nonzero(own[~rare] > limit)
+        shift = (
+            abs(own.mean() - usual.mean())
+            / usual.std()
+            / np.hypot(len(own) ** -0.5, len(usual) ** -0.5)
+        )
+        lack = -ndtri(bdtr(left, others, _BORDERLINE))
+        if excess > _EXCESS * error and lack > _LACK and shift < _UNUSUAL:
+            ranked = rows[rare][np.argsort(np.abs(own[rare] - limit), kind="stable")]
+            words = (
+                f"{rare.sum():,} rows have the rare label where their inputs explain "
+                f"{own.sum():,.0f}, and {left:,} of the other rows are borderline where "
+                f"{_BORDERLINE * others:,.0f} would be usual"
+            )
+            yield Case(np.array([account]), accounts[:0], rows, ranked[: round(excess)], [words])
+
+
+def _chances(train: Table, valid: Table, rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the rare label, by a model of the validation rows: for training rows, and for those."""
+    encoder, model = TableEncoder().fit(valid.features), LogisticRegression(max_iter=1000)
+    known = encoder.transform(valid.features)
+    usual = cross_val_predict(model, known, rare, method="predict_proba")[:, 1]
+    return model.fit(known, rare).predict_proba(encoder.transform(train.features))[:, 1], usual
