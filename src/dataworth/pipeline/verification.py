@@ -25,10 +25,9 @@ from dataworth.pipeline.context import Run, published_settings
 from dataworth.pipeline.manifest import SUSPECTS, pay_for, processor, read_suspects, suspects_hash
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.settings.root import Settings
-from dataworth.tables.dataset import load_dataset
+from dataworth.tables.dataset import dataset_digest, load_dataset
 from dataworth.tables.formats.files import input_files, is_there
-from dataworth.tables.identity import content_digest
-from dataworth.tables.table import Dataset, read_dataset
+from dataworth.tables.table import SPLITS, Dataset, read_dataset
 
 _MANIFEST_KEYS = {
     **dict.fromkeys(["payout_id", "data_sha256", "settings_sha256", "code_sha256"], str),
@@ -179,10 +178,9 @@ def _read_data(
 def _stored_data(
     folder: Path, settings: Settings, manifest: dict[str, Any], verdict: Verdict
 ) -> Dataset:
-    dataset, numbered = read_dataset(folder), ["row_id"] if settings.data.id is None else []
-    tables = (dataset.train, dataset.valid, dataset.test)
-    digest = content_digest(table.to_frame().drop(columns=numbered) for table in tables)
-    if digest != manifest["data_sha256"]:
+    dataset = read_dataset(folder)
+    tables = {split: getattr(dataset, split) for split in SPLITS}
+    if dataset_digest(tables, settings.data) != manifest["data_sha256"]:
         verdict.differences.append(f"The rows in {folder} are not those that were paid for.")
     return dataset
 

@@ -130,7 +130,7 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
         test=tables["test"],
         target=target,
         task=task,
-        sha256=_digest(tables, settings),
+        sha256=dataset_digest(tables, settings),
         valid_given=valid_given,
         notes=log.notes,
         files={},
@@ -158,7 +158,7 @@ def _without_target(reading: Reading, settings: DataSettings) -> Dataset:
         test=tables["test"],
         target="",
         task="classification",
-        sha256=_digest(tables, settings),
+        sha256=dataset_digest(tables, settings),
         valid_given="valid" in reading.tables,
         notes=log.notes,
         files={},
@@ -184,7 +184,7 @@ def _unlabelled(reading: Reading, unfit: list[str], missing: dict[str, np.ndarra
     return _in_content_order(_withholding(table, unfit)) if len(table) else None
 
 
-def _digest(tables: dict[str, Table], settings: DataSettings) -> str:
+def dataset_digest(tables: dict[str, Table], settings: DataSettings) -> str:
     # Ids that we numbered follow the order of the rows, which is no part of the content.
     numbered = ["row_id"] if settings.id is None else []
     return content_digest(tables[split].to_frame().drop(columns=numbered) for split in WORDS)
