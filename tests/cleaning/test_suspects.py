@@ -235,3 +235,11 @@ def test_a_misspelt_task_and_labels_of_two_kinds_are_refused(blobs):
         find_suspects(blobs.X, blobs.y, task="regresion")
     with pytest.raises(InputError, match="spell them alike"):
         find_suspects(blobs.X, blobs.y, blobs.X, blobs.y.astype(str))
+
+
+def test_grades_that_the_inputs_cannot_tell_apart_are_not_each_others_errors():
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(740, 6))
+    sick, mild = rng.random(740) < expit(3 * X[:, 0]), X[:, 1] + rng.normal(size=740) < 0
+    y = sick * np.where(mild, 1, rng.choice([2, 3, 4], 740, p=[0.45, 0.45, 0.1]))
+    assert find_suspects(X[:550], y[:550], X[550:], y[550:])["flagged"].mean() <= 0.01

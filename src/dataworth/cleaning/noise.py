@@ -29,6 +29,9 @@ DECIDED, DOUBT_OF_ONE_WAY = 0.9, 4.0
 LEAST_ONE_WAY = 0.05
 # If the judges recognise one class at most, any other could be explained away as its errors.
 RECOGNISED, DOUBT_OF_ONE_CLASS = 0.2, 5.0
+# Of many classes, those that the judges confuse fit as well if called each other's errors. With a
+# rate for each pair, some such story suits the validation labels by chance.
+MANY_ERRORS, DOUBT_OF_SWAPS = 0.3, 7.0
 
 
 def judge_classes(hearing: Hearing, y: np.ndarray, source: np.ndarray) -> Verdict:
@@ -58,6 +61,8 @@ def _weigh(even: Fit, clean: Fit, one_way: Fit) -> np.ndarray:
     if clean.contrast is not None:
         # Classes that are alike get confused in validation rows too, and that is no error.
         support[1] = min(clean.support, even.support + clean.contrast + TRAINING_ONLY.credit)
+        if len(clean.rates) > 2 and (clean.rates[clean.sureness < CLEAR_CUT] > MANY_ERRORS).any():
+            support[1] -= DOUBT_OF_SWAPS
     for place, fit in ((0, even), (2, one_way)):
         if np.sort(fit.sureness)[-2] < RECOGNISED:
             support[place] -= DOUBT_OF_ONE_CLASS
