@@ -1,5 +1,7 @@
 """Runs that lack a part, or are unlike the sample, still get a true page."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,3 +107,22 @@ def test_of_too_many_rows_the_suspects_are_kept(visit, run, table, tmp_path, mon
     write_report(out)
     shown = visit(out).locator("#row-table td:first-child").all_text_contents()
     assert list(map(int, shown)) == sorted(pd.read_csv(out / "suspects.csv")["row_id"][:10])
+
+
+def test_a_weighted_catboost_regression_is_audited_cleaned_and_compared(run, table, tmp_path):
+    columns = {"who": list("xy") * 60, "town": list("pqr") * 40, "w": [1, 2, 3, 0] * 30}
+    data = table(120, **columns, zone=[7, 8, 9, 9, 9] * 24) | {"provider": "who", "weight": "W"}
+    params = {"iterations": 3, "depth": 2, "cat_features": ["zone"]}
+    job = {"data": data, "valuation": {"players": "providers"}}
+    out = run(tmp_path / "out", **job, model={"name": "catboost", "params": params})
+    assert json.loads((out / "audit.json").read_text())["decision"]
+    given, cleaned = (
+        pd.read_csv(data["train"]),
+        pd.read_csv(out / "cleaned.csv", index_col="row_id"),
+    )
+    pd.testing.assert_frame_equal(cleaned, given.loc[cleaned.index], check_names=False)
+
+    model = {"name": "catboost", "params": params | {"iterations": 6}}
+    run(out, **job, model=model, audit=NO_AUDIT, cleaning={"enabled": False})
+    moved = json.loads((out / "changes.json").read_text())["moved"]["tmc"]
+    assert {entry["provider"] for entry in moved} == {"x", "y"}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.methods import is_biased, method_name, with_caveat
+from dataworth.base.names import find_column
 from dataworth.cleaning import records
 from dataworth.cleaning.acquisition import rank_candidates, value_segments
 from dataworth.cleaning.choosing import Choice, make_choice
@@ -29,6 +30,7 @@ from dataworth.cleaning.suspects import FEWEST_ROWS, find_suspects
 from dataworth.compute.engine import Engine
 from dataworth.settings.root import Settings
 from dataworth.tables.candidates import load_candidates
+from dataworth.tables.parsing.columns import whole_if_possible
 from dataworth.tables.table import Dataset, Table
 from dataworth.valuation.value import value
 
@@ -170,6 +172,8 @@ def _cleaned_copy(given: Materials, cut: Cut) -> pd.DataFrame:
     kept = dataset.train.take(cut.keep.to_numpy())
     rows = pd.concat([kept.features, kept.withheld, kept.labels.rename(dataset.target)], axis=1)
     added = {names.provider or "provider": kept.providers, names.id or "row_id": kept.row_ids}
+    if names.weight and kept.weights is not None:
+        added[find_column(names.weight, dataset.header)] = whole_if_possible(kept.weights)
     for name, column in added.items():
         if column is not None and name not in rows:
             rows.insert(0, name, column)

@@ -126,15 +126,18 @@ def _violations(folder: Path) -> dict[tuple[str, ...], dict[str, Any]]:
 
 
 def _moved(old: Path, new: Path, pairs: pd.DataFrame) -> dict[str, Any]:
-    """Rows whose 95% intervals in the two runs do not meet, largest move first."""
+    """Rows or providers whose 95% intervals in the two runs do not meet, largest move first."""
     before, after = (pd.read_parquet(folder / "values.parquet") for folder in (old, new))
-    both = pairs.merge(before.add_prefix("old_"), left_on="old_id", right_on="old_row_id").merge(
-        after.add_prefix("new_"), left_on="new_id", right_on="new_row_id"
+    key = "row_id"
+    if before.row_id.isna().all() and after.row_id.isna().all():
+        key, pairs = "provider", pd.DataFrame({"old_id": after.provider, "new_id": after.provider})
+    both = pairs.merge(before.add_prefix("old_"), left_on="old_id", right_on=f"old_{key}").merge(
+        after.add_prefix("new_"), left_on="new_id", right_on=f"new_{key}"
     )
     moved = {}
     for method in [name for name in after if name in METHODS and name in before]:
         rows = pd.DataFrame(
-            {"row_id": both.new_id, "before": both[f"old_{method}"], "after": both[f"new_{method}"]}
+            {key: both.new_id, "before": both[f"old_{method}"], "after": both[f"new_{method}"]}
         )
         distance = (rows.after - rows.before).abs()
         noise = Z_95 * (both[f"old_{method}_stderr"] + both[f"new_{method}_stderr"])

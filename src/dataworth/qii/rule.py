@@ -171,7 +171,8 @@ def make_rule(estimator: Any, favourable: Any, threshold: float | None, output: 
         raise InputError(f"The threshold must be a finite number, not {threshold!r}.")
     if output == "score" and threshold is not None:
         raise InputError("A score is explained without a decision: leave out the threshold.")
-    if classes is None:
+    # A CatBoost regressor has an empty array of classes, and so has a Pipeline that ends in one.
+    if classes is None or not len(classes):
         if probability and threshold is not None:
             raise InputError("A predicted number has no probability: use output='decision'.")
         return Rule(None, find_direction(favourable), threshold, probability=False)

@@ -59,7 +59,7 @@ class Adapter:
         return None
 
     def declare_categories(self, model: Any, positions: list[int]) -> None:
-        """Tell an unfitted model which columns are categories, unless the user has."""
+        """Tell an unfitted model which columns are categories."""
 
     def shortcut(self, model: Any, X: Any, X_valid: Any, finite: bool) -> Shortcut | None:
         """None where there is nothing to gain. Raises `Unsupported` where there would be."""

@@ -64,5 +64,5 @@ class CatBoost(Adapter):
         return NativeEncoder(any_level=True, as_levels=columns("cat_features"), untouched=untouched)
 
     def declare_categories(self, model: Any, positions: list[int]) -> None:
-        if model.get_params().get("cat_features") is None:
-            model.set_params(cat_features=positions)
+        # These include the user's own, and it refuses any other column of text.
+        model.set_params(cat_features=positions)
