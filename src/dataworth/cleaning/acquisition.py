@@ -32,6 +32,7 @@ class CandidateRanking:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import dataworth
     >>> X = pd.DataFrame({"age": range(100)})
     >>> bool(dataworth.rank_candidates(X, X["age"] / 1000, X[:5]).r2 > 0.9)
@@ -70,6 +71,7 @@ def rank_candidates(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import dataworth
     >>> X, new = pd.DataFrame({"age": range(100)}), pd.DataFrame({"age": [10, 90]}, ["a", "b"])
     >>> dataworth.rank_candidates(X, X["age"] / 1000, new).predicted_value.index.tolist()
@@ -125,6 +127,7 @@ def value_segments(X: Any, values: Any) -> pd.DataFrame:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import dataworth
     >>> X = pd.DataFrame({"site": ["north", "south"] * 40})
     >>> dataworth.value_segments(X, [0.02, 0.01] * 40)[["segment", "value", "stands_out"]]

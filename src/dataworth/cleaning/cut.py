@@ -58,6 +58,7 @@ class Cut:
 
     Examples
     --------
+    >>> import numpy as np
     >>> import dataworth
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)

@@ -98,8 +98,9 @@ def influence(
     Examples
     --------
     >>> import pandas as pd
+    >>> import dataworth
     >>> X = pd.DataFrame({"income": [20, 30, 60, 80], "age": [50, 25, 40, 30]})
-    >>> influence(lambda rows: rows["income"] > 50, X, rows=X[:1]).values
+    >>> dataworth.influence(lambda rows: rows["income"] > 50, X, rows=X[:1]).values
        income  age
     0    -0.5  0.0
     """

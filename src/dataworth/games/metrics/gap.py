@@ -27,6 +27,7 @@ class GroupGap:
 
     Examples
     --------
+    >>> import numpy as np
     >>> import dataworth
     >>> X, y = np.arange(8.0)[:, None], [0, 0, 0, 0, 1, 1, 1, 1]
     >>> X_valid, y_valid = np.array([[0.5], [1.5], [5.5], [6.5]]), [0, 0, 1, 1]
