@@ -13,11 +13,14 @@ from sklearn.metrics import accuracy_score, precision_score
 
 from dataworth import influence
 from dataworth.audit.records import AuditRecord
+from dataworth.models.columns import input_names
+from dataworth.models.fitted import load_model
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.plan import make_plan
 from dataworth.pipeline.preflight import checked_dataset
 from dataworth.pipeline.stages.audit import audit
 from dataworth.report.audit import audit_sentences
+from dataworth.services.mlflow_models import save_model
 from dataworth.settings.root import Settings
 from dataworth.tables.table import read_dataset, write_dataset
 
@@ -93,9 +96,9 @@ def test_a_target_is_needed_unless_decisions_are_given():
 
 def test_error_rates_are_fairlearns_and_say_whether_the_rows_were_seen(people, lender, tmp_path):
     model, uri = lender
-    record, outcome = audited(people, tmp_path, uri, min_ratio=0.2, repair=True)
+    record, outcome = audited(people, tmp_path, uri, min_ratio=0.2)
     assert not record.judged.held_out and "may have been trained" in record.judged.text
-    assert outcome.gate is None and {each.score_before for each in record.alternatives} == {None}
+    assert outcome.gate is None
     metrics = {
         "accuracy": accuracy_score,
         "precision": precision_score,
@@ -120,16 +123,33 @@ def test_error_rates_are_fairlearns_and_say_whether_the_rows_were_seen(people, l
 
 
 def test_an_outside_model_is_scored_on_test_rows_that_are_given(people, lender, tmp_path):
-    test = people[1000:]
+    # The saved model knows its classes as 0 and 1.
+    named = people.assign(repaid=people.repaid.map({0: "lost", 1: "back"}))
+    test = named[1000:]
     test.to_csv(tmp_path / "test.csv", index=False)
     data = {"test": tmp_path / "test.csv"}
-    record, outcome = audited(people[:1000], tmp_path, lender[1], data, repair=True)
-    assert record.judged.held_out and record.judged.rows == len(test)
-    assert record.repair.score_before == pytest.approx(lender[0].score(test[INPUTS], test.repaid))
-    approved = outcome.models["repaired_model"].predict(
-        test[["debt", "income", "race", "zone"]] if "race" in record.repair.held else test[INPUTS]
+    record, outcome = audited(
+        named[:1000], tmp_path, lender[1], data, repair=True, good_label="back"
     )
+    assert record.judged.held_out and record.judged.rows == len(test)
+    assert record.repair.score_before == pytest.approx(
+        lender[0].score(test[INPUTS], people.repaid[1000:])
+    )
+    assert len(record.alternatives) == 4 and record.groups[0].errors[0].calibration
+    save_model(outcome.models["repaired_model"], tmp_path / "repaired")
+    repaired = load_model(tmp_path / "repaired")
+    approved = repaired.predict(test[input_names(repaired)])
     assert approved.mean() == pytest.approx(lender[0].predict(test[INPUTS]).mean(), abs=0.01)
+
+
+def test_a_repair_approves_as_many_of_all_who_applied(people, lender, tmp_path):
+    approved = lender[0].predict(people[INPUTS]) == 1
+    table = people.assign(repaid=people.repaid.where(approved))
+    record, outcome = audited(table, tmp_path, lender[1], repair=True)
+    repaired = outcome.models["repaired_model"]
+    after = repaired.predict(people[input_names(repaired)])
+    assert after.mean() == pytest.approx(approved.mean(), abs=0.06)
+    assert record.repair.score_before is None and record.repair.widest_before > 0.2
 
 
 def test_what_widens_a_gap_is_no_repair(people, tmp_path):

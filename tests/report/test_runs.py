@@ -126,3 +126,20 @@ def test_a_weighted_catboost_regression_is_audited_cleaned_and_compared(run, tab
     run(out, **job, model=model, audit=NO_AUDIT, cleaning={"enabled": False})
     moved = json.loads((out / "changes.json").read_text())["moved"]["tmc"]
     assert {entry["provider"] for entry in moved} == {"x", "y"}
+
+
+def test_logged_decisions_with_no_target_get_a_report(run, visit, tmp_path):
+    lines = [
+        f"{row};{'ab'[row % 2]};{row % 7},5;{'denied' if row % 6 == 1 else 'granted'}"
+        for row in range(300)
+    ]
+    (tmp_path / "log.csv").write_text(
+        "\n".join(["Applications", "", "id;race;debt;status", *lines])
+    )
+    audit = {"protected": "race", "decision": "status", "favourable": "granted"}
+    settings = {"data": {"train": tmp_path / "log.csv"}, "valuation": {"methods": []}}
+    page = visit(run(tmp_path / "out", audit=audit, **settings), width=390)
+    assert "300 rows with no target" in page.inner_text("header")
+    assert "“b” (66.7%, a ratio of 0.67)" in page.inner_text("#findings")
+    assert "stand-in" in page.inner_text("#audit")
+    assert len((tmp_path / "out" / "reasons.csv").read_text().splitlines()) == 51

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 
 from dataworth.audit.decisions import decide_alike, favoured
-from dataworth.audit.repair import repair
+from dataworth.audit.repair import repair, usual_value
 from dataworth.audit.subject import Subject
 from dataworth.base.errors import InputError
 from dataworth.compute.engine import one_thread
@@ -18,9 +18,9 @@ from dataworth.models.blended import BlendedClassifier, BlendedRegressor, with_o
 from dataworth.models.repaired import RepairedModel
 from dataworth.models.training import train_on
 from dataworth.qii.building import build_system
-from dataworth.qii.rule import Rule
+from dataworth.qii.rule import Rule, find_class
 from dataworth.qii.system import System
-from dataworth.tables.table import Dataset, Table
+from dataworth.tables.table import Table
 
 MOST_ROUNDS, HALVINGS, WIDEST_SHIFT = 20, 50, 25.0
 
@@ -44,35 +44,41 @@ class Workshop:
     """
 
     subject: Subject
-    dataset: Dataset
+    train: Table
     features: pd.DataFrame
     unfitted: Any
     rows: slice
 
     def held(self, columns: Collection[str]) -> Candidate:
         inputs = self.subject.inputs
-        holding = repair(self.subject.model, inputs[: len(self.dataset.train)], sorted(columns))
+        holding = repair(self.subject.model, inputs[: len(self.train)], sorted(columns))
         name = "Hold the columns fixed"
         return self._finished(name, holding.reference, [holding.model], [1.0], inputs, False)
 
     def refitted(self, columns: Collection[str]) -> Candidate:
         reference, train = self._without(columns)
-        fitted = train_on(self.unfitted, train, self.dataset.task)
+        task = "regression" if self.subject.system.rule.classes is None else "classification"
+        fitted = train_on(self.unfitted, train, task)
         name = "Refit without the columns"
         return self._finished(name, reference, [fitted], [1.0], self.features, True)
 
-    def constrained(self, columns: Collection[str], groups: np.ndarray, bound: float) -> Candidate:
+    def constrained(
+        self, columns: Collection[str], groups: np.ndarray, bound: float, threshold: float
+    ) -> Candidate:
         """fairlearn's exponentiated gradient, whose models are averaged and not drawn by lot.
 
         Each of the training rows' `groups` is to have a rate within `bound` of everyone's.
+        Mistakes are priced so that, unconstrained, a chance of `threshold` would be favoured.
         """
-        from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+        from fairlearn.reductions import DemographicParity, ErrorRate, ExponentiatedGradient
 
         reference, train = self._without(columns)
-        labels = np.array(self.subject.system.rule.labels, object)
+        rule = self.subject.system.rule
+        labels = np.array(rule.labels if rule.favourable else rule.labels[::-1], object)
         search = ExponentiatedGradient(
             _Reweighted(self.unfitted, train, labels),
             DemographicParity(difference_bound=bound),
+            objective=ErrorRate(costs={"fp": threshold, "fn": 1 - threshold}),
             max_iter=MOST_ROUNDS,
         )
         numbers = np.arange(len(train))[:, None]
@@ -87,9 +93,11 @@ class Workshop:
         return self._finished(name, reference, models, shares, self.features, True)
 
     def _without(self, columns: Collection[str]) -> tuple[dict, Table]:
-        train = self.dataset.train
-        holding = repair(self.unfitted, train.features, sorted(set(columns) & set(train.features)))
-        return holding.reference, replace(train, features=holding.hold(train.features))
+        train = self.train
+        usual = {
+            name: usual_value(train.features[name]) for name in train.features if name in columns
+        }
+        return usual, replace(train, features=RepairedModel(None, usual).hold(train.features))
 
     def _finished(
         self,
@@ -106,8 +114,9 @@ class Workshop:
         if rule.classes is None and hasattr(models[0], "predict"):
             blend = BlendedRegressor(models, weights, 0.0)
         elif hasattr(models[0], "predict_proba") or hasattr(models[0], "decision_function"):
-            classes = list(map(str, models[0].classes_))
-            rule = replace(rule, favourable=classes.index(str(rule.favourable_label)))
+            rule = replace(
+                rule, favourable=find_class(np.asarray(models[0].classes_), rule.favourable_label)
+            )
             blend = BlendedClassifier(models, weights, rule.favourable or 0, 0.0)
         else:
             return Candidate(name, plain, inputs, decide_alike(plain, inputs, like), is_ours)

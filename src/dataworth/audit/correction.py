@@ -1,8 +1,8 @@
 """The search for a less discriminatory alternative, and what each one costs and gains."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from dataworth.audit.candidates import Candidate, Workshop
 from dataworth.audit.decisions import decide_alike, favoured, score
+from dataworth.audit.error_rates import in_models_classes
 from dataworth.audit.groups import as_text, cross, gap, judged_groups, sides
 from dataworth.audit.population import Population
 from dataworth.audit.rates import clearly_under, rates_by_group
@@ -27,8 +28,9 @@ from dataworth.tables.table import Dataset
 PARITY_BOUNDS = (0.04, 0.01)
 # A gap is wider if it grew by more than this, and by more than so many standard errors.
 LEAST_WIDENING, STANDARD_ERRORS = 0.005, 1.64
+# People with the same score get the same decision, so a rate cannot always be met exactly.
 SAME_RATE = 0.02
-# fairlearn meets its bound in a smaller group by fitting that group's noise.
+# fairlearn meets its bound in a smaller combination of groups by fitting that group's noise.
 FEWEST_TO_CONSTRAIN = 200
 
 
@@ -53,11 +55,26 @@ class AlternativeSearch:
     unseen: np.ndarray
     audit_again: Callable[[System, pd.DataFrame], list[Use]]
 
+    @cached_property
+    def labels(self) -> pd.Series | None:
+        """An outside model has classes of its own, and its alternatives keep them."""
+        return in_models_classes(self.subject, self.population.labels, self.settings)
+
     @property
-    def rows(self) -> slice:
-        """Where alternatives are shown: on test rows, or else on the next best."""
+    def scored(self) -> slice:
+        """Where alternatives are scored: on test rows, or else on the next best."""
         shown = (self.population.test, self.population.valid, slice(0, len(self.dataset.train)))
         return next(rows for rows in shown if rows.stop > rows.start)
+
+    @property
+    def rows(self) -> slice:
+        """Where rates are compared: those rows, and a like share of the unlabelled ones.
+
+        The labelled rows alone may all have been approved.
+        """
+        scored, n_labelled = self.scored, self.population.test.stop
+        more = len(self.dataset.unlabelled or ()) * (scored.stop - scored.start) // n_labelled
+        return slice(scored.start, scored.stop + more)
 
     def run(self, violations: list[Use]) -> Found:
         notes: list[str] = []
@@ -66,7 +83,7 @@ class AlternativeSearch:
         alternatives = [alternative for _, alternative in tried]
         if not len(self.dataset.test):
             notes.append("With no test rows, alternatives were judged on the other rows.")
-        if self.dataset.target and not self.unseen[self.rows].all():
+        if self.dataset.target and not self.unseen[self.scored].all():
             notes.append(
                 "The audited model has no test score, since it may have been trained on the rows "
                 "that were split off; give rows that it has not seen as data.test."
@@ -81,26 +98,44 @@ class AlternativeSearch:
         self, violations: list[Use], notes: list[str]
     ) -> Iterator[tuple[Candidate, list[Use]]]:
         features = self.population.columns[self.population.features]
-        workshop = Workshop(self.subject, self.dataset, features, self.unfitted, self.rows)
+        train = self.dataset.train
+        if self.labels is not None:
+            train = replace(train, labels=self.labels[: len(train)].infer_objects())
+        workshop = Workshop(self.subject, train, features, self.unfitted, self.rows)
         offending = {name for use in violations for name in use.inputs}
         if offending:
             yield self._until_clean(workshop.held, offending, self.subject.inputs)
         if self.unfitted is None:
+            return
+        is_regressor = self.subject.system.rule.classes is None
+        if self.labels is None or is_regressor != (self.dataset.task == "regression"):
+            notes.append(
+                "No model was refitted, since the labels are not the model's outputs; "
+                "set audit.good_label or data.task."
+            )
             return
         try:
             # A refitted model could take up a protected column that this one does not use.
             without = offending | set(self.settings.protected)
             refitted, left = self._until_clean(workshop.refitted, without, features)
             yield refitted, left
-            if len(self.subject.system.rule.labels) > 2 or self.dataset.task == "regression":
+            if len(self.subject.system.rule.labels) > 2 or is_regressor:
                 notes.append("fairlearn's constraints were not tried: they need two classes.")
             elif not takes_weights(self.unfitted):
                 notes.append("fairlearn's constraints were not tried: the model takes no weights.")
             else:
-                without = set(map(str, refitted.model.reference))
+                without, threshold = (
+                    set(map(str, refitted.model.reference)),
+                    refitted.system.rule.threshold,
+                )
                 for bound in PARITY_BOUNDS:
-                    fair = workshop.constrained(without, self._crossed(), bound)
-                    yield fair, self.audit_again(fair.system, fair.inputs)
+                    make = partial(
+                        workshop.constrained,
+                        groups=self._crossed(),
+                        bound=bound,
+                        threshold=threshold or 0.5,
+                    )
+                    yield self._until_clean(make, without, features)
         except InputError as error:
             notes.append(f"An alternative could not be made. {error}")
 
@@ -117,17 +152,33 @@ class AlternativeSearch:
             held = more
 
     def _crossed(self) -> np.ndarray:
-        """The training rows' groups of all attributes at once, with the rare ones as one."""
-        codes = reduce(cross, self.population.groups.values()).codes[: len(self.dataset.train)] + 1
-        counts = np.bincount(codes)
-        fewest = min(FEWEST_TO_CONSTRAIN, len(codes) // 10)
-        return np.where(counts[codes] >= fewest, codes, 0)
+        """The training rows' groups of all attributes at once.
+
+        A row in a rare combination goes with the smallest of its own groups that is not too small.
+        """
+        attributes = [
+            groups[: len(self.dataset.train)] for groups in self.population.groups.values()
+        ]
+        fallback, sizes = np.zeros(len(self.dataset.train), int), np.inf
+        for at, groups in enumerate(attributes):
+            counts = np.bincount(groups.codes + 1)[groups.codes + 1]
+            smaller = (counts < sizes) & (counts >= self.settings.min_group)
+            fallback[smaller] = -1 - (groups.codes[smaller] + 1).astype(int) * len(attributes) - at
+            sizes = np.where(smaller, counts, sizes)
+        codes = reduce(cross, attributes).codes.astype(int) + 1
+        codes = np.where(np.bincount(codes)[codes] >= FEWEST_TO_CONSTRAIN, codes, fallback)
+        _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
+        return np.where(counts[codes] >= self.settings.min_group, codes, -1)
 
     def _score(self, model: Any, inputs: pd.DataFrame, rows: slice, is_ours: bool) -> float | None:
         """None without labels, or where the model may have been trained on the rows."""
-        labels = self.population.labels[rows].infer_objects()
-        if not (labels.notna().any() and (is_ours or self.unseen[rows].all())):
+        if (
+            self.labels is None
+            or rows.start == rows.stop
+            or not (is_ours or self.unseen[rows].all())
+        ):
             return None
+        labels = self.labels[rows].infer_objects()
         return score(decide_alike(model, inputs[rows], self.subject.system), slice(None), labels)
 
     def _merit(self, candidate: Candidate) -> float:
@@ -161,8 +212,10 @@ class AlternativeSearch:
             held={name: as_text(value) for name, value in candidate.model.reference.items()},
             metric="r2" if system.rule.classes is None else "accuracy",
             test_rows=len(before[rows]),
-            score_before=self._score(self.subject.model, self.subject.inputs, rows, False),
-            score_after=self._score(candidate.model, candidate.inputs, rows, candidate.is_ours),
+            score_before=self._score(self.subject.model, self.subject.inputs, self.scored, False),
+            score_after=self._score(
+                candidate.model, candidate.inputs, self.scored, candidate.is_ours
+            ),
             disparities=changes,
             violations=violations,
             name=candidate.name,
@@ -180,7 +233,9 @@ class AlternativeSearch:
             faults.append(f"widens the gap for {listing(widened)}")
         elif (alternative.widest_after or 0) > (alternative.widest_before or 0):
             faults.append("widens the widest gap")
-        if abs((alternative.rate_after or 0) - (alternative.rate_before or 0)) > SAME_RATE:
+        rate = alternative.rate_before or 0
+        noise = np.sqrt(rate * (1 - rate) / alternative.test_rows)
+        if abs((alternative.rate_after or 0) - rate) > max(SAME_RATE, noise):
             faults.append("cannot be set to favour as many people")
         if least and any(
             clearly_under(rates_by_group(after, groups, self.settings.min_group), least)

@@ -57,8 +57,7 @@ def outcomes(
             "down, these figures say nothing of how many of them were wronged"
         )
     is_own = not subject.log or (not subject.decision.stand_in and (labelled & unseen)[rows].all())
-    is_of_good = subject.log or settings.good_label is None
-    chance = chances(subject.system) if is_own and is_of_good else None
+    chance = chances(subject.system) if is_own else None
     record = Judged(rows=len(rows), held_out=held_out, good=words, text=f"{text}.")
     return Outcomes(
         record, rows, subject.favoured[rows], good[rows], None if chance is None else chance[rows]
@@ -91,6 +90,23 @@ def _good_labels(
         if wanted is not None and (good := good_label_mask(labels, wanted)).any():
             return good, f"“{as_text(labels[good].iloc[0])}”"
     return None
+
+
+def in_models_classes(
+    subject: Subject, labels: pd.Series, settings: AuditSettings
+) -> pd.Series | None:
+    """The labels as the model would name them, or None if they cannot be matched with its own."""
+    rule, known = subject.system.rule, labels.dropna()
+    if known.empty or rule.classes is None:
+        return labels if known.infer_objects().dtype.kind in "iuf" else None
+    classes = {spelling(label): label for label in rule.labels}
+    renamed = {label: classes.get(spelling(label)) for label in known.unique()}
+    if len(classes) == 2 and (settings.good_label is not None or None in renamed.values()):
+        if (found := _good_labels(subject, known, settings)) is None:
+            return None
+        bad, good = rule.labels if rule.favourable else rule.labels[::-1]
+        renamed = dict.fromkeys(renamed, bad) | dict.fromkeys(known[found[0]].unique(), good)
+    return None if None in renamed.values() else pd.Series(map(renamed.get, labels), dtype=object)
 
 
 def errors_by_group(found: Outcomes, groups: pd.Categorical, min_group: int) -> list[ErrorRates]:

@@ -38,7 +38,7 @@ def explanation_lines(explanation: SingleExplanation) -> list[str]:
 
 
 def _line(factor: Factor) -> str:
-    margin = f" ± {100 * Z_95 * factor.stderr:.1f}" if factor.stderr else ""
+    margin = f" ± {100 * Z_95 * factor.stderr:.1f}" if Z_95 * factor.stderr >= NEGLIGIBLE else ""
     return f"  {100 * factor.value:+5.1f}{margin}  {factor.label}"
 
 

@@ -132,7 +132,9 @@ class _Search:
 
     def _judge(self, suspects: Sequence[Suspect]) -> None:
         gauge = self.gauge
-        gauge.measure(sorted({each.columns for each in suspects if each.changes is None}))
+        sets = sorted({each.columns for each in suspects if each.changes is None})
+        gauge.measure(sets)
+        gauge.settle(sets)
         n_tests = sum(gauge.groups_of(each.protected).sum() for each in suspects)
         for suspect in suspects:
             changes = suspect.changes or gauge.measured[suspect.columns]

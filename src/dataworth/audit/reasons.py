@@ -16,25 +16,34 @@ from dataworth.settings.audit import AuditSettings
 from dataworth.shapley.weights import Shapley
 
 PILOT_PEOPLE = 64
+# Estimated seconds, where the settings show an interest in the decisions and where they do not.
+SECONDS_ASKED, SECONDS_UNASKED = 400, 60
 
 
 def list_reasons(
     subject: Subject, population: Population, settings: AuditSettings, engine: Engine
 ) -> tuple[pd.DataFrame | None, list[str]]:
     """The table, in the order of the user's files, and notes. None if it would take too long."""
-    if not settings.reasons_seconds:
+    if settings.reasons_seconds == 0:
         return None, []
     system, rows = subject.system, population.file_order
     people = rows[(subject.decided & ~subject.favoured)[rows]]
     # People with the same inputs have the same reasons.
     _, first, alike = np.unique(system.codes[people], True, True, axis=0)
-    seconds_each, least = _seconds_each(system, people[first], settings.reasons_seconds, engine)
-    if least > settings.reasons_seconds:
+    cost = choose_measures(system, Shapley(), False, EXACT_PAIR_WORTH)[0].block_cost
+    least = len(first) * min(FIRST_STRATA, system.n_donors) * cost
+    is_asked = settings.protected or settings.wording or settings.favourable is not None
+    budget = settings.reasons_seconds or (SECONDS_ASKED if is_asked else SECONDS_UNASKED)
+    if least > budget:
         return None, [
             f"There is no reasons.csv, since {count(len(people), 'decision')} of this model would "
             f"take too long to explain; set audit.reasons_seconds to {1.1 * least:.0f} or more. "
             "`dataworth explain` gives any one person's."
         ]
+    if not (settings.reasons_seconds or system.linear or system.ensemble):
+        # Without a fast path, more work settles few orders.
+        budget = SECONDS_UNASKED
+    seconds_each = _seconds_each(system, people[first], cost, budget, engine)
     found = principal_reasons(system, people[first], engine, seconds_each=seconds_each)
     explainable, settled = subject.explainable[people], found.settled[alike]
     order = np.where(explainable[:, None], found.order[alike], -1)
@@ -55,25 +64,27 @@ def list_reasons(
         notes.append(
             f"In reasons.csv, {unsettled:,} of {count(len(people), 'decision')} have reasons whose "
             "order is not certain, and are marked"
-            + ("; raise audit.reasons_seconds." if seconds_each < SECONDS_EACH else ".")
+            + (
+                f"; set audit.reasons_seconds above {budget:g}."
+                if seconds_each < SECONDS_EACH
+                else "."
+            )
         )
     return pd.DataFrame(table), notes
 
 
 def _seconds_each(
-    system: System, people: np.ndarray, budget: float, engine: Engine
-) -> tuple[float, float]:
-    """The limit for one person that keeps all within the budget, and the least that all take."""
-    cost = choose_measures(system, Shapley(), False, EXACT_PAIR_WORTH)[0].block_cost
-    least = len(people) * min(FIRST_STRATA, system.n_donors) * cost
-    if len(people) * SECONDS_EACH <= budget or least > budget:
-        return SECONDS_EACH, least
+    system: System, people: np.ndarray, cost: float, budget: float, engine: Engine
+) -> float:
+    """The limit for one person that keeps all within the budget. `cost` is that of one donor."""
+    if len(people) * SECONDS_EACH <= budget:
+        return SECONDS_EACH
     # Most people are settled long before the limit, and a few show how many.
     pilots = people[np.linspace(0, len(people) - 1, PILOT_PEOPLE).astype(int)]
     needs, limit = principal_reasons(system, pilots, engine).n_pairs * cost, SECONDS_EACH
     while len(people) * np.minimum(needs, limit).mean() > budget:
         limit /= 2
-    return limit, least
+    return limit
 
 
 def _own_values(subject: Subject, people: np.ndarray, inputs: np.ndarray) -> np.ndarray:

@@ -19,10 +19,10 @@ def repair(model: Any, X: Batch, columns: Any) -> RepairedModel:
         raise InputError(f"Cannot hold {unknown}: X has no such columns.")
     if is_torch_module(model):
         model = TorchProbabilities.of(model)
-    return RepairedModel(model, {name: _reference(frame[name]) for name in columns})
+    return RepairedModel(model, {name: usual_value(frame[name]) for name in columns})
 
 
-def _reference(column: pd.Series) -> Any:
+def usual_value(column: pd.Series) -> Any:
     """A value that the column really takes, so that codes and counts stay valid."""
     known = column.dropna()
     if known.empty:

@@ -67,16 +67,28 @@ class Gauge:
         def strictness(shares: np.ndarray) -> np.ndarray:
             return finest / np.clip(np.abs(shares - self.threshold) / 4, finest, self._precision)
 
-        masks = np.array([[name in columns for name in self.system.names] for columns in sets])
         cohorts = [
             Cohort(scope.people, keep=True, precision=precision)
             for scope, precision in zip(self.scopes, finest[:, 0].tolist(), strict=True)
         ]
         found = set_influence(
-            self.system, masks, cohorts, self.seed, self._engine, strictness=strictness
+            self.system, self._masks(sets), cohorts, self.seed, self._engine, strictness=strictness
         )
         changes = map(Changes, found.values.T, found.stderr.T)
         self.measured |= dict(zip(sets, changes, strict=True))
+
+    def settle(self, sets: Sequence[Columns]) -> None:
+        """Measure again, more finely, where the draws could decide the verdict on everyone."""
+        for columns in sets:
+            shares, stderr = self.measured[columns]
+            if abs(shares[0] - self.threshold) < 3 * stderr[0]:
+                everyone = [Cohort(self.scopes[0].people, True, self.threshold / 40)]
+                masks = self._masks([columns])
+                found = set_influence(self.system, masks, everyone, self.seed, self._engine)
+                shares[0], stderr[0] = found.values.item(), found.stderr.item()
+
+    def _masks(self, sets: Sequence[Columns]) -> np.ndarray:
+        return np.array([[name in columns for name in self.system.names] for columns in sets])
 
     def used_in(self, changes: Changes, protected: str, level: float) -> np.ndarray:
         """By scope. Everyone's share must be over the threshold, and a group's clearly so.

@@ -22,7 +22,14 @@ WITHOUT_CELLS = (
     "plots/values.png",
 )
 # The rows themselves are DVC's to keep, and values.csv repeats values.parquet.
-_NEVER_LOGGED = ("cleaned.csv", "cleaned.parquet", "dataset", "statements", "values.csv")
+_NEVER_LOGGED = (
+    "cleaned.csv",
+    "cleaned.parquet",
+    "dataset",
+    "reasons.csv",
+    "statements",
+    "values.csv",
+)
 _SETTINGS_THAT_QUOTE_CELLS = (
     "audit.explain",
     "audit.favourable",

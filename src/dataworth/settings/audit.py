@@ -80,8 +80,10 @@ class AuditSettings(Section):
     wording: dict[Name, Sentence] = Field(
         {}, description="How a reason names a column, such as {debt: Amount owed}."
     )
-    reasons_seconds: float = Field(
-        400, ge=0, description="Estimated seconds of work that reasons.csv may take; 0 for no file."
+    reasons_seconds: float | None = Field(
+        None,
+        ge=0,
+        description="Limit on the work for reasons.csv, in estimated seconds; 0 for no file.",
     )
     precision: float = Field(0.01, gt=0, description="The largest standard error of an influence.")
     repair: bool = Field(False, description="Search for a less discriminatory model.")
