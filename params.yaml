@@ -119,8 +119,8 @@ audit:
   explain: 5
   # How a reason names a column, such as {debt: Amount owed}.
   wording: {}
-  # Estimated seconds of work that reasons.csv may take; 0 for no file.
-  reasons_seconds: 400
+  # Limit on the work for reasons.csv, in estimated seconds; 0 for no file.
+  reasons_seconds: null
   # The largest standard error of an influence.
   precision: 0.01
   # Search for a less discriminatory model.

@@ -160,7 +160,7 @@ def audit() -> None:
     dataset = load_dataset(DataSettings(train=path, target="income", id="id"), seed=0)
     model = make_pipeline(TableEncoder(), RandomForestClassifier(random_state=0))
     model.fit(dataset.train.features, dataset.train.labels)
-    settings = AuditSettings(protected=["sex", "race"], explain=20)
+    settings = AuditSettings(protected=["sex", "race"], explain=20, reasons_seconds=0)
     engine = local_engine(2, threads=True)
     seconds, found = timed(lambda: run_audit(model, dataset, settings, engine))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
@@ -175,7 +175,7 @@ def arrests(data: Path) -> None:
     path = data / "nlsy97" / "processed_output.csv"
     settings = DataSettings(train=path, columns=columns, id="id", target="arrests", target_above=0)
     dataset = load_dataset(settings, seed=0)
-    policy = AuditSettings(protected=["sex", "race"], favourable=0)
+    policy = AuditSettings(protected=["sex", "race"], favourable=0, reasons_seconds=0)
     for name in ("logistic", "svm", "tree", "forest"):
         model = make_model(name, dataset.task, {}, dataset.valid.features)
         model.fit(dataset.train.features, dataset.train.labels)
