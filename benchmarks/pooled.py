@@ -122,7 +122,8 @@ def flow(options: Any) -> None:
         for model in options.models:
             folder = Path(tempfile.mkdtemp())
             table.to_csv(folder / "rows.csv", index=False)
-            command = ["dataworth", "run", "rows.csv", "--target", target, "--model", model]
+            command = ["dataworth", "run", "--train", "rows.csv", "--target", target]
+            command += ["--out", "reports", "--set", f"model.name={model}"]
             run = watch(command, folder, memory=True)
             error = pd.read_parquet(folder / "reports" / "values.parquet")["pooled_error"].iloc[0]
             figures = f"{run.seconds / 60:.1f} min, {run.megabytes / 1000:.1f} GB"

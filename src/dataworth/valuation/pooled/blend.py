@@ -64,9 +64,8 @@ def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Bl
     """`classes` mark the rows of each class, whose errors may differ."""
     noise, effects = float(found.own_squares.mean()), found.effects
     if not noise > 0:
-        return Blend(
-            effects, np.zeros_like(effects), 0.0, *np.zeros((2, len(effects))), 1.0, usual_bias
-        )
+        zeros = np.zeros_like(effects)
+        return Blend(effects, zeros, 0.0, zeros, zeros, 1.0, usual_bias)
     size = float(np.mean(effects**2))
     unsteadiness = found.unsteadiness / UNSTEADINESS_SEEN + noise * N_COEFFICIENTS / len(effects)
     expected = (unsteadiness + usual_bias * size) / noise
