@@ -153,3 +153,14 @@ def test_statements_keep_to_their_own_provider_whatever_it_is_called(measurement
         shown = {row for row, x in rows.x0.items() if f"x0: {x:.6g} " in page}
         own = values[rows.provider[values.index] == name].sort_values().index
         assert shown == {*own[:5], *own[-5:]}
+
+
+def test_the_labels_may_have_the_name_of_an_input(measurements):
+    rows, valid = measurements(45, 0), measurements(80, 1)
+
+    def amounts(name):
+        tables = [(one[["x0", "x1"]], (2 * one.x0 + one.x3).rename(name)) for one in (rows, valid)]
+        terms = {"providers": rows.provider, "budget": "100", "players": "providers"}
+        return dataworth.payout(LinearRegression(), *tables[0], *tables[1], **terms).amounts
+
+    pd.testing.assert_series_equal(amounts("x0"), amounts("price"))

@@ -116,9 +116,13 @@ def make_request(
         times = typed(by_row(delivered, given_X, "delivered"))
         train = replace(train, withheld=times.to_frame(DELIVERED))
     check_providers(train)
+    target = name_of(labels) or "label"
+    # Labels that were computed from a column keep its name.
+    while target in names:
+        target += "_"
     data = DataSettings(
         train=Path(),
-        target=name_of(labels) or "label",
+        target=target,
         id=name_of(X.index) if isinstance(X, pd.DataFrame) else None,
         provider=name_of(providers),
         weight=None if weights is None else name_of(options["sample_weight"]) or "weight",
