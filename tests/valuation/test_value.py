@@ -76,7 +76,7 @@ def test_groups_as_players_agree_with_enumeration(model, data, metric):
 
 def test_intervals_cover_the_truth_in_each_class():
     data = classes(60, weights=[0.8], flip_y=0.05)
-    truth = dataworth.value(TIGHT, *data, truncation="none", precision=0.01, seed=99)
+    truth = dataworth.value(TIGHT, *data, precision=0.005, seed=99)
     runs = [dataworth.value(TIGHT, *data, seed=seed) for seed in range(40)]
     gaps = np.array([run.values - truth.values for run in runs])
     covered = np.abs(gaps) <= 1.96 * np.hypot([run.stderr for run in runs], truth.stderr.to_numpy())
@@ -209,3 +209,40 @@ print(round(dataworth.value("logistic", X, y, X, y).values.sum(), 9), "torch" in
         "0.5",
         "False",
     ]
+
+
+def test_banzhaf_values_of_groups_match_their_definition():
+    data, groups = classes(60), np.arange(60) % 4
+    members = [np.flatnonzero(groups == group) for group in range(4)]
+    worth = worth_by_scikit_learn(TIGHT, data, "roc_auc", 0.5, members)
+    coalitions = [frozenset(np.flatnonzero(bits).tolist()) for bits in np.ndindex(2, 2, 2, 2)]
+    truth = [np.mean([worth(c | {i}) - worth(c - {i}) for c in coalitions]) for i in range(4)]
+    found = dataworth.value(TIGHT, *data, method="banzhaf", groups=groups)
+    np.testing.assert_allclose(found.values, truth, atol=1e-9)
+
+
+def test_removals_give_the_values_that_permutations_do():
+    data, options = classes(400), {"method": "banzhaf", "metric": "neg_brier_score"}
+    rows = np.arange(400)
+    by_removals = dataworth.value(TIGHT, *data, **options)
+    # Groups have no removals, so these come from real fits alone.
+    by_windows = dataworth.value(TIGHT, *data, groups=rows, seed=1, **options)
+    scores = (by_removals.values - by_windows.values) / np.hypot(
+        by_removals.stderr, by_windows.stderr
+    )
+    assert 0.8 < np.sqrt(np.mean(scores**2)) < 1.2
+
+
+def test_totals_can_be_had_without_waiting_for_the_rows():
+    result = dataworth.value(
+        DecisionTreeClassifier(max_depth=2),
+        *classes(600),
+        accounts=np.arange(600) % 3,
+        until=lambda totals: totals.stderr.max() < 0.1,
+        wait_for_rows=False,
+    )
+    assert result.totals.converged
+    assert not result.converged
+    assert result.n_fits < 3000
+    assert "Single rows' values are unbiased but rough" in result.notes[0]
+    assert result.totals.values.sum() == pytest.approx(result.score - result.baseline)
