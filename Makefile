@@ -53,7 +53,7 @@ releases: install
 
 # DATA names a folder of the public data that docs/benchmarks.md lists.
 bench: install browser .venv-peers/installed
-	for name in valuation refits gradient knn influence trees audit ingest report flow scaling sweep interfaces; do \
+	for name in valuation sampling refits gradient knn influence trees audit ingest report flow scaling sweep interfaces; do \
 		$(BIN)/python -u -m benchmarks.$$name || exit; done
 ifdef DATA
 	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"

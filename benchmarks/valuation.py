@@ -43,7 +43,7 @@ def plain_loop(model, data, metric):
 def rate(title, model, data, metric, max_fits):
     """Prints seconds a fit in whole permutations, and returns pyDVL's."""
     options = {"metric": metric, "truncation": "none", "precision": 0}
-    dataworth.value(model, *data, max_fits=10, **options)
+    dataworth.value(model, *data, max_fits=len(data[1]), **options)
     seconds, result = timed(lambda: dataworth.value(model, *data, max_fits=max_fits, **options))
     peer = pydvl(model, data, metric, result.baseline, "permutations", seconds=2)
     ours, theirs = seconds / result.n_fits, peer["seconds"] / peer["n_fits"]
@@ -154,7 +154,7 @@ def methods(arguments):
     for method in ("tmc", "beta", "gradient", "knn", "loo"):
         model = KNeighborsClassifier() if method == "knn" else LogisticRegression()
         run = partial(dataworth.value, model, *data, method=method)
-        run(max_fits=10)
+        run(max_fits=2000)
         seconds, result = timed(run)
         reference = run(seed=1).values if reference is None else reference
         print(

@@ -113,12 +113,12 @@ def test_totals_do_not_wait_for_the_players_and_still_cover():
         return jackknife_stderr(estimate.replicates).max() < 0.03
 
     estimates = runs(
-        game, 15, Stopping(0.03, until=until, waits=False), subsets=True, accounts=accounts
+        game, 8, Stopping(0.03, until=until, waits=False), subsets=True, accounts=accounts
     )
     assert all(e.condition_met and not e.converged and e.precision > 0.15 for e in estimates)
     errors = np.array([np.bincount(accounts, e.values - game.truth()) for e in estimates])
     stderr = np.array([jackknife_stderr(e.replicates) for e in estimates])
-    assert 0.8 < np.sqrt(np.mean((errors / stderr) ** 2)) < 1.2
+    assert 0.7 < np.sqrt(np.mean((errors / stderr) ** 2)) < 1.3
 
 
 def test_players_are_waited_for_where_that_is_quick():

@@ -270,3 +270,11 @@ def test_leave_one_out():
 def test_enumeration_refuses_many_players():
     with pytest.raises(InputError, match="tmc"):
         enumerate_values(airport(21), Shapley(), ENGINE)
+
+
+@pytest.mark.parametrize("weights", [Shapley(), Banzhaf()], ids=str)
+def test_converges_where_only_one_player_matters(weights):
+    estimate = sample(Airport(np.eye(400)[0]), sampling={"weights": weights}, precision=0.3)
+    assert estimate.converged
+    assert estimate.n_fits < 400 * 1500
+    assert abs(estimate.values[0] - 1) < 4 * estimate.stderr[0]

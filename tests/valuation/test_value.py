@@ -222,7 +222,10 @@ def test_banzhaf_values_of_groups_match_their_definition():
 
 
 def test_removals_give_the_values_that_permutations_do():
-    data, options = classes(400), {"method": "banzhaf", "metric": "neg_brier_score"}
+    data, options = (
+        classes(400),
+        {"method": "banzhaf", "metric": "neg_brier_score", "precision": 0.3},
+    )
     rows = np.arange(400)
     by_removals = dataworth.value(TIGHT, *data, **options)
     # Groups have no removals, so these come from real fits alone.

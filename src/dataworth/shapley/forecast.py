@@ -6,7 +6,8 @@ from dataworth.shapley.game import Game
 from dataworth.shapley.sampling import Job, Sampling
 from dataworth.shapley.shard import scheme_of
 from dataworth.shapley.stopping import Stopping
-from dataworth.shapley.trust import MIN_DRAWS, ROUGH, STRICTER
+from dataworth.shapley.summary import FITS_A_TERM
+from dataworth.shapley.trust import MIN_DRAWS, MIN_TERMS, ROUGH, STRICTER
 
 # About what a player takes to reach precision 0.1.
 FITS_A_PLAYER = 500
@@ -22,8 +23,9 @@ def usual_fits(job: Job, precision: float) -> float:
     """The fits that bring the players' values to this precision."""
     sampling, n_players = job.sampling, job.game.n_players
     rarest = min(np.bincount(job.classes()).min() / n_players, 0.3)
-    fewest = FEWEST_A_PLAYER / np.sqrt(rarest) * (STRICTER if precision < ROUGH else 1)
-    a_player, fewest = FITS_A_PLAYER, 0 if sampling.subsets else min(fewest, 4 * FITS_A_PLAYER)
+    fewest = min(FEWEST_A_PLAYER / np.sqrt(rarest), MIN_TERMS * FITS_A_TERM)
+    fewest *= 0 if sampling.subsets else STRICTER if precision < ROUGH else 1
+    a_player = FITS_A_PLAYER
     if sampling.truncation == "none":
         a_player, fewest = max(a_player, WHOLE_A_PLAYER * n_players), MIN_DRAWS
     return n_players * max(a_player * (0.1 / max(precision, 1e-9)) ** 2, fewest)

@@ -10,8 +10,13 @@ from dataworth.shapley.accounts import count_replicates
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.sums import Sums
+from dataworth.shapley.weights import Banzhaf
 
-MISSED_TERMS = 2
+# How many of its terms a player may have missed by chance.
+MISSED_TERMS = 15
+# Where only a few players ever matter, terms never look even, so this many fits count as a term.
+# Banzhaf's are all at one depth, and take fewer.
+FITS_A_TERM, FITS_A_BANZHAF_TERM = 70, 3
 
 
 class Average:
@@ -22,7 +27,8 @@ class Average:
         self.sizes = np.bincount(self.classes)
         self.totals, self.variances = np.zeros((2, len(self.classes)))
         self.powers = np.zeros((2, len(self.sizes)))
-        self.n_draws, n_replicates = 0, count_replicates(job.sampling.accounts)
+        self.n_draws = self.n_fits = 0
+        n_replicates = count_replicates(job.sampling.accounts)
         # By replicate: its weight, each account's own terms, and by class the common terms and
         # the shares of the gain.
         self.weights, self.accounts = np.zeros(n_replicates), np.zeros((n_replicates, 1))
@@ -44,6 +50,7 @@ class Average:
         self.variances += weight**2 * np.maximum(squares, 0)
         self.powers += sums.powers[1:] * [[weight], [weight**2]]
         self.n_draws += n_draws
+        self.n_fits += int(sums.fits_and_failures[0])
         self.weights += weight * sums.draws
         self.accounts = self.accounts + weight * sums.accounts
         self.common += weight * (sums.common + np.outer(sums.draws, known))
@@ -53,7 +60,9 @@ class Average:
         """By class: how many terms a player has had, where one far below the rest hardly counts."""
         first, second = self.powers
         endless = np.full(len(self.sizes), np.inf)
-        return np.divide(first**2, second * self.sizes, endless, where=second > 0)
+        even = np.divide(first**2, second * self.sizes, endless, where=second > 0)
+        a_term = FITS_A_BANZHAF_TERM if self.sampling.weights == Banzhaf() else FITS_A_TERM
+        return np.maximum(even, self.n_fits / len(self.classes) / a_term)
 
     def estimate(self, ends: np.ndarray, n_fits: int, n_failures: int) -> Estimate:
         """`ends` are as in `Sums`, over all rounds."""
@@ -84,10 +93,13 @@ class Average:
         """A player's own, since a pooled one misleads for rare kinds of player.
 
         A player with only tiny terms may just have missed the large ones, so none counts as less
-        than a couple of terms of the size that is usual in its class.
+        than some terms of a typical player in its class. While most players have had no term at
+        all, the mean stands in for the typical one.
         """
-        usual = np.bincount(self.classes, self.variances) / self.sizes
-        least = usual * MISSED_TERMS / (MISSED_TERMS + self.terms_a_player())
+        by_class = [self.variances[self.classes == label] for label in range(len(self.sizes))]
+        means, medians = np.array([(own.mean(), np.median(own)) for own in by_class]).T
+        n_terms = self.terms_a_player()
+        least = medians * MISSED_TERMS / (MISSED_TERMS + n_terms) + means / (1 + n_terms) ** 2
         return np.maximum(self.variances, least[self.classes]) / self.work**2
 
     def _replicates(self, ends: np.ndarray) -> np.ndarray | None:

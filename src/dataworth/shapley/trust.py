@@ -23,8 +23,7 @@ def growth_to_trust(average: Average, adapts: bool, precision: float) -> float:
     if not adapts:
         return by_draws
     rare = average.sizes < RARE * average.sizes.sum()
-    usual = MIN_TERMS * (STRICTER if precision < ROUGH else 1)
-    needed = np.where(rare, MIN_TERMS_IF_RARE, usual)
+    needed = np.where(rare, MIN_TERMS_IF_RARE, MIN_TERMS * (STRICTER if precision < ROUGH else 1))
     return max(by_draws, float((needed / average.terms_a_player()).max()))
 
 
