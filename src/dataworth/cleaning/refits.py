@@ -42,7 +42,8 @@ class Gain:
 
     Examples
     --------
-    >>> gain = Gain(before=0.880, after=0.892, gain=0.012, low=0.006, high=0.018)
+    >>> import dataworth
+    >>> gain = dataworth.Gain(before=0.880, after=0.892, gain=0.012, low=0.006, high=0.018)
     >>> gain.low > 0  # the change is shown to help
     True
     """
