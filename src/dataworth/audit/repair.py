@@ -12,7 +12,34 @@ from dataworth.models.repaired import RepairedModel
 
 
 def repair(model: Any, X: Batch, columns: Any) -> RepairedModel:
-    """Wrap `model` so that `columns`, one or many, stay at their median or mode in `X`."""
+    """Wrap a model so that some columns stay at one value, whatever a row holds.
+
+    Nothing is checked: the wrapped model may favour more people, or widen a gap between groups.
+    The pipeline's `audit.repair` compares it with other alternatives.
+
+    Parameters
+    ----------
+    model : estimator, function, torch module or path
+        The fitted model, as `dataworth.influence` takes it.
+    X : DataFrame or ndarray
+        Rows like the model's. Each column is held at its median here, or at its commonest value.
+    columns : column name or list of them
+        The columns to hold.
+
+    Returns
+    -------
+    RepairedModel
+        It has the model's `predict` and `predict_proba`, and the held values as `reference`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dataworth.audit.repair import repair
+    >>> X = pd.DataFrame({"age": [30, 50, 60], "sex": ["m", "f", "m"]})
+    >>> repaired = repair(lambda rows: (rows["age"] > 40) & (rows["sex"] == "m"), X, "sex")
+    >>> repaired.reference, repaired.predict(X).tolist()
+    ({'sex': 'm'}, [False, True, True])
+    """
     frame, model = pd.DataFrame(X), load_model(model)
     columns = list(columns) if pd.api.types.is_list_like(columns) else [columns]
     if unknown := [name for name in columns if name not in frame]:
