@@ -159,7 +159,8 @@ class AlternativeSearch:
         attributes = [
             groups[: len(self.dataset.train)] for groups in self.population.groups.values()
         ]
-        fallback, sizes = np.zeros(len(self.dataset.train), int), np.inf
+        fallback = np.zeros(len(self.dataset.train), int)
+        sizes = np.full(len(fallback), np.inf)
         for at, groups in enumerate(attributes):
             counts = np.bincount(groups.codes + 1)[groups.codes + 1]
             smaller = (counts < sizes) & (counts >= self.settings.min_group)
