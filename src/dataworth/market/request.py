@@ -58,7 +58,8 @@ class Request:
         rows = credits.dataset.train.position[credits.rows]
         options["sample_weight"] = None if self.weights is None else self.weights[rows]
         tables = take_rows(self.X, rows), self.y[rows], self.X_valid, self.y_valid
-        return value(model, *tables, **options | {"task": self.dataset.task})
+        options["task"] = self.dataset.task
+        return value(model, *tables, **options)
 
 
 def payout_settings(**given: Any) -> PayoutSettings:
@@ -165,7 +166,8 @@ def deciding_options(
 
 def _as_setting(name: str, given: Any) -> Any:
     """Of the setting's type, so that 1 and 1.0 are one job. `value` checks the ranges."""
+    kind: Any = ValuationSettings.model_fields[name].annotation
     try:
-        return TypeAdapter(ValuationSettings.model_fields[name].annotation).validate_python(given)
+        return TypeAdapter(kind).validate_python(given)
     except ValidationError as error:
         raise InputError(f"{name} is {given!r}: {error.errors()[0]['msg']}.") from None

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -46,6 +47,11 @@ def _with_delivery(dataset: Dataset, settings: Settings, file: Path) -> Dataset:
     if len(dataset.test):
         tables["test"] = dataset.test
     # The run's rows are typed and labelled already, and must keep the inputs that they have.
-    settled = {"labels": {}, "target_above": None, "task": dataset.task, "keep": [*train.features]}
+    settled: dict[str, Any] = {
+        "labels": {},
+        "target_above": None,
+        "task": dataset.task,
+        "keep": [*train.features],
+    }
     reading = Reading(tables, dataset.target, dataset.header, [])
     return make_dataset(reading, settings.data.model_copy(update=settled), settings.valuation.seed)

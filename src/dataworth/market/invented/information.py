@@ -17,7 +17,7 @@ def features_of(cells: Cells) -> np.ndarray:
     for places, is_number in zip(cells.places.T, cells.is_number, strict=True):
         levels, counts = np.unique(places[:n], return_counts=True)
         if is_number:
-            waves = range(1, min(4, (counts < (1 - _COMMON) * n).all() * len(levels)))
+            waves = range(1, min(4, len(levels)) if counts.max() < (1 - _COMMON) * n else 0)
             traits += [np.cos(k * np.pi * places.clip(0, 1)) for k in waves]
         else:
             traits += [places == level for level in levels[counts > _COMMON * n][1:]]

@@ -25,7 +25,7 @@ def find_invented(
 ) -> tuple[pd.Series, list[Evidence]]:
     """Why each of `rows` that does not count does not. `rows` is as `screen` returns it."""
     units = rows[rows.valued].sort_values("unit")
-    reasons, evidence = pd.Series("", rows.index), []
+    reasons, evidence = pd.Series("", rows.index), list[Evidence]()
     if len(dataset.valid) < _FEWEST_VALIDATION_ROWS or len(units) < FEWEST_ROWS:
         return reasons[:0], evidence
     # What a provider delivered in earlier periods is an account apart.

@@ -99,7 +99,8 @@ class Search:
         if len(rows) < FEWEST_ROWS:
             return []
         odd, found = self.cells.most_unlike(rows), []
-        for sign in (*self._forests, *self._of_siblings, ChanceCorrelations(self.cells)):
+        signs: list[Sign] = [*self._forests, *self._of_siblings, ChanceCorrelations(self.cells)]
+        for sign in signs:
             measure = sign(rows, None)
             if measure.certainty <= _CERTAIN or sign(rows, odd).certainty <= _CERTAIN / 2:
                 continue
@@ -167,7 +168,7 @@ class Search:
         sources = np.flatnonzero(spared & self._kin(accounts))
         allowed = _COUNTED * real - np.bincount(classes[self._rows(sources)], minlength=len(real))
         # Rows are in the order of their hashes, so among equals it is chance which ones count.
-        doubts = sum(forest(rows, None).scores for forest in self._forests)
+        doubts = np.sum([forest(rows, None).scores for forest in self._forests], axis=0)
         ranked = rows[np.lexsort([doubts, ~self.owned[rows]])]
         dropped = [
             ranked[classes[ranked] == one][max(round(count), 0) :]

@@ -48,7 +48,7 @@ class SharedNumbers:
         # Any one column may be rough for an honest reason, and a quarter of them in a wide table.
         parts.sort(key=lambda part: part[0].sum() / np.sqrt(part[2]))
         kept = parts[: -max(1, len(parts) // 4)]
-        scores, weight, variance = (sum(column) for column in zip(*kept, strict=True))
+        scores, weight, variance = (np.sum(column, axis=0) for column in zip(*kept, strict=True))
         if weight <= 0:
             return nothing(rows)
         siblings = max(scores.sum() / weight, 0)
