@@ -181,9 +181,9 @@ TUNED_ON: dict[str, Generator] = {
     "Gaussian copula": copula,
     "sequential trees (CART)": trees,
     "Gaussian mixture": mixture,
+    "Bayesian network": bayesian_network,
 }
 HELD_OUT: dict[str, Generator] = {
     "kernel density": kernel_density,
-    "Bayesian network": bayesian_network,
     "variational autoencoder": autoencoder,
 }

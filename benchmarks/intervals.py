@@ -5,7 +5,6 @@ python -m benchmarks.intervals [--data DIR] [--draws N] [--seed N] [PART ...]
 With DIR, which holds benchmark/california_housing.csv, there is a regression too.
 """
 
-import argparse
 import time
 from collections.abc import Iterator
 from itertools import permutations
@@ -16,7 +15,7 @@ import pandas as pd
 
 import dataworth
 from benchmarks.gaming import NOT_INPUTS, pay
-from benchmarks.invented import draw_market, read_adult
+from benchmarks.invented import draw_market, main, read_adult
 
 # Rows' own values need no precision here, and the screen is measured elsewhere.
 QUICK = {"precision": 0.9, "invented": False}
@@ -93,17 +92,5 @@ def quotes(data: Path | None, draws: int, seed: int) -> None:
     print(f"Quotes cover a later payout with another seed {sum(covered)} of {len(covered)} times")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (redraws, cost, quotes)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--draws", type=int, default=12)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    arguments = parser.parse_args()
-    for name in arguments.parts or parts:
-        parts[name](arguments.data, arguments.draws, arguments.seed)
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, 12, redraws, cost, quotes)

@@ -7,7 +7,7 @@ DIR, which holds heart/, nlsy97/, bank/, wine/ and benchmark/, they use those ta
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -153,11 +153,11 @@ def alarms(data: Path | None, draws: int, seed: int) -> None:
         print(f"{name}: {suspected} of {judged}", flush=True)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (gains, caught, alarms)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description: str, draws: int, *functions: Callable[[Path | None, int, int], None]) -> None:
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--draws", type=int, default=draws)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     arguments = parser.parse_args()
@@ -166,4 +166,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, 3, gains, caught, alarms)

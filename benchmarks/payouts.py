@@ -18,6 +18,7 @@ import dataworth
 from benchmarks.common import ROOT, adult_frames, timed
 from benchmarks.gaming import MOVES, pay, split, takings
 
+COPIES_ONLY = {"invented": False, "redraws": False}
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 HEART_COLUMNS = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal label"
 
@@ -70,14 +71,17 @@ def print_split_gains(payout: dataworth.Payout, seed: int) -> None:
 
 def hospitals(data: Path, seed: int) -> None:
     rows, valid = hold_out(read_hospitals(data), 300, seed)
-    honest = pay(rows, valid)
+    honest = pay(rows, valid, **COPIES_ONLY)
     print(honest)
     print("Gain in percent of the budget:", *HOSPITALS, "(allowed)", sep=" | ")
     for title, (move, allowed) in MOVES.items():
         if "capitals" in title:
             continue  # The hospitals' files hold no text.
         gains = [
-            takings(pay(move(rows, valid, name, np.random.default_rng(seed)), valid), name)
+            takings(
+                pay(move(rows, valid, name, np.random.default_rng(seed)), valid, **COPIES_ONLY),
+                name,
+            )
             - takings(honest, name)
             for name in HOSPITALS
         ]

@@ -30,7 +30,7 @@ def test_each_method_has_a_recipe(method):
         ({"compute.workers": 1}, set()),
         ({"payout.budget": 200}, {"pay"}),
         ({"audit.min_group": 7}, {"audit"}),
-        ({"cleaning.max_share": 0.05}, {"clean"}),
+        ({"cleaning.max_share": 0.05}, {"clean", "pay"}),
         ({"valuation.methods": ["tmc", "loo"]}, {"value-loo", "collect", "pay", "clean"}),
         ({"payout.tolerance": 0.02}, {"value-tmc", "collect", "pay", "clean"}),
         ({"payout.budget": None}, {"value-tmc", "collect", "clean"}),

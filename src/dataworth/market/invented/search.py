@@ -12,12 +12,14 @@ from scipy.special import bdtrc
 from dataworth.market.invented.cells import Cells
 from dataworth.market.invented.echoes import ChanceCorrelations
 from dataworth.market.invented.information import features_of, independent_rows, kinship
-from dataworth.market.invented.siblings import CloseTogether, SharedNumbers
+from dataworth.market.invented.siblings import MANY_MERGED, CloseTogether, SharedNumbers
 from dataworth.market.invented.signs import Measure, Sign
 from dataworth.market.invented.unreal import HONEST_SHARE, Unreal, blurred, shuffled
 
 # In standard errors, beyond all that each sign allows an honest provider.
 _CERTAIN = 2.5
+# Several faint signs add up, where the rows' averages stray about as those of padded rows do.
+_FAINT, _CERTAIN_TOGETHER, _AS_IF_PADDED = 0.75, 3.0, (0.2, 0.5)
 FEWEST_ROWS, _SMALLEST_SHARE = 30, 0.005  # of an account that is judged by itself
 _FEWEST_IN_A_GROUP, _MOST_POOLED = 8, 20_000
 # A sign that finds under this share of rows independent needs no support from their averages.
@@ -26,6 +28,8 @@ _PLAIN, _PLAINLY_UNREAL, _ROUGHLY = 0.3, 0.25, 0.45
 _IN_A_GROUP = 0.45
 # Made-up rows are often more typical than real ones, and so earn more each.
 _COUNTED = 0.75
+# Rows that are found nearly as often as a forest's own fakes have few real ones among them.
+_NONE_REAL = 0.9
 
 
 class Case(NamedTuple):
@@ -59,11 +63,12 @@ class Search:
         free = self.judged.copy()
         for one, _ in found:
             free[one] = False
-        for group in self._groups(free, alerted=bool(found)):
-            if free[group].all() and (signs := self._signs_of(group)):
+        for group, picked in self._groups(free, alerted=bool(found)):
+            if free[group].all() and (signs := self._signs_of(group, picked)):
                 found.append((group, signs))
                 free[group] = False
-        return [self._case(*merged, free | ~self.judged) for merged in self._joined(found)]
+        found = [(self._with_small_kin(one, free), signs) for one, signs in self._joined(found)]
+        return [self._case(accounts, signs, free | ~self.judged) for accounts, signs in found]
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -93,37 +98,53 @@ class Search:
     def _rows(self, accounts: np.ndarray) -> np.ndarray:
         return np.unique(self.holdings[accounts].indices)
 
-    def _signs_of(self, accounts: np.ndarray) -> list[Measure]:
-        """A sign must outlast the loss of one column, which may have other units or be absent."""
+    def _signs_of(self, accounts: np.ndarray, picked: bool = False) -> list[Measure]:
+        """`picked` says that the accounts were chosen for how they score."""
         rows = self._rows(accounts)
         if len(rows) < FEWEST_ROWS:
             return []
-        odd, found = self.cells.most_unlike(rows), []
         signs: list[Sign] = [*self._forests, *self._of_siblings, ChanceCorrelations(self.cells)]
-        for sign in signs:
-            measure = sign(rows, None)
-            if measure.certainty <= _CERTAIN or sign(rows, odd).certainty <= _CERTAIN / 2:
-                continue
-            is_plain = measure.independent < _PLAIN
-            if isinstance(sign, Unreal):
-                is_plain = measure.scores.mean() > _PLAINLY_UNREAL
-            elif len(accounts) > 1 and measure.independent > _IN_A_GROUP:
-                continue
-            if is_plain or self._fits(rows, measure):
-                found.append(measure)
+        measures = [sign(rows, None) for sign in signs]
+        real = independent_rows(self.cells, self._features, rows).sum() / len(rows)
+        found = [
+            measure
+            for sign, measure in zip(signs, measures, strict=True)
+            if self._is_enough(sign, measure, rows, real, picked)
+        ]
+        faint = [measure for measure in measures if measure.certainty > _FAINT]
+        together = len(faint) > 1 and sum(one.certainty for one in faint) > _CERTAIN_TOGETHER
+        if not found and together and not picked and _AS_IF_PADDED[0] < real < _AS_IF_PADDED[1]:
+            return faint
         return found
 
-    def _fits(self, rows: np.ndarray, measure: Measure) -> bool:
-        """Averages that stray far more than the sign explains show a population of its own."""
-        real = independent_rows(self.cells, self._features, rows).sum()
-        return bool(real > _ROUGHLY * measure.independent * len(rows))
+    def _is_enough(
+        self, sign: Sign, measure: Measure, rows: np.ndarray, real: float, picked: bool
+    ) -> bool:
+        """`real` is the share of the rows that their averages show to be independent."""
+        if measure.certainty <= _CERTAIN:
+            return False
+        is_plain = measure.independent < _PLAIN
+        if isinstance(sign, Unreal):
+            is_plain = measure.scores.mean() > _PLAINLY_UNREAL
+        elif picked and measure.independent > _IN_A_GROUP:
+            return False
+        # Averages that stray far more than the sign explains show a population of its own.
+        fits = real > _ROUGHLY * measure.independent
+        # It must outlast the loss of one column, which may have other units or be absent.
+        odd = self.cells.most_unlike(rows)
+        return (is_plain or fits) and sign(rows, odd).certainty > _CERTAIN / 2
 
-    def _groups(self, free: np.ndarray, alerted: bool) -> Iterator[np.ndarray]:
+    def _groups(self, free: np.ndarray, alerted: bool) -> Iterator[tuple[np.ndarray, bool]]:
         """Sets of the accounts that are still `free`, which may be one provider's."""
+        if self.merged is not None:
+            yield (
+                np.flatnonzero(free & (self.holdings @ self.merged > MANY_MERGED * self.sizes)),
+                False,
+            )
         for forest in self._forests:
             hits = self.holdings @ forest.verdicts(None).unreal
             if alerted or _too_many(hits[free], self.sizes[free]):
-                yield np.flatnonzero(free & (hits > 2.2 * HONEST_SHARE * self.sizes))
+                yield np.flatnonzero(free & (hits > 2.2 * HONEST_SHARE * self.sizes)), True
         for sign in self._of_siblings:
             pool = np.flatnonzero(free & (self.sizes >= _FEWEST_IN_A_GROUP))
             if len(pool) < 2 or self.sizes[pool].sum() > _MOST_POOLED:
@@ -134,7 +155,7 @@ class Search:
             if len(group) > 1:
                 # An honest account that came in by chance has no siblings in the group.
                 means = self._scores(sign, group)[0]
-                yield group[means > np.average(means, weights=self.sizes[group]) / 2]
+                yield group[means > np.average(means, weights=self.sizes[group]) / 2], True
 
     def _scores(self, sign: Sign, accounts: np.ndarray) -> tuple[np.ndarray, float]:
         """Each account's mean score among all of them, and how the rows' scores spread."""
@@ -142,10 +163,19 @@ class Search:
         scores = sign(rows, None).scores
         return self.holdings[accounts][:, rows] @ scores / self.sizes[accounts], float(scores.std())
 
-    def _kin(self, accounts: np.ndarray) -> np.ndarray:
+    def _kin(self, accounts: np.ndarray, certainty: float = _CERTAIN) -> np.ndarray:
         """Mask of the accounts whose rows err by chance as these accounts' rows do."""
         scores = kinship(self.cells, self._features, self._rows(accounts))
-        return self.holdings @ scores > _CERTAIN * np.sqrt(self.sizes)
+        return self.holdings @ scores > certainty * np.sqrt(self.sizes)
+
+    def _with_small_kin(self, accounts: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Of many names, some are too small to show a sign. They join, and are `free` no longer."""
+        if len(accounts) == 1:
+            return accounts
+        small = self.sizes <= min(self.sizes[accounts].max(), 2 * FEWEST_ROWS)
+        joining = np.flatnonzero(free & small & self._kin(accounts, certainty=2.0))
+        free[joining] = False
+        return np.r_[accounts, joining]
 
     def _joined(
         self, found: list[tuple[np.ndarray, list[Measure]]]
@@ -166,6 +196,8 @@ class Search:
         real = independent_rows(cells, self._features, rows)
         real *= min(1.0, len(rows) * min(sign.independent for sign in signs) / real.sum())
         sources = np.flatnonzero(spared & self._kin(accounts))
+        if self._forests[0].saturation(rows) > _NONE_REAL:
+            real /= 10
         allowed = _COUNTED * real - np.bincount(classes[self._rows(sources)], minlength=len(real))
         # Rows are in the order of their hashes, so among equals it is chance which ones count.
         doubts = np.sum([forest(rows, None).scores for forest in self._forests], axis=0)

@@ -16,7 +16,7 @@ from dataworth.market.invented.signs import Measure, nothing
 _FEWEST_VALUES, _BINS, _COMMON = 12, 60, 0.1
 # The siblings a row that honest providers seem to have: by rounding habits, or by local clusters.
 _HONEST_SHARING, _HONEST_CLOSENESS = 0.3, 0.2
-_MANY_MERGED = 0.2
+MANY_MERGED = 0.2
 _NEAR, _RING = 3, slice(10, 30)
 _MOST_COMPARISONS, _FEWEST_QUERIES = 2 * 10**8, 1000
 
@@ -114,7 +114,7 @@ class CloseTogether:
         # Neighbours come in pairs, which about doubles the variance.
         error = np.sqrt(2 * (excess.var() + 1 / asked) / asked)
         # Where the closest siblings were merged as near copies, little need be left to see.
-        allowed = _HONEST_CLOSENESS * (self.merged[rows].mean() < _MANY_MERGED)
+        allowed = _HONEST_CLOSENESS * (self.merged[rows].mean() < MANY_MERGED)
         return Measure(
             independent=float(np.clip(1 - ousted, 0, 1)),
             certainty=(excess.mean() - allowed * (1 - around)) / error,

@@ -64,6 +64,11 @@ class Unreal:
             words=f"{share:.0%} of the rows {self.fault}; about {_USUAL:.0%} of real rows do",
         )
 
+    def saturation(self, rows: np.ndarray) -> float:
+        """The share of these rows that is found, over that of the forest's own fakes."""
+        unreal, power = self.verdicts(None)
+        return float(unreal[rows].mean() / power) if power > _USELESS else 0.0
+
     def verdicts(self, without: int | None) -> Verdicts:
         if without not in self._verdicts:
             self._verdicts[without] = self._judge(without)
