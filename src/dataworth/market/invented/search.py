@@ -20,6 +20,7 @@ from dataworth.market.invented.unreal import HONEST_SHARE, Unreal, blurred, shuf
 _CERTAIN = 2.5
 # Several faint signs add up, where the rows' averages stray about as those of padded rows do.
 _FAINT, _CERTAIN_TOGETHER, _AS_IF_PADDED = 0.75, 3.0, (0.2, 0.5)
+_FEWEST_FOR_FAINT = 150
 FEWEST_ROWS, _SMALLEST_SHARE = 30, 0.005  # of an account that is judged by itself
 _FEWEST_IN_A_GROUP, _MOST_POOLED = 8, 20_000
 # A sign that finds under this share of rows independent needs no support from their averages.
@@ -113,7 +114,9 @@ class Search:
         ]
         faint = [measure for measure in measures if measure.certainty > _FAINT]
         together = len(faint) > 1 and sum(one.certainty for one in faint) > _CERTAIN_TOGETHER
-        if not found and together and not picked and _AS_IF_PADDED[0] < real < _AS_IF_PADDED[1]:
+        # In a small provider of one kind, faint signs come by chance too.
+        together &= not picked and (len(rows) >= _FEWEST_FOR_FAINT or len(accounts) > 1)
+        if not found and together and _AS_IF_PADDED[0] < real < _AS_IF_PADDED[1]:
             return faint
         return found
 
