@@ -56,6 +56,7 @@ bench: install browser .venv-peers/installed
 	for name in valuation sampling refits gradient knn influence trees audit ingest report flow scaling sweep interfaces; do \
 		$(BIN)/python -u -m benchmarks.$$name || exit; done
 ifdef DATA
+	$(BIN)/python -u -m benchmarks.pooled trees peers large million flow trace costs --bank "$(DATA)/bank/bank-full.csv"
 	$(BIN)/python -u -m benchmarks.payouts --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.invented --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.intervals --data "$(DATA)"

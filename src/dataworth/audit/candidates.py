@@ -25,7 +25,7 @@ from dataworth.tables.table import Table
 MOST_ROUNDS, HALVINGS, WIDEST_SHIFT = 20, 50, 25.0
 
 
-class Candidate(NamedTuple):
+class Contender(NamedTuple):
     """`system` makes the decisions that `model` does from `inputs`. `is_ours` if we fitted it."""
 
     name: str
@@ -49,13 +49,13 @@ class Workshop:
     unfitted: Any
     rows: slice
 
-    def held(self, columns: Collection[str]) -> Candidate:
+    def held(self, columns: Collection[str]) -> Contender:
         inputs = self.subject.inputs
         holding = repair(self.subject.model, inputs[: len(self.train)], sorted(columns))
         name = "Hold the columns fixed"
         return self._finished(name, holding.reference, [holding.model], [1.0], inputs, False)
 
-    def refitted(self, columns: Collection[str]) -> Candidate:
+    def refitted(self, columns: Collection[str]) -> Contender:
         reference, train = self._without(columns)
         task = "regression" if self.subject.system.rule.classes is None else "classification"
         fitted = train_on(self.unfitted, train, task)
@@ -64,7 +64,7 @@ class Workshop:
 
     def constrained(
         self, columns: Collection[str], groups: np.ndarray, bound: float, threshold: float
-    ) -> Candidate:
+    ) -> Contender:
         """fairlearn's exponentiated gradient, whose models are averaged and not drawn by lot.
 
         Each of the training rows' `groups` is to have a rate within `bound` of everyone's.
@@ -107,7 +107,7 @@ class Workshop:
         weights: list[float],
         inputs: pd.DataFrame,
         is_ours: bool,
-    ) -> Candidate:
+    ) -> Contender:
         like, plain = self.subject.system, RepairedModel(models[0], reference)
         rule, wanted = like.rule, favoured(like)[self.rows].mean()
         blend: BlendedClassifier | BlendedRegressor
@@ -119,17 +119,17 @@ class Workshop:
             )
             blend = BlendedClassifier(models, weights, rule.favourable or 0, 0.0)
         else:
-            return Candidate(name, plain, inputs, decide_alike(plain, inputs, like), is_ours)
+            return Contender(name, plain, inputs, decide_alike(plain, inputs, like), is_ours)
         with one_thread():
             blend.shift = _shift(blend, plain.hold(inputs[self.rows]), rule, wanted)
         model = RepairedModel(blend, reference)
         if len(models) == 1 and (threshold := _own_threshold(models[0], rule, blend.shift)):
             # The same decisions from the bare model, whose inside can be audited.
             options = {"favourable": rule.favourable_label, "threshold": threshold}
-            return Candidate(
+            return Contender(
                 name, model, inputs, build_system(plain, inputs, len(inputs), **options), is_ours
             )
-        return Candidate(name, model, inputs, decide_alike(model, inputs, like), is_ours)
+        return Contender(name, model, inputs, decide_alike(model, inputs, like), is_ours)
 
 
 def _shift(blend: Any, X: Any, rule: Rule, wanted: float) -> float:

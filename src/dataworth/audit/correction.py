@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dataworth.audit.candidates import Candidate, Workshop
+from dataworth.audit.candidates import Contender, Workshop
 from dataworth.audit.decisions import decide_alike, favoured, score
 from dataworth.audit.error_rates import in_models_classes
 from dataworth.audit.groups import as_text, cross, gap, judged_groups, sides
@@ -96,7 +96,7 @@ class AlternativeSearch:
 
     def _try(
         self, violations: list[Use], notes: list[str]
-    ) -> Iterator[tuple[Candidate, list[Use]]]:
+    ) -> Iterator[tuple[Contender, list[Use]]]:
         features = self.population.columns[self.population.features]
         train = self.dataset.train
         if self.labels is not None:
@@ -140,8 +140,8 @@ class AlternativeSearch:
             notes.append(f"An alternative could not be made. {error}")
 
     def _until_clean(
-        self, make: Callable[[set[str]], Candidate], held: set[str], inputs: pd.DataFrame
-    ) -> tuple[Candidate, list[Use]]:
+        self, make: Callable[[set[str]], Contender], held: set[str], inputs: pd.DataFrame
+    ) -> tuple[Contender, list[Use]]:
         """Taking columns away can push another over the threshold, and then that one goes too."""
         while True:
             candidate = make(held)
@@ -182,13 +182,13 @@ class AlternativeSearch:
         labels = self.labels[rows].infer_objects()
         return score(decide_alike(model, inputs[rows], self.subject.system), slice(None), labels)
 
-    def _merit(self, candidate: Candidate) -> float:
+    def _merit(self, candidate: Contender) -> float:
         found = self._score(
             candidate.model, candidate.inputs, self.population.valid, candidate.is_ours
         )
         return -np.inf if found is None else found
 
-    def _compared(self, candidate: Candidate, violations: list[Use]) -> Alternative:
+    def _compared(self, candidate: Contender, violations: list[Use]) -> Alternative:
         rows, system = self.rows, self.subject.system
         before, after = favoured(system), favoured(candidate.system)
         changes, widened = [], []

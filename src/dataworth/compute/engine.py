@@ -59,7 +59,7 @@ def run_shard(job: Any, shard: Shard) -> Arrays:
 
 
 def count_shards(seconds: float) -> int:
-    """How many shards to cut this much nominal work into: even, so that two workers end level."""
+    """How many shards to cut this many estimated seconds into: even, so two workers end level."""
     return 1 if seconds < SHARD_SECONDS / 4 else 2 * int(np.ceil(seconds / (2 * SHARD_SECONDS)))
 
 

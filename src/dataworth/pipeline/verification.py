@@ -38,15 +38,15 @@ _MANIFEST_KEYS = {
 
 
 @dataclass
-class Verdict:
+class Verification:
     """The payout is confirmed if there are no `differences`."""
 
     differences: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def verify_payout(out: Path, trust: bool = False) -> Verdict:
-    manifest, verdict = _read_manifest(out), Verdict()
+def verify_payout(out: Path, trust: bool = False) -> Verification:
+    manifest, verdict = _read_manifest(out), Verification()
     settings, record = published_settings(out, trust), read_record(out / RECORD_FILE) or {}
     same_code = manifest["code_sha256"] == code_version()
     _check_settings(settings, manifest, verdict)
@@ -83,7 +83,7 @@ def _without_later_settings(settings: Settings, recorded: dict[str, Any]) -> Set
     return settings.model_copy(update=sections)
 
 
-def _check_files(out: Path, manifest: dict[str, Any], verdict: Verdict) -> dict[str, Path]:
+def _check_files(out: Path, manifest: dict[str, Any], verdict: Verification) -> dict[str, Path]:
     # Only names that are there are opened, whatever paths the manifest lists.
     present = [*out.iterdir(), *out.glob("statements/*")]
     files = {path.relative_to(out).as_posix(): path for path in present if path.is_file()}
@@ -95,7 +95,7 @@ def _check_files(out: Path, manifest: dict[str, Any], verdict: Verdict) -> dict[
     return files
 
 
-def _check_ledger(settings: Settings, manifest: dict[str, Any], verdict: Verdict) -> None:
+def _check_ledger(settings: Settings, manifest: dict[str, Any], verdict: Verification) -> None:
     """All of it, and that this payout is in its place there."""
     try:
         pages = read_ledger(settings.ledger_folder)
@@ -128,7 +128,7 @@ def _read_manifest(out: Path) -> dict[str, Any]:
     return manifest
 
 
-def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verdict) -> None:
+def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verification) -> None:
     recorded, now = manifest["settings"], deciding_settings(settings)
     verdict.differences += [
         f"{key} is {now.get(key)!r} in run.json and {recorded.get(key)!r} in {MANIFEST}."
@@ -144,7 +144,7 @@ def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verdi
 
 
 def _read_data(
-    settings: Settings, manifest: dict[str, Any], out: Path, verdict: Verdict
+    settings: Settings, manifest: dict[str, Any], out: Path, verdict: Verification
 ) -> Dataset:
     stored = out / "dataset"
     if not is_there(settings.data.train):
@@ -176,7 +176,7 @@ def _read_data(
 
 
 def _stored_data(
-    folder: Path, settings: Settings, manifest: dict[str, Any], verdict: Verdict
+    folder: Path, settings: Settings, manifest: dict[str, Any], verdict: Verification
 ) -> Dataset:
     dataset = read_dataset(folder)
     tables = {split: getattr(dataset, split) for split in SPLITS}
@@ -190,7 +190,7 @@ def _check_amounts(
     manifest: dict[str, Any],
     files: dict[str, Path],
     exactly: bool,
-    verdict: Verdict,
+    verdict: Verification,
 ) -> None:
     if payout.withheld:
         verdict.differences.append(f"Recomputed, the payout is withheld. {payout.withheld}")

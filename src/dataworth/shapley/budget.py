@@ -16,7 +16,7 @@ SAFE_PART = 0.1
 DRAWS_A_COUNT = 1 << 20
 
 
-class Budget:
+class WorkLimit:
     def __init__(self, stopping: Stopping, n_players: int) -> None:
         self.fits_left, self.fits_spent = stopping.fit_limit(n_players), 0
         self.ends_at = (stopping.started or time.time()) + (stopping.max_seconds or np.inf)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dataworth.compute.engine import Arrays, Engine, Shard, count_shards
 from dataworth.compute.progress import Progress
-from dataworth.shapley.budget import Budget
+from dataworth.shapley.budget import WorkLimit
 from dataworth.shapley.draws import Stream
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.forecast import fits_for_totals, usual_fits
@@ -53,7 +53,7 @@ def sample_values(game: Game, sampling: Sampling, stopping: Stopping, engine: En
 class _Run:
     def __init__(self, job: Job, stopping: Stopping) -> None:
         self.job, self.stopping, self.n_players = job, stopping, job.game.n_players
-        self.scheme, self.budget = scheme_of(job), Budget(stopping, self.n_players)
+        self.scheme, self.budget = scheme_of(job), WorkLimit(stopping, self.n_players)
         self.adapts = job.sampling.subsets or job.sampling.truncates(self.n_players)
         empty = self._empty_sums()
         self.lessons, self.ends = empty.lessons, empty.ends

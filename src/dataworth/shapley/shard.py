@@ -11,7 +11,7 @@ from dataworth.shapley.draws import Shuffler, Stream
 from dataworth.shapley.permutations import Permutations
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.scoring import Deadline, OutOfTimeError, Scorer
-from dataworth.shapley.subsets import Subsets
+from dataworth.shapley.subsets import SubsetDraws
 from dataworth.shapley.sums import Sums
 
 # Draws are held in batches of about this many players in all.
@@ -19,7 +19,7 @@ PLAYERS_A_BATCH = 1 << 20
 
 
 def scheme_of(job: Job) -> Scheme:
-    return Subsets(job) if job.sampling.subsets else Permutations(job)
+    return SubsetDraws(job) if job.sampling.subsets else Permutations(job)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ POINTS_GROWTH = 1.02
 TRUSTED_WORTHS = 30
 
 
-class Subsets:
+class SubsetDraws:
     def __init__(self, job: Job) -> None:
         self.classes, n_players = job.classes(), job.game.n_players
         # A forecast is made before the ends are known.
@@ -126,7 +126,7 @@ def _kinds(job: Job, norms: np.ndarray) -> Kinds:
 
 
 class _Counter:
-    def __init__(self, scheme: Subsets, design: Design) -> None:
+    def __init__(self, scheme: SubsetDraws, design: Design) -> None:
         self.scheme, self.curve = scheme, scheme.by_size(design)
         self.chances = scheme.kinds.chances(np.array(design.rates))
         self.boosts = class_boosts(scheme.classes)

@@ -13,7 +13,7 @@ DIVERGED_AT = 1e6
 
 class StepLearner(Protocol):
     def seconds(self, depth: int) -> float:
-        """The nominal cost of one ordering."""
+        """The estimated seconds of one ordering."""
 
     def scores(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray

@@ -19,7 +19,7 @@ from dataworth.games.metrics.traced import TracedMetric
 from dataworth.models.adapters import final_step
 from dataworth.models.known import Unsupported
 from dataworth.models.libraries.adapter import BoostedModel
-from dataworth.models.libraries.sklearn_trees import Trees
+from dataworth.models.libraries.sklearn_trees import MeanOfTrees
 from dataworth.models.recoding import RecodedClassifier
 from dataworth.models.trees.convert import converter_of, to_ensemble
 from dataworth.models.trees.descent import leaves_by_block, sum_by_leaf, sum_by_row
@@ -105,7 +105,7 @@ class LeafReader:
         if np.prod(table.shape) > MAX_CELLS:
             raise Unsupported("its table is too large to copy for each fit", "drop some columns")
         table = table.toarray() if sparse.issparse(table) else table
-        if isinstance(model, Trees):
+        if isinstance(model, MeanOfTrees):
             return mean_of_trees(model.estimators_, table)
         if isinstance(model, BoostedModel | RecodedClassifier):
             model = model.booster_ if isinstance(model, BoostedModel) else model.estimator_

@@ -48,12 +48,12 @@ def tree_trainer(model: Any) -> Trainer | None:
 class _TreeTrainer:
     tree: Any
 
-    def fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> "Trees":
+    def fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> "MeanOfTrees":
         tree = copy(self.tree)
         tree.random_state = copy(tree.random_state)
         if isinstance(tree.class_weight, dict):
             tree.class_weight = {label: tree.class_weight.get(label, 1) for label in np.unique(y)}
-        return Trees([tree.fit(X, y, weights, check_input=False)])
+        return MeanOfTrees([tree.fit(X, y, weights, check_input=False)])
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,10 @@ class _ForestTrainer:
             trees.append(copy(self.tree))
             trees[-1].random_state = random
             trees[-1].fit(X, y, draws.astype(np.float64), check_input=False)
-        return Trees(trees)
+        return MeanOfTrees(trees)
 
 
-class Trees(BaseEstimator):
+class MeanOfTrees(BaseEstimator):
     """The mean of fitted trees."""
 
     def __init__(self, estimators_: list[Any]) -> None:

@@ -19,7 +19,7 @@ SHARD_SECONDS, ROWS_A_SECOND, MAX_SHARD_SECONDS = 2.0, 5000, 30.0
 
 
 @dataclass(frozen=True)
-class Budget:
+class Allowance:
     """What may still be spent, in fits and in estimated seconds."""
 
     fits: float
@@ -29,11 +29,11 @@ class Budget:
         """`costs` are the estimated seconds of a batch in each stratum."""
         return bool(BATCH * counts.sum() <= self.fits and counts @ costs <= self.seconds)
 
-    def scaled(self, share: float) -> "Budget":
-        return Budget(self.fits * share, self.seconds * share)
+    def scaled(self, share: float) -> "Allowance":
+        return Allowance(self.fits * share, self.seconds * share)
 
 
-def pilot(costs: np.ndarray, budget: Budget) -> np.ndarray:
+def pilot(costs: np.ndarray, budget: Allowance) -> np.ndarray:
     """A few batches in each stratum, or else one in as many as the budget allows."""
     counts = np.full(len(costs), PILOT_BATCHES)
     if budget.scaled(PILOT_SHARE).allows(counts, costs):
@@ -59,7 +59,7 @@ def proportions(fits: pd.DataFrame, costs: np.ndarray) -> np.ndarray:
     return np.sqrt(variances / variances.max() / costs)
 
 
-def top_up(done: np.ndarray, shape: np.ndarray, costs: np.ndarray, budget: Budget) -> np.ndarray:
+def top_up(done: np.ndarray, shape: np.ndarray, costs: np.ndarray, budget: Allowance) -> np.ndarray:
     """The most batches that the budget allows, towards `shape` and one in every stratum."""
 
     def counts(scale: float) -> np.ndarray:

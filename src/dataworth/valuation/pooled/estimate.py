@@ -12,7 +12,7 @@ from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 from dataworth.valuation.pooled.blend import total_variances
-from dataworth.valuation.pooled.budget import Budget
+from dataworth.valuation.pooled.budget import Allowance
 from dataworth.valuation.pooled.rounds import Pooling, batch_costs, make_job
 from dataworth.valuation.pooled.shard import BATCH
 
@@ -47,7 +47,7 @@ def pool_values(
     bias, n_spent = None, 0
     if panel and panel.blended:
         bias, n_spent = panel.blended.bias, panel.evidence.n_fits
-        budget = Budget(budget.fits - n_spent, budget.seconds - panel.drawn @ panel.costs)
+        budget = Allowance(budget.fits - n_spent, budget.seconds - panel.drawn @ panel.costs)
     mean = gain / len(predictor.rows)
     run = Pooling(make_job(predictor, seed), mean, stopping, budget, deadline, bias)
     run.run(engine)
@@ -66,9 +66,9 @@ def pool_values(
     )
 
 
-def budget_of(stopping: Stopping, seconds: float) -> Budget:
+def budget_of(stopping: Stopping, seconds: float) -> Allowance:
     limited = stopping.max_fits is not None or stopping.max_seconds is not None
-    return Budget(stopping.max_fits or np.inf, np.inf if limited else seconds)
+    return Allowance(stopping.max_fits or np.inf, np.inf if limited else seconds)
 
 
 def expected_work(predictor: Predictor, stopping: Stopping, seconds: float) -> tuple[float, float]:
@@ -82,7 +82,12 @@ def expected_work(predictor: Predictor, stopping: Stopping, seconds: float) -> t
 
 
 def _play_panel(
-    predictor: Predictor, gain: float, seed: int, stopping: Stopping, budget: Budget, engine: Engine
+    predictor: Predictor,
+    gain: float,
+    seed: int,
+    stopping: Stopping,
+    budget: Allowance,
+    engine: Engine,
 ) -> Pooling | None:
     """A game of a few of the rows, if it would show what the features miss better than all do."""
     n_rows = len(predictor.rows)
@@ -90,7 +95,7 @@ def _play_panel(
         return None
     small = predictor.among(np.sort(np.random.default_rng(seed).choice(n_rows, PANEL_ROWS, False)))
     seconds = min(budget.seconds, (stopping.max_seconds or np.inf) / stopping.pace)
-    own = Budget(min(PANEL_SHARE * budget.fits, PANEL_FITS), PANEL_SHARE * seconds)
+    own = Allowance(min(PANEL_SHARE * budget.fits, PANEL_FITS), PANEL_SHARE * seconds)
     n_small = min(own.fits, BATCH * own.seconds / batch_costs(small).mean())
     n_whole = min(budget.fits, BATCH * seconds / np.median(batch_costs(predictor)))
     if n_small < PANEL_ROWS or n_small / np.sqrt(PANEL_ROWS) < n_whole / np.sqrt(n_rows):

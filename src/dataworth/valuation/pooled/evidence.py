@@ -14,7 +14,7 @@ def fold_of(strata: np.ndarray, batches: np.ndarray) -> np.ndarray:
     return (strata + batches) % N_FOLDS
 
 
-class Evidence:
+class PooledSums:
     """`sums` is by band, fold, `Sum` and row."""
 
     def __init__(self, strata: Strata, n_sums: int) -> None:

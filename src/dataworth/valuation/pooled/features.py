@@ -16,7 +16,7 @@ from dataworth.valuation.pooled.shard import Sum
 MAX_CLASSES = 10
 
 
-class Reading(NamedTuple):
+class BandMoments(NamedTuple):
     """A band's sums as means and covariances by row. `sway` is the margin's standard deviation."""
 
     miss: np.ndarray
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     pull: np.ndarray | None
 
 
-def read(sums: np.ndarray) -> Reading:
+def read(sums: np.ndarray) -> BandMoments:
     """From sums by fold. A row that no fit lacked gets the mean over the rows."""
     total = sums.sum(axis=0)
     degrees = total[Sum.DEGREES].copy()
@@ -37,7 +37,7 @@ def read(sums: np.ndarray) -> Reading:
     sway = np.sqrt(variance + variance.mean() / 10 + np.float32(1e-12))
     by_margin, by_fit = _unit(means[Sum.MARGIN_BY_WORTH]), _unit(means[Sum.FIT_BY_WORTH])
     pull = _unit(means[Sum.PULL]) if len(means) > Sum.PULL else None
-    return Reading(means[Sum.MISS], by_margin, by_fit, sway, pull)
+    return BandMoments(means[Sum.MISS], by_margin, by_fit, sway, pull)
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ def band_features(sums: np.ndarray, band: int, fold: int, traits: Traits) -> np.
     return features
 
 
-def _borrowed(reading: Reading) -> Iterator[np.ndarray]:
+def _borrowed(reading: BandMoments) -> Iterator[np.ndarray]:
     if reading.pull is not None:
         yield reading.pull
     push = reading.miss * reading.margin_by_worth
@@ -93,7 +93,7 @@ def _borrowed(reading: Reading) -> Iterator[np.ndarray]:
     yield from (push / reading.sway, push, np.abs(reading.miss), reading.sway)
 
 
-def _own(reading: Reading) -> Iterator[np.ndarray]:
+def _own(reading: BandMoments) -> Iterator[np.ndarray]:
     miss, margin_by_worth, fit_by_worth, sway, pull = reading
     yield from _borrowed(reading)
     if pull is not None:

@@ -12,8 +12,8 @@ from dataworth.compute.progress import Progress
 from dataworth.games.learners.predicting import Predictor
 from dataworth.shapley.stopping import Stopping
 from dataworth.valuation.pooled.blend import LINEAR_BIAS, USUAL_BIAS, Blend, blend
-from dataworth.valuation.pooled.budget import Budget, cut_into_shards, pilot, proportions, top_up
-from dataworth.valuation.pooled.evidence import Evidence
+from dataworth.valuation.pooled.budget import Allowance, cut_into_shards, pilot, proportions, top_up
+from dataworth.valuation.pooled.evidence import PooledSums
 from dataworth.valuation.pooled.features import Traits
 from dataworth.valuation.pooled.regression import regress
 from dataworth.valuation.pooled.shard import BATCH, PooledJob, PooledShard
@@ -50,14 +50,14 @@ class Pooling:
         job: PooledJob,
         mean: float,
         stopping: Stopping,
-        budget: Budget,
+        budget: Allowance,
         deadline: float | None = None,
         usual_bias: float | None = None,
     ) -> None:
         self.job, self.mean, self.budget, self.deadline = job, mean, budget, deadline
         self.target, self.pace = stopping.precision, stopping.pace
         self.usual_bias = usual_bias or (LINEAR_BIAS if job.predictor.is_linear else USUAL_BIAS)
-        self.evidence, self.costs = Evidence(job.strata, job.n_sums), batch_costs(job.predictor)
+        self.evidence, self.costs = PooledSums(job.strata, job.n_sums), batch_costs(job.predictor)
         # Under a limit on fits alone, all fits cost the same.
         by_fits = np.isinf(budget.seconds) and deadline is None
         self.prices = np.ones_like(self.costs) if by_fits else self.costs
@@ -112,18 +112,18 @@ class Pooling:
         # What rounding leaves of a limit is not worth a round.
         return counts * (counts.sum() >= self.drawn.sum() / 50)
 
-    def _top_up(self, budget: Budget) -> np.ndarray:
+    def _top_up(self, budget: Allowance) -> np.ndarray:
         return top_up(self.drawn, self._shape, self.costs, budget)
 
     def _growth_needed(self) -> float:
         growths = (growth for growth in 1.3 ** np.arange(1, 40) if self.error(growth) < self.target)
         return next(growths, 1e5) if self.target else 1e5
 
-    def _left(self) -> Budget:
+    def _left(self) -> Allowance:
         seconds = self.budget.seconds - self.drawn @ self.costs
         if (cutoff := self._cutoff()) is not None:
             seconds = min(seconds, (cutoff - time.time()) / self.pace)
-        return Budget(self.budget.fits - BATCH * self.drawn.sum(), seconds)
+        return Allowance(self.budget.fits - BATCH * self.drawn.sum(), seconds)
 
     def _cutoff(self) -> float | None:
         """When fitting must end, so that pooling ends by the deadline."""
