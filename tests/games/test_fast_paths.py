@@ -147,7 +147,7 @@ def test_a_forest_grown_tree_by_tree_is_scikit_learns(metric, weighted):
 def test_a_shortcut_that_differs_from_the_model_is_not_taken(monkeypatch):
     assert game_of("tree", cancer()).learner.trainer
     monkeypatch.setattr(
-        sklearn_trees.Trees, "predict_proba", lambda self, X: np.ones((len(X), 2)) / 2
+        sklearn_trees.MeanOfTrees, "predict_proba", lambda self, X: np.ones((len(X), 2)) / 2
     )
     game = game_of("tree", cancer())
     assert game.learner.trainer is None and "away from the fast path's" in game.notes[0]

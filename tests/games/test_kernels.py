@@ -218,10 +218,12 @@ WEIGHTED = [
 
 @pytest.mark.parametrize(("estimator", "data", "metric"), WEIGHTED, ids=str)
 def test_weighted_rows_score_as_in_scikit_learn(estimator, data, metric):
-    rng, bound = np.random.default_rng(0), plain_learner(estimator, data, metric).metric
+    rng, plain = np.random.default_rng(0), plain_learner(estimator, data, metric)
+    bound = plain.metric
     weights = rng.lognormal(size=N_ROWS) * (np.arange(N_ROWS) % 5 > 0)
     bound = replace(bound, problem=replace(bound.problem, weights=weights))
-    game, order = unchecked_game(NeverCalled(estimator, bound, True)), np.arange(N_ROWS, dtype="i4")
+    game = unchecked_game(replace(plain, metric=bound))
+    order = np.arange(N_ROWS, dtype="i4")
     sizes = [*range(8), 20, 41, N_ROWS]
     truth = [scikit_learn_worth(estimator, bound, order[:size]) for size in sizes]
     np.testing.assert_allclose(game.worths(order[None], 0, None)[0, sizes], truth, atol=2e-5)

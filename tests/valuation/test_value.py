@@ -249,3 +249,14 @@ def test_totals_can_be_had_without_waiting_for_the_rows():
     assert result.n_fits < 3000
     assert "Single rows' values are unbiased but rough" in result.notes[0]
     assert result.totals.values.sum() == pytest.approx(result.score - result.baseline)
+
+
+@pytest.mark.parametrize("method", ["tmc", "gradient"])
+def test_accounts_change_no_bit_of_the_values(method):
+    data = classes(240)
+    plain, few, many = (
+        dataworth.value(TIGHT, *data, method=method, precision=0.3, accounts=accounts)
+        for accounts in (None, np.arange(240) % 3, np.arange(240))
+    )
+    assert plain.values.equals(few.values) and plain.values.equals(many.values)
+    assert np.median(many.totals.stderr / plain.stderr) == pytest.approx(1, abs=0.15)

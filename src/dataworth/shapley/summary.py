@@ -6,7 +6,7 @@ are averaged in proportion to the work in them.
 
 import numpy as np
 
-from dataworth.shapley.accounts import count_replicates
+from dataworth.shapley.accounts import MORE_REPLICATES, count_replicates
 from dataworth.shapley.estimate import Estimate
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.sums import Sums
@@ -28,11 +28,11 @@ class Average:
         self.totals, self.variances = np.zeros((2, len(self.classes)))
         self.powers = np.zeros((2, len(self.sizes)))
         self.n_draws = self.n_fits = 0
-        n_replicates = count_replicates(job.sampling.accounts)
         # By replicate: its weight, each account's own terms, and by class the common terms and
         # the shares of the gain.
-        self.weights, self.accounts = np.zeros(n_replicates), np.zeros((n_replicates, 1))
-        self.common, self.shares = np.zeros((2, n_replicates, len(self.sizes)))
+        self.weights = np.zeros(MORE_REPLICATES)
+        self.accounts = np.zeros((count_replicates(job.sampling.accounts), 1))
+        self.common, self.shares = np.zeros((2, MORE_REPLICATES, len(self.sizes)))
 
     @property
     def work(self) -> float:
@@ -110,15 +110,18 @@ class Average:
         members = np.zeros((len(self.sizes), accounts.max() + 1))
         np.add.at(members, (self.classes, accounts), 1)
         if not self._has_errors(ends):
-            return np.full((len(self.weights), members.shape[1]), np.nan)
-        baseline, score = self.sampling.ends or _means(ends.sum(axis=1, keepdims=True) - ends)
+            return np.full((len(self.accounts), members.shape[1]), np.nan)
+        sampled_ends = np.array([self._others(end) for end in ends])
+        baseline, score = self.sampling.ends or _means(sampled_ends)
         gains = np.reshape(score - baseline, (-1, 1))
-        common = _others(self.common) + gains * _others(self.shares)
-        return (_others(self.accounts) + common @ members) / _others(self.weights)[:, None]
+        common = self._others(self.common) + gains * self._others(self.shares)
+        totals = self._others(self.accounts) + common @ members
+        return totals / self._others(self.weights)[:, None]
 
-
-def _others(by_replicate: np.ndarray) -> np.ndarray:
-    return by_replicate.sum(axis=0) - by_replicate
+    def _others(self, by_replicate: np.ndarray) -> np.ndarray:
+        """The sum without each of the accounts' replicates."""
+        merged = by_replicate.reshape(-1, len(self.accounts), *by_replicate.shape[1:]).sum(axis=0)
+        return merged.sum(axis=0) - merged
 
 
 def _means(moments: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from dataworth.compute.engine import Arrays
 from dataworth.compute.jit import compiled
-from dataworth.shapley.accounts import count_replicates
+from dataworth.shapley.accounts import MORE_REPLICATES, count_replicates
 from dataworth.shapley.sampling import Job
 
 
@@ -13,11 +13,13 @@ class Sums:
 
     def __init__(self, job: Job, classes: np.ndarray, lessons_shape: tuple[int, ...]) -> None:
         accounts, n_classes = job.sampling.accounts, int(classes.max()) + 1
-        self.classes, n_replicates = classes, count_replicates(accounts)
+        # All but the accounts' totals are kept by the same replicates in every run, so that values
+        # are rounded alike whatever the accounts.
+        self.classes, n_replicates = classes, MORE_REPLICATES
         self.account_of = np.zeros_like(classes) if accounts is None else accounts.astype(np.int64)
         # The sum of a player's own terms, and what they add to the squares of the common ones.
         self.players = np.zeros((len(classes), 2))
-        self.accounts = np.zeros((n_replicates, int(self.account_of.max()) + 1))
+        self.accounts = np.zeros((count_replicates(accounts), int(self.account_of.max()) + 1))
         self.common = np.zeros((n_replicates, n_classes))
         # By class: squares of the common terms, and the sizes and squares of the others.
         self.powers = np.zeros((3, n_classes))
@@ -76,6 +78,7 @@ def _add(
 ) -> None:
     for line in range(len(replicates)):
         replicate = replicates[line]
+        of_accounts = replicate % len(by_account)
         for label in range(common.shape[1]):
             by_class[replicate, label] += common[line, label]
             powers[0, label] += common[line, label] ** 2
@@ -84,7 +87,7 @@ def _add(
             label = classes[player]
             by_player[player, 0] += term
             by_player[player, 1] += term * (term + 2 * common[line, label])
-            by_account[replicate, account_of[player]] += term
+            by_account[of_accounts, account_of[player]] += term
             size = abs(term + common[line, label])
             powers[1, label] += size
             powers[2, label] += size**2
