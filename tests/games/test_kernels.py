@@ -222,7 +222,7 @@ def test_weighted_rows_score_as_in_scikit_learn(estimator, data, metric):
     bound = plain.metric
     weights = rng.lognormal(size=N_ROWS) * (np.arange(N_ROWS) % 5 > 0)
     bound = replace(bound, problem=replace(bound.problem, weights=weights))
-    game = unchecked_game(replace(plain, metric=bound))
+    game = unchecked_game(NeverCalled(**vars(replace(plain, metric=bound))))
     order = np.arange(N_ROWS, dtype="i4")
     sizes = [*range(8), 20, 41, N_ROWS]
     truth = [scikit_learn_worth(estimator, bound, order[:size]) for size in sizes]
