@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +13,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
+import dataworth
 from dataworth.base.errors import InputError
 from dataworth.cleaning.cut import choose_cut
 from dataworth.cleaning.suspects import find_suspects
@@ -174,3 +177,15 @@ def test_both_measures_are_those_of_the_librarys_own_weighted_fits(blobs, model)
     assert cut.test.after == pytest.approx(get_scorer("roc_auc")(refitted, X_test, y_test))
     loss = log_loss(y_test, refitted.predict_proba(X_test))
     assert cut.test_log_loss.after == pytest.approx(loss, rel=1e-5)
+
+
+def test_a_cut_that_only_the_validation_rows_like_is_not_taken():
+    """On the sample, the 61 lowest values lower the validation log loss and raise the test's."""
+    data = Path(__file__).parents[2] / "data"
+    tables = [sorted(data.glob("train/*.csv")), [data / "valid.csv"], [data / "test.csv"]]
+    frames = [pd.concat(pd.read_csv(path, index_col="id") for path in paths) for paths in tables]
+    rows = [part for frame in frames for part in (frame.drop(columns="income"), frame["income"])]
+    values = dataworth.value("logistic", *rows[:4]).values
+    chances = dataworth.find_suspects(*rows[:4]).chance_wrong
+    cut = choose_cut("logistic", *rows, values=values, chance_wrong=chances)
+    assert cut.test.low > 0 and cut.test_log_loss.gain >= 0

@@ -32,6 +32,9 @@ BY_SUSPICION, BY_VALUE = "the most suspicious", "the lowest in value"
 MULTIPLES = {BY_SUSPICION: (0.5, 0.75, 1.0, 1.25, 1.5), BY_VALUE: (0.1, 0.25, 0.5, 1.0)}
 # Pooled values are drawn towards their mean, so a harmful row may still be above zero.
 FEWEST_HARMFUL = 0.05
+# Values were made on the validation rows, so those flatter a cut by value, by up to about the width
+# of its interval. Such a cut must clear an interval this many times as wide.
+DOUBT_OF_VALUES = 2
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ def choose_cut(
 
     The model is refitted for up to nine cuts. Of those that do not make its probabilities worse,
     the one whose validation gain has the highest 95% lower bound wins, if that is above zero.
+    For a cut by value both intervals are doubled, since the values were made on the same rows.
 
     Parameters
     ----------
@@ -180,8 +184,7 @@ def choose_cut(
     scores = np.concatenate([result["scores"] for result in results])
 
     tried = _compare(scores, orders).assign(removed=list(map(len, removals)))
-    # Not the largest gain: values were made on these rows, and a deep cut learns them by heart.
-    chosen = int(tried["low"].where(tried["keeps_probabilities"]).fillna(0).argmax())
+    chosen = int(_sure_gain(tried, orders).where(tried["keeps_probabilities"]).fillna(0).argmax())
     keep = pd.Series(True, row_index(X, problem.n_rows), name="keep")
     keep.iloc[removals[chosen]] = False
     both = scores[0], scores[chosen]
@@ -202,8 +205,13 @@ def _compare(scores: np.ndarray, orders: tuple[str, ...]) -> pd.DataFrame:
     tried = pd.DataFrame([gain_of(scores[0], after, VALID) for after in scores])
     losses = pd.DataFrame([gain_of(scores[0], after, VALID, LOG_LOSS) for after in scores])
     # A fall of the log loss that luck could explain might be a rise on other rows.
-    is_worse = losses["low"].fillna(losses["gain"]) < 0
+    is_worse = _sure_gain(losses, orders).fillna(losses["gain"]) < 0
     return tried.assign(order=orders, log_loss=losses["after"], keeps_probabilities=~is_worse)
+
+
+def _sure_gain(gains: pd.DataFrame, orders: tuple[str, ...]) -> pd.Series:
+    doubt = np.where(np.array(orders) == BY_VALUE, DOUBT_OF_VALUES, 1)
+    return gains["gain"] - doubt * (gains["gain"] - gains["low"])
 
 
 def _keeps_classes(problem: Problem, removed: np.ndarray) -> bool:
