@@ -11,7 +11,12 @@ import mlflow.sklearn
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-SHORT = ["valuation.precision=0.3", "payout.tolerance=0.05", "compute.workers=2"]
+SHORT = [
+    "valuation.precision=0.3",
+    "payout.tolerance=0.05",
+    "compute.workers=2",
+    "audit.repair=true",
+]
 LIMIT_SECONDS = 600
 
 
