@@ -52,7 +52,7 @@ def reference() -> str:
         module = name.rpartition(".")[0]
         entries += [heading, f"In `dataworth.{module}`." if module else "", body]
     text = "\n\n".join(entries).replace("<code>", "`").replace("</code>", "`")
-    text = re.sub(r"\[([\w.]+)\]\(#[\w.]+\)", r"\1", text)
+    text = re.sub(r"\[([^\[\]]+)\]\(#[\w., ]+\)", r"\1", text)
     text = re.sub(r"```python\n(\w+\(.*)\n```", _signature, text).replace("```python", "```pycon")
     return re.sub(r"\n\s*\n", "\n\n", text).strip() + "\n"
 
