@@ -19,7 +19,7 @@ from dataworth.pipeline.context import Run
 from dataworth.pipeline.plan import make_plan
 from dataworth.pipeline.preflight import checked_dataset
 from dataworth.pipeline.stages.audit import audit
-from dataworth.report.audit import audit_sentences
+from dataworth.report.audit import audit_findings
 from dataworth.services.mlflow_models import save_model
 from dataworth.settings.root import Settings
 from dataworth.tables.table import read_dataset, write_dataset
@@ -83,7 +83,7 @@ def test_everyone_with_inputs_is_audited(people, lender, tmp_path, labels):
     assert record.rows == len(people)
     assert rates(record) == pytest.approx(approved.groupby(people.race).mean().to_dict())
     assert bool(record.groups[0].errors) == (labels == "of the approved")
-    findings = [text for text, _ in audit_sentences(record) if "four fifths" in text]
+    findings = [found.detail for found in audit_findings(record) if "four fifths" in found.detail]
     for text in (outcome.gate, *findings, *set(outcome.summary) & set(findings)):
         assert "“b” (" in text and "“c” (" in text
     assert len(findings) == 1 and findings[0] in outcome.summary

@@ -32,7 +32,7 @@ def cut_sentence(stored):
 @pytest.mark.parametrize(
     ("low", "high", "opening"),
     [
-        (0.001, 0.02, "Dropping 9 rows"),
+        (0.001, 0.02, "Cleaning helps. Dropping 9 rows"),
         (-0.001, 0.02, "Cleaning is not shown to help"),
         (None, None, "Cleaning is not shown to help"),
         (-0.02, -0.001, "Cleaning does harm"),

@@ -81,7 +81,7 @@ def test_it_opens_with_findings_that_match_the_files(visit, out):
     values, suspects = pd.read_csv(out / "values.csv"), pd.read_csv(out / "suspects.csv")
     assert f"{(values.tmc > 1.96 * values.tmc_stderr).sum()} of 300 training rows help" in findings
     assert f"{suspects.flagged.sum()} of 300 labels are judged more likely wrong" in findings
-    assert f"The lowest is that of {MARKUP}" in findings
+    assert f"The lowest total value is that of {MARKUP}" in findings
     assert "5,000.00 EUR goes to 4 of 5 providers" in findings
     assert "The model uses sex directly" in findings
     audit = json.loads((out / "audit.json").read_text())
@@ -171,8 +171,8 @@ def test_a_stopped_rerun_is_marked_wherever_its_values_appear(visit, run, out, s
     stopped = {"valuation": {"max_fits": 3000, "precision": 0.01}, "audit": {"enabled": False}}
     page = visit(run(again, **sections | stopped))
     warnings = page.locator("#findings .warning").all_inner_texts()
-    assert "TMC Shapley has not converged" in warnings[0]
-    assert "Nothing is paid" in warnings[-1]
+    assert "TMC Shapley has not converged" in warnings[1]
+    assert "Nothing is paid" in warnings[0]
     for section in ("values", "providers", "cleaning", "next", "convergence", "rows"):
         assert "not converged" in page.inner_text(f"#{section}")
     assert "valuation.max_fits went from null to 3000" in page.inner_text("#changes")

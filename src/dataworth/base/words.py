@@ -71,6 +71,13 @@ def quoted(items: Iterable[object], most: int = 5) -> str:
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
+def shorten(text: str, width: int) -> str:
+    """At most `width` characters. The middle goes, since long names often differ at their ends."""
+    if len(text) <= width:
+        return text
+    return f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

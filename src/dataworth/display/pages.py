@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from dataworth.base.methods import caveat, is_biased, method_name
-from dataworth.base.words import count, is_finite, number, percent
+from dataworth.base.words import count, is_finite, number, percent, shorten
 
 
 @cache
@@ -20,7 +20,7 @@ def environment(package: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    pages.filters.update(number=number, percent=percent, count=count)
+    pages.filters.update(number=number, percent=percent, count=count, shorten=shorten)
     pages.globals.update(method_name=method_name, caveat=caveat, is_biased=is_biased)
     pages.tests.update(finite=is_finite)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -13,6 +13,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
+from dataworth.base.words import shorten
+
 INK = "#1c2530"
 MUTED = "#5b6673"
 GRID = "#e3e7eb"
@@ -56,10 +58,7 @@ def plain(text: object, width: int = 32) -> str:
     label = "".join(
         char if font.get_char_index(ord(char)) else ascii(char)[1:-1] for char in str(text)
     )
-    if len(label) > width:
-        # Long names often differ only at their ends.
-        label = f"{label[: width // 2]}…{label[-(width // 2 - 1) :]}"
-    return label.replace("$", r"\$")
+    return shorten(label, width).replace("$", r"\$")
 
 
 def new_chart(

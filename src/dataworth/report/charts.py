@@ -1,4 +1,4 @@
-"""The charts of one run."""
+"""The charts of one run, by section. Each comes with the name of its file."""
 
 from collections.abc import Iterator
 
@@ -15,12 +15,31 @@ CURVES = {
     "remove_best": ("Removing the best rows first", "Share of training rows removed"),
     "add_best": ("Adding the best rows first, to a random tenth", "Share of training rows in use"),
 }
+Charts = Iterator[tuple[str, Figure]]
 
 
-def draw_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
-    """Each chart that the run has data for, with the name of its file."""
-    if outputs.methods:
-        yield from _value_charts(outputs)
+def of_values(outputs: Outputs) -> Charts:
+    method, values = outputs.methods[0], outputs.values
+    yield "values", plots.plot_distribution(values[method], *_title_and_unit(outputs, "values"))
+    words = _title_and_unit(outputs, "values in order")
+    yield "ranked", plots.plot_ranked(values[method], values[f"{method}_stderr"], *words)
+
+
+def of_providers(outputs: Outputs) -> Charts:
+    if outputs.methods and len(outputs.providers):
+        method, totals = outputs.methods[0], outputs.providers.set_index("provider")
+        words = _title_and_unit(outputs, "totals by provider")
+        yield "providers", plots.plot_bars(totals[method], totals[f"{method}_stderr"], *words)
+
+
+def of_cleaning(outputs: Outputs) -> Charts:
+    if outputs.cleaning and outputs.cleaning.cut and outputs.curves is not None:
+        unit = "Test " + plain(metric_name(outputs.cleaning.cut.metric))
+        for name, curves in outputs.curves.groupby("curve", sort=False):
+            yield name, plots.plot_curves(curves, *CURVES[name], unit)
+
+
+def of_methods(outputs: Outputs) -> Charts:
     sampled = outputs.convergence[np.isfinite(outputs.convergence["precision"].astype(float))]
     histories = {
         outputs.label(method): history
@@ -30,26 +49,15 @@ def draw_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
     if histories:
         target = outputs.run["settings"]["valuation"]["precision"]
         yield "convergence", plots.plot_convergence(histories, target)
-    if outputs.cleaning and outputs.cleaning.cut and outputs.curves is not None:
-        unit = "Test " + plain(metric_name(outputs.cleaning.cut.metric))
-        for name, curves in outputs.curves.groupby("curve", sort=False):
-            yield name, plots.plot_curves(curves, *CURVES[name], unit)
-
-
-def _value_charts(outputs: Outputs) -> Iterator[tuple[str, Figure]]:
-    method, values = outputs.methods[0], outputs.values
-    state = outputs.metrics[method]["converged"], outputs.metrics[method]["precision"]
-    unit = plots.value_unit(outputs.metrics[method]["metric"])
-    if outputs.row_methods:
-        title = plots.values_title(method, *state)
-        yield "values", plots.plot_distribution(values[method], title, unit)
-        title = plots.values_title(method, *state, "values in order")
-        yield "ranked", plots.plot_ranked(values[method], values[f"{method}_stderr"], title, unit)
     if len(outputs.row_methods) > 1:
-        second = outputs.methods[1]
-        labels = (f"{outputs.label(name)} value" for name in (method, second))
-        yield "agreement", plots.plot_agreement(values[method], values[second], *labels)
-    if len(outputs.providers):
-        totals = outputs.providers.set_index("provider")
-        title = plots.values_title(method, *state, "totals by provider")
-        yield "providers", plots.plot_bars(totals[method], totals[f"{method}_stderr"], title, unit)
+        pair = outputs.methods[:2]
+        first, second = (outputs.values[name] for name in pair)
+        labels = (f"{outputs.label(name)} value" for name in pair)
+        yield "agreement", plots.plot_agreement(first, second, *labels)
+
+
+def _title_and_unit(outputs: Outputs, subject: str) -> tuple[str, str]:
+    method = outputs.methods[0]
+    result = outputs.metrics[method]
+    title = plots.values_title(method, result["converged"], result["precision"], subject)
+    return title, plots.value_unit(result["metric"])

@@ -12,14 +12,18 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.intervals import Z_95
-from dataworth.base.words import number, percent
-from dataworth.report.findings import effects
+from dataworth.base.words import number
+from dataworth.report.cells import cell, chance
 from dataworth.report.outputs import Outputs, Record
+from dataworth.report.values import effects
 
 MOST_ROWS = 200_000
 MOST_INPUTS = 20
-LONGEST_CELL = 120
 MOST_CHOICES = 1000
+
+
+def context(outputs: Outputs) -> Record:
+    return {"table": row_table(outputs)}
 
 
 def row_table(outputs: Outputs) -> Record:
@@ -89,16 +93,3 @@ def _column(name: str, cells: pd.Series, show: Callable[[Any], str], menu: bool 
         "numeric": cells.dtype.kind in "iuf",
         "menu": menu and len(texts) <= MOST_CHOICES,
     }
-
-
-def cell(entry: Any) -> str:
-    """One of the user's cells as the page shows it."""
-    if isinstance(entry, float):
-        return f"{entry:.0f}" if 1e5 <= abs(entry) < 1e15 else f"{entry:.6g}"
-    text = str(entry).removesuffix(" 00:00:00")
-    return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
-
-
-def chance(probability: float) -> str:
-    """An estimate is never shown as a certainty."""
-    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else percent(probability)
