@@ -68,6 +68,7 @@ class Shards:
             on_round=partial(_report_round, label),
             plan=lambda step: plan_shards.with_options(name=f"plan-{label}")(step).unwrap(),
             aggregate=aggregate.with_options(name=f"aggregate-{label}"),
+            for_method=self.engine if label == "auto" else None,
         )
 
     def job_key(self, job: Any) -> str:

@@ -41,7 +41,7 @@ def test_a_first_run_needs_nothing_stays_on_loopback_and_leaves_nothing(local_jo
         assert named - {"::1"} == {"127.0.0.1"}
     assert job.found() == job.expected()
     assert not [path for path in home.rglob("*") if {".prefect", "mlruns"} & set(path.parts)]
-    for words in ("auto: round 1", "Best rows", "Worst rows", str(job.out / "index.html")):
+    for words in ("tmc: round 1", "Best rows", "Worst rows", str(job.out / "index.html")):
         assert words in run.output()
     assert re.search(r"Providers.*\n.*\n.*\n  careless", run.output())
     assert "Traceback" not in run.output() and "Warning" not in run.output()

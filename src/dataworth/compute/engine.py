@@ -34,12 +34,14 @@ class Engine:
 
     `plan` and `aggregate` are each handed a step of a round to call, so that an orchestrator can
     record it. The aggregation step is the one that consumes the round's results.
+    `for_method` gives the engine under the name of the method that `auto` chose.
     """
 
     run_shards: Callable[[Any, Sequence[Shard]], Iterator[Arrays]]
     on_round: Callable[[Progress], None] = log_progress
     plan: Callable[[Callable[[], Any]], Any] = _call
     aggregate: Callable[[Callable[[], Any]], Any] = _call
+    for_method: Callable[[str], "Engine"] | None = None
 
 
 @lru_cache(maxsize=1)

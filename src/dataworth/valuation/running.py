@@ -18,7 +18,7 @@ from dataworth.valuation.result import Totals, ValueResult
 def start(setup: Setup, plan: Plan, n_jobs: int | None, engine: Engine | None) -> Engine:
     """The engine to run on. A caller who brings one has given its own warning of a long wait."""
     if engine is not None:
-        return engine
+        return engine.for_method(plan.method) if engine.for_method else engine
     warn_if_long(setup, plan)
     return local_engine(n_jobs, threads=setup.game.releases_gil)
 
