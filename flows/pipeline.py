@@ -4,21 +4,22 @@ from typing import Any
 
 from prefect import flow
 
+from dataworth.flows.stages import run_stages
+from dataworth.pipeline.plan import make_plan
+from dataworth.pipeline.preflight import checked_dataset
+from dataworth.settings.root import Settings
+
 
 class Prepared:
     """A plan and the rows that its caller has read for it, so that the flow need not read them.
 
-    Prefect records a flow's arguments and sends them to the workers with each shard. This one has
-    no attributes to record, and travels as None.
+    Prefect records a flow's arguments. This one has no attributes to record.
     """
 
     __slots__ = ("dataset", "plan")
 
     def __init__(self, plan: Any, dataset: Any) -> None:
         self.plan, self.dataset = plan, dataset
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()
 
 
 @flow(name="dataworth", persist_result=False)
@@ -27,13 +28,6 @@ def pipeline(settings: dict[str, Any], prepared: Any = None) -> dict[str, int]:
 
     `settings` has the shape of params.yaml.
     """
-    # Prefect sends this function to the workers with each shard, along with the globals that it
-    # names. Imported here, the stages and their libraries stay behind.
-    from dataworth.flows.stages import run_stages
-    from dataworth.pipeline.plan import make_plan
-    from dataworth.pipeline.preflight import checked_dataset
-    from dataworth.settings.root import Settings
-
     if prepared is not None:
         return run_stages(prepared.plan, prepared.dataset)
     plan = make_plan(Settings.model_validate(settings))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, Self
@@ -10,19 +11,19 @@ from typing import Any, Self
 import cloudpickle
 import dask
 from dask.system import CPU_COUNT
-from distributed import LocalCluster, Security
+from distributed import Client, LocalCluster, Nanny, Security
 from distributed.comm import connect
-from prefect.settings import get_current_settings
-from prefect_dask.client import PrefectDaskClient
 
 from dataworth.base.errors import RunError
 from dataworth.base.hashing import describe_version
-from dataworth.services.dask_worker import HeldJob, ReleaseJobs, job_name, worker_problem
+from dataworth.services.dask_worker import HeldJob, ReleaseJobs, job_name, version_problem
+from dataworth.services.gpus import gpu_environment, visible_gpus
 from dataworth.services.model_code import ModelCode
 from dataworth.services.prefect_server import LOOPBACK
 from dataworth.settings.operations import ComputeSettings
 
 _CONNECT_SECONDS = 10
+_RECOUNT_SECONDS = 1
 _MOST_WORKERS_UNASKED = 8
 # Dask otherwise keeps its last thousand messages, and each holds a whole task.
 _CONFIG = {"distributed.admin.low-level-log-length": 0}
@@ -41,16 +42,23 @@ async def _greet(address: str) -> None:
     await link.close()
 
 
+class _NannyWithGpu(Nanny):
+    """Keeps a worker alive, and gives it, and any that replaces it, the same GPU."""
+
+    def __init__(self, *arguments: Any, name: int, gpus: list[str], **options: Any) -> None:
+        super().__init__(*arguments, name=name, env=gpu_environment(gpus, name), **options)
+
+
 class Cluster:
     """Starts in the background when asked to, or at the first shard that is not stored."""
 
     def __init__(self, compute: ComputeSettings, code: ModelCode) -> None:
         self._compute, self._code = compute, code
-        self._api_url = str(get_current_settings().api.url)
         self._resources = ExitStack()
         self._lock = threading.RLock()
-        self._starting: Future[PrefectDaskClient] | None = None
+        self._starting: Future[Client] | None = None
         self._held: set[str] = set()
+        self._n_threads, self._counted = 0, 0.0
         self.closed = False
 
     def __enter__(self) -> Self:
@@ -63,7 +71,7 @@ class Cluster:
                 self._starting.exception()
             self._resources.close()
 
-    def start(self) -> Future[PrefectDaskClient]:
+    def start(self) -> Future[Client]:
         with self._lock:
             if self.closed:
                 raise RunError("The run has stopped.")
@@ -76,11 +84,14 @@ class Cluster:
             return self._starting
 
     @property
-    def client(self) -> PrefectDaskClient:
+    def client(self) -> Client:
         return self.start().result()
 
     def n_threads(self) -> int:
-        return sum(self.client.nthreads().values())
+        client = self.client
+        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
+            self._n_threads, self._counted = sum(client.nthreads().values()), time.monotonic()
+        return self._n_threads
 
     def hold(self, job_key: str, job: Any) -> str:
         """Send a job to the workers unless they have it, and give the name that they know it by."""
@@ -96,11 +107,13 @@ class Cluster:
                 self._held.add(name)
         return name
 
-    def _start_locally(self) -> PrefectDaskClient:
+    def _start_locally(self) -> Client:
         self._resources.enter_context(dask.config.set(_LOCAL_CONFIG))
         cluster = LocalCluster(
             n_workers=self._compute.workers or min(CPU_COUNT, _MOST_WORKERS_UNASKED),
             threads_per_worker=1,
+            worker_class=_NannyWithGpu,
+            gpus=visible_gpus(),
             memory_limit=None,
             host=LOOPBACK,
             # A throwaway certificate: other users of this machine must not run code as us.
@@ -111,14 +124,14 @@ class Cluster:
             preload=["dataworth.tasks.preload"],
         )
         self._resources.enter_context(cluster)
-        return self._resources.enter_context(PrefectDaskClient(cluster, set_as_default=False))
+        return self._resources.enter_context(Client(cluster, set_as_default=False))
 
-    def _join(self) -> PrefectDaskClient:
+    def _join(self) -> Client:
         address = self._compute.scheduler
         try:
             # Dask's own timeout does not cover a port that accepts and then says nothing.
             asyncio.run(asyncio.wait_for(_greet(str(address)), _CONNECT_SECONDS))
-            client = PrefectDaskClient(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, TypeError, RuntimeError) as error:
             raise RunError(
                 f"The Dask scheduler at {address} is unreachable ({str(error) or 'no answer'}); "
@@ -131,7 +144,7 @@ class Cluster:
             raise RunError(
                 f"The Dask scheduler at {address} lacks {describe_version()}; install it there."
             ) from error
-        answers = client.run(worker_problem, describe_version(), self._api_url, on_error="return")
+        answers = client.run(version_problem, describe_version(), on_error="return")
         for worker, answer in answers.items():
             if isinstance(answer, ImportError | AttributeError):
                 answer = f"lacks {describe_version()}; install it there"

@@ -1,4 +1,7 @@
-"""The task that Dask's workers run. Keep its imports few: every worker pays for them."""
+"""What Dask's workers run. Keep its imports few: the scheduler and every worker pay for them.
+
+Shards and merges come as bytes, so that the scheduler need not import their code.
+"""
 
 import pickle
 from typing import cast
@@ -8,15 +11,11 @@ from distributed import get_worker
 from dataworth.base.errors import RunError
 from dataworth.compute.engine import Arrays, run_shard
 from dataworth.services.dask_worker import HeldJob, version_problem
-from dataworth.tasks.stage import uncached_task
 
 
-def _compute(job_name: str, shard: bytes, flows_version: str) -> Arrays:
-    """The shard comes as bytes, or Prefect and Dask would each search and rebuild it."""
+def compute_shard(job_name: str, shard: bytes, flows_version: str) -> Arrays:
     worker = get_worker()
-    # Checked here too, because workers may join after the run has started.
-    if problem := version_problem(flows_version):
-        raise RunError(f"The Dask worker {worker.address} {problem}.")
+    _check_version(flows_version)
     try:
         job = cast(HeldJob, worker.plugins[job_name]).job
     except ImportError as error:
@@ -26,5 +25,12 @@ def _compute(job_name: str, shard: bytes, flows_version: str) -> Arrays:
     return run_shard(job, pickle.loads(shard))
 
 
-# Under another name than the function's, so that pickle finds the function by reference.
-compute_shard = uncached_task(_compute)
+def merge_results(merge: bytes, flows_version: str, *results: Arrays) -> Arrays:
+    _check_version(flows_version)
+    return pickle.loads(merge)(results)
+
+
+def _check_version(flows_version: str) -> None:
+    """Checked for each task, because workers may join after the run has started."""
+    if problem := version_problem(flows_version):
+        raise RunError(f"The Dask worker {get_worker().address} {problem}.")

@@ -6,13 +6,12 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, State
 
+from dataworth.pipeline.running import run_step
+
 # Prefect's own cache keys on a path rather than on a file's content, and stores pickles.
 uncached_task = task(cache_policy=NO_CACHE, persist_result=False)
 
 
 @uncached_task
 def run_stage(plan: Any, run: Any, name: str) -> State | None:
-    # Every worker imports this file, and needs none of the stages' libraries.
-    from dataworth.pipeline.running import run_step
-
     return None if run_step(plan, run, plan.steps[name]) else Completed(name="Cached")

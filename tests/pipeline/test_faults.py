@@ -112,7 +112,13 @@ def test_sigterm_cancels_the_flow_run_and_frees_the_cluster(job, api, cluster, p
     processes.until(lambda: not any(cluster.client.run(jobs_held).values()), seconds=60)
 
 
-def test_workers_leave_and_join_a_cluster_and_get_the_data_once(job, cluster, processes):
+def test_workers_leave_and_join_a_cluster_and_get_the_data_once(
+    job, cluster, processes, monkeypatch
+):
+    # So that the workers also hold parts of bundles, and merge them.
+    monkeypatch.setattr("dataworth.compute.engine.SHARD_SECONDS", 0.02)
+    monkeypatch.setattr("dataworth.compute.cutting.RESULTS_A_ROUND", 3)
+
     def jobs_sent(dask_scheduler):
         return sum(
             "Registering Worker plugin dataworth" in line for _, line in dask_scheduler.get_logs()
@@ -130,7 +136,7 @@ def test_workers_leave_and_join_a_cluster_and_get_the_data_once(job, cluster, pr
 
     with ThreadPoolExecutor() as thread:
         replaced = thread.submit(replace_workers)
-        job.run(LONGER)
+        assert job.run(LONGER)["computed"] > len(job.shards())
         replaced.result()
     cluster.client.wait_for_workers(2, timeout=240)
     assert job.found() == job.expected(LONGER)

@@ -85,7 +85,8 @@ def test_all_stages_run_are_logged_and_are_skipped_when_their_inputs_stand(job, 
     states = task_states(processes, logged.data.tags["prefect_flow_run"])
     for name in ("ingest", "train", "plan-tmc", "shard-gradient", "aggregate-tmc", "pay", "report"):
         assert states[name, "Completed"], name
-    assert sum(n for (name, _), n in states.items() if "shard-" in name) == shards["computed"]
+    assert states["shard-tmc", "Completed"] == states["aggregate-tmc", "Completed"]
+    assert shards["computed"] == len(job.shards())
 
     def stages_run(changes):
         job.run(EVERYTHING | changes)

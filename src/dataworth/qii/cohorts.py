@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dataworth.base.errors import InputError
-from dataworth.compute.engine import Engine, Shard, count_shards
+from dataworth.compute.cutting import add_by_line, bundle, bundle_size, taper
+from dataworth.compute.engine import Engine, count_shards
 from dataworth.compute.progress import Progress
 from dataworth.qii.measures import Measure
 from dataworth.qii.paths import choose_measures, measure_of_sets
@@ -130,7 +131,7 @@ class _CohortRounds:
                 left = (time.monotonic() - started) * cost / spent
                 n_draws = int(self.tally.reached.sum())
                 engine.on_round(Progress(round_number, n_draws, float(self.stderr.max()), left))
-            self._run_round(to_enumerate, draws, engine)
+            self._run_round(to_enumerate, draws, cost, engine)
             spent, round_number = spent + cost, round_number + 1
         exact = bool(self.exact.all())
         measure = self.job.enumerator if exact and self.job.enumerator else self.job.sampler
@@ -164,18 +165,21 @@ class _CohortRounds:
             )
         return to_enumerate, draws.astype(np.int64), cost
 
-    def _run_round(self, to_enumerate: np.ndarray, draws: np.ndarray, engine: Engine) -> None:
-        shards: list[Shard] = [*self._exact_shards(to_enumerate), *self._sampled_shards(draws)]
+    def _run_round(
+        self, to_enumerate: np.ndarray, draws: np.ndarray, cost: float, engine: Engine
+    ) -> None:
+        exact, sampled = self._exact_shards(to_enumerate), self._sampled_shards(draws)
+        size = bundle_size(len(exact) + len(sampled), cost)
+        shards = [*bundle(exact, size, add_by_line), *bundle(sampled, size, add_by_line)]
         self.values[to_enumerate] = self.stderr[to_enumerate] = 0
         self.exact |= to_enumerate
-        for shard, result in zip(shards, engine.run_shards(self.job, shards), strict=True):
-            if isinstance(shard, ExactShard):
-                cohorts = self.cohort_of[list(shard.members)]
+        for result in engine.run_shards(self.job, shards):
+            if "sums" in result:
+                cohorts = self.cohort_of[result["lines"]]
                 np.add.at(self.values, cohorts, result["sums"] / self.n_pairs[cohorts, None])
-            elif isinstance(shard, SampledShard):
-                cohorts = np.array(shard.runs)[:, 0]
-                self.tally.moments[:, cohorts] += result["moments"]
-                self.tally.reached[cohorts] += result["reached"]
+            else:
+                self.tally.moments[:, result["lines"]] += result["moments"].swapaxes(0, 1)
+                self.tally.reached[result["lines"]] += result["reached"]
         if draws.any():
             self._summarise(np.flatnonzero(draws))
 
@@ -194,9 +198,8 @@ class _CohortRounds:
 
     def _sampled_shards(self, draws: np.ndarray) -> list[SampledShard]:
         ends = np.cumsum(draws)
-        edges = np.linspace(0, ends[-1], count_shards(draws @ self.draw_cost) + 1).astype(int)
         shards = []
-        for first, last in pairwise(np.unique(edges)):
+        for first, last in taper(int(ends[-1]), count_shards(draws @ self.draw_cost)):
             start, stop = np.clip(ends - draws, first, last), np.clip(ends, first, last)
             shift = self.tally.reached.astype(np.int64) - (ends - draws)
             runs = np.column_stack([np.arange(len(draws)), start + shift, stop + shift])

@@ -46,7 +46,8 @@ class ExactShard:
         assert job.enumerator is not None
         members = np.array(self.members)
         people, targets = job.people[members], job.targets[members]
-        return {"sums": job.enumerator.of_block(people, targets, np.arange(*self.donors))}
+        sums = job.enumerator.of_block(people, targets, np.arange(*self.donors))
+        return {"lines": members, "sums": sums}
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class SampledShard:
 
     index: int
     runs: tuple[tuple[int, int, int], ...]
+
+    @property
+    def weight(self) -> int:
+        return sum(stop - start for _, start, stop in self.runs)
 
     def run(self, job: InfluenceJob) -> Arrays:
         rng = np.random.default_rng([job.seed, self.index])
@@ -73,7 +78,7 @@ class SampledShard:
             total = noise.sum(axis=1, keepdims=True)
             cells = runs[:, None] * job.tally_width + np.arange(job.tally_width)
             tally.add(cells, np.hstack([values, noise, noise * total, total]))
-        return {"moments": tally.moments, "reached": tally.reached}
+        return {"lines": cohorts, "moments": tally.moments.swapaxes(0, 1), "reached": tally.reached}
 
 
 def _draw(

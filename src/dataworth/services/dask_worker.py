@@ -11,7 +11,6 @@ from distributed import Scheduler, SchedulerPlugin, WorkerPlugin, get_worker
 
 from dataworth.base.hashing import describe_version
 from dataworth.services.model_code import ModelCode, imported_code, installed_release
-from dataworth.services.prefect_server import api_problem
 
 _importing = threading.Lock()
 _provided: dict[str, bytes] = {}
@@ -68,21 +67,10 @@ def job_name(client: str, job_key: str) -> str:
 
 
 def version_problem(flows_version: str) -> str | None:
+    """Why this worker cannot serve the run, as the end of a sentence."""
     if describe_version() == flows_version:
         return None
     return (
         f"has {describe_version()}, but this run has {flows_version}; "
         "install the same releases of dataworth and its libraries everywhere"
     )
-
-
-def worker_problem(flows_version: str, api_url: str) -> str | None:
-    """Why this worker cannot serve the run, as the end of a sentence."""
-    if problem := version_problem(flows_version):
-        return problem
-    if problem := api_problem(api_url):
-        return (
-            f"cannot reach the Prefect API at {api_url} ({problem}); "
-            "set PREFECT_API_URL to a server that every worker can reach"
-        )
-    return None

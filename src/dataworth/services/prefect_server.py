@@ -19,8 +19,8 @@ _START_SECONDS = 180
 _STOP_SECONDS = 10
 
 
-def api_problem(api_url: str, seconds: float = _ANSWER_SECONDS) -> str | None:
-    """Why a Prefect API does not answer from this machine, or None if it does."""
+def _api_problem(api_url: str, seconds: float) -> str | None:
+    """Why a Prefect API does not answer, or None if it does."""
     import httpx
 
     try:
@@ -90,7 +90,7 @@ def _check_users_server(api_url: str) -> None:
 
 
 def _wait(api_url: str, seconds: float, advice: str) -> None:
-    if problem := api_problem(api_url, seconds):
+    if problem := _api_problem(api_url, seconds):
         raise RunError(f"The Prefect API is unreachable ({problem}); {advice}.")
 
 

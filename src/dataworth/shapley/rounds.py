@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
+from dataworth.compute.cutting import bundle, bundle_size, taper
 from dataworth.compute.engine import Arrays, Engine, Shard, count_shards
 from dataworth.compute.progress import Progress
 from dataworth.shapley.budget import WorkLimit
@@ -85,8 +85,9 @@ class _Run:
             return [DrawShard(number, self.design, 0, 0)]
         seconds = n_draws * self.draw_seconds
         fewer = max(ENOUGH_SHARDS, count_shards(seconds * PLAYERS_A_SECOND / self.n_players))
-        cuts = np.linspace(0, n_draws, min(count_shards(seconds), fewer, n_draws) + 1).astype(int)
-        return [DrawShard(number, self.design, *run, deadline) for run in pairwise(cuts.tolist())]
+        runs = taper(n_draws, min(count_shards(seconds), fewer, n_draws))
+        shards = [DrawShard(number, self.design, *run, deadline) for run in runs]
+        return bundle(shards, bundle_size(len(shards), seconds))
 
     def _pilot_draws(self) -> float:
         if self.job.sampling.truncation == "tolerance":

@@ -32,6 +32,10 @@ class DrawShard:
     stop: int
     deadline: Deadline | None = None
 
+    @property
+    def weight(self) -> int:
+        return self.stop - self.start
+
     def run(self, job: Job) -> Arrays:
         scheme, classes = scheme_of(job), job.classes()
         kinds, counter = scheme.kinds, scheme.counter(self.design)

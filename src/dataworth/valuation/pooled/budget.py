@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dataworth.valuation.pooled.evidence import fold_of, noise_of
-from dataworth.valuation.pooled.shard import BATCH, PooledShard
+from dataworth.compute.cutting import bundle, bundle_size
+from dataworth.compute.engine import Shard
+from dataworth.valuation.pooled.evidence import N_FOLDS, fold_of, noise_of
+from dataworth.valuation.pooled.shard import BATCH, PooledShard, merge_shards
 from dataworth.valuation.pooled.sizes import GOLDEN, Strata
 
 PILOT_BATCHES = 2
@@ -74,17 +76,23 @@ def top_up(done: np.ndarray, shape: np.ndarray, costs: np.ndarray, budget: Allow
 
 def cut_into_shards(
     strata: Strata, first: np.ndarray, counts: np.ndarray, costs: np.ndarray, deadline: float | None
-) -> list[PooledShard]:
-    """Each of one band and one fold. Folds come in turn, so a deadline leaves no band without."""
+) -> list[Shard]:
+    """Each of one band and one fold. Folds come in turn, so a deadline leaves no band without.
+
+    The last fold goes from the largest subsets to the smallest, so that workers finish together.
+    """
     owners = np.repeat(np.arange(len(strata)), counts)
     numbers = first[owners] + np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-    cells = fold_of(owners, numbers) * len(strata) + strata.bands[owners]
+    folds, bands = fold_of(owners, numbers), strata.bands[owners]
+    cells = folds * len(strata) + np.where(folds == N_FOLDS - 1, len(strata) - 1 - bands, bands)
     seconds = np.clip(strata.n_rows / ROWS_A_SECOND, SHARD_SECONDS, MAX_SHARD_SECONDS)
-    shards = []
+    whole = float(counts @ costs)
+    size = bundle_size(int(np.ceil(whole / seconds)), whole)
+    shards: list[Shard] = []
     for cell in np.unique(cells):
         chosen = np.flatnonzero(cells == cell)
         n_parts = min(len(chosen), int(np.ceil(costs[owners[chosen]].sum() / seconds)))
-        for part in (chosen[start::n_parts] for start in range(n_parts)):
-            batches = zip(owners[part].tolist(), numbers[part].tolist(), strict=True)
-            shards.append(PooledShard(tuple(batches), deadline))
+        batches = list(zip(owners[chosen].tolist(), numbers[chosen].tolist(), strict=True))
+        parts = [PooledShard(tuple(batches[at::n_parts]), deadline) for at in range(n_parts)]
+        shards += bundle(parts, size, merge_shards)
     return shards

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from dataworth.compute.engine import Arrays, Engine, one_thread
+from dataworth.compute.engine import Arrays, Engine, Shard, one_thread
 from dataworth.compute.progress import Progress
 from dataworth.games.learners.predicting import Predictor
 from dataworth.shapley.stopping import Stopping
@@ -16,7 +16,7 @@ from dataworth.valuation.pooled.budget import Allowance, cut_into_shards, pilot,
 from dataworth.valuation.pooled.evidence import PooledSums
 from dataworth.valuation.pooled.features import Traits
 from dataworth.valuation.pooled.regression import regress
-from dataworth.valuation.pooled.shard import BATCH, PooledJob, PooledShard
+from dataworth.valuation.pooled.shard import BATCH, PooledJob
 from dataworth.valuation.pooled.sizes import Strata
 from dataworth.valuation.pooled.subsets import hashed
 
@@ -96,7 +96,7 @@ class Pooling:
         noise, size = np.sqrt(self.variances(growth).sum()), np.linalg.norm(self.values())
         return float(noise / size) if size else (np.inf if noise else 0.0)
 
-    def _plan(self) -> list[PooledShard]:
+    def _plan(self) -> list[Shard]:
         counts = self._next_counts() if self.history else pilot(self.costs, self._left())
         shards = cut_into_shards(self.job.strata, self.drawn, counts, self.costs, self._cutoff())
         self.drawn += counts

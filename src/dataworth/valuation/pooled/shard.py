@@ -1,11 +1,13 @@
 """A shard of pooled values: batches of fits, reduced to a few sums a row."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
+from dataworth.compute.cutting import add, join
 from dataworth.compute.engine import Arrays
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.learners.predicting import Predictor
@@ -20,6 +22,8 @@ BATCH = 8
 SMOOTHING = np.float32(0.01)
 # In standard deviations of the target. A regression on a few rows can be out by any amount.
 MAX_ERROR = 4.0
+# The other arrays of a result have a line a fit.
+ADDED = ("sums", "counts")
 
 
 class Sum(IntEnum):
@@ -92,6 +96,16 @@ class PooledShard:
 
     def _is_late(self) -> bool:
         return self.deadline is not None and time.time() > self.deadline
+
+
+def merge_shards(results: Iterable[Arrays]) -> Arrays:
+    """One result for several shards of one band and one fold."""
+    total: Arrays = {}
+    fits = []
+    for result in results:
+        total = add([total, {name: result[name] for name in ADDED}])
+        fits.append({name: result[name] for name in result if name not in ADDED})
+    return join(fits) | total
 
 
 def _readings(outputs: np.ndarray, of_classes: bool) -> tuple[np.ndarray, ...]:
