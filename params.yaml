@@ -162,6 +162,8 @@ payout:
 cleaning:
   # Rank suspect labels, draw the curves and write a cleaned copy.
   enabled: true
+  # A table of verdicts on training rows: right, replace or drop.
+  review: null
   # The largest share of rows that the cleaned copy may drop.
   max_share: 0.4
   # Steps on each removal and addition curve. Unset: 10, or fewer for slow fits.

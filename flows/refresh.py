@@ -23,7 +23,7 @@ from dataworth.services.dvc_project import (
     tool_environment,
 )
 from dataworth.services.imports import find_users_modules
-from dataworth.services.own_changes import own_changes
+from dataworth.services.own_changes import file_for_git, own_changes
 from dataworth.services.tether import tethered
 from dataworth.settings.loading import load_settings
 
@@ -68,6 +68,7 @@ def _reproduce(plan: RunPlan, params: str) -> None:
             "`dataworth init` writes in an empty folder."
         )
     pointers = data_pointers(project, map(Path, plan.inputs))
+    review = file_for_git(project, plan.settings.cleaning.review)
     gate = stages.pop("gate", None)
     status, last_line = _run_stages([*pointers, *stages.values()], plan)
     record = read_published(plan.settings.output.folder) or {}
@@ -79,7 +80,7 @@ def _reproduce(plan: RunPlan, params: str) -> None:
     if gate and not failed_gates(plan.settings.output.folder):
         _run_stages([gate], plan)
     message = f"Value data {record['data_sha256'][:12]}"
-    commit(project, message, own_changes(project, params, pointers))
+    commit(project, message, own_changes(project, params, pointers) | review)
     write_json(_receipt(plan), {"format": FORMAT, "fingerprint": plan.fingerprint})
     if not plan.is_done():
         raise RunError(last_line)

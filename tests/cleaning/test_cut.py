@@ -189,3 +189,10 @@ def test_a_cut_that_only_the_validation_rows_like_is_not_taken():
     chances = dataworth.find_suspects(*rows[:4]).chance_wrong
     cut = choose_cut("logistic", *rows, values=values, chance_wrong=chances)
     assert cut.test.low > 0 and cut.test_log_loss.gain >= 0
+
+
+def test_no_cut_takes_a_spared_row(blobs):
+    spared = blobs.wrong & (np.arange(200) < 40)
+    data = "logistic", blobs.X, blobs.y, *blobs.valid
+    cut = dataworth.choose_cut(*data, chance_wrong=blobs.wrong, spared=spared)
+    assert cut.keep[spared].all() and not cut.keep.all()

@@ -13,7 +13,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from dataworth.base.errors import InputError
 from dataworth.cleaning import noise, suspects
 from dataworth.cleaning.judges import BlindRidge, Hearing
-from dataworth.cleaning.likelihood import ClassNoise
+from dataworth.cleaning.likelihood import UNCHECKED, ClassNoise, Labelling
 from dataworth.cleaning.suspects import find_suspects
 
 
@@ -28,7 +28,9 @@ def test_closed_form_leave_one_out_equals_refitting():
 def test_the_noise_models_gradient_is_that_of_its_loss(theory):
     rng = np.random.default_rng(0)
     hearing = Hearing(rng.random((3, 50, 3)), apart=rng.random(4))
-    model = ClassNoise(hearing, rng.integers(3, size=50), rng.integers(4, size=50), theory)
+    true = np.where(rng.random(50) < 0.2, rng.integers(3, size=50), UNCHECKED)
+    labelling = Labelling(rng.integers(3, size=50), rng.integers(4, size=50), true)
+    model = ClassNoise(hearing, labelling, theory)
     point = rng.normal(size=model.units.size)
     numeric = approx_fprime(point, lambda flat: model.loss(flat)[0], 1e-7)
     np.testing.assert_allclose(model.loss(point)[1], numeric, atol=1e-4)
@@ -243,3 +245,23 @@ def test_grades_that_the_inputs_cannot_tell_apart_are_not_each_others_errors():
     sick, mild = rng.random(740) < expit(3 * X[:, 0]), X[:, 1] + rng.normal(size=740) < 0
     y = sick * np.where(mild, 1, rng.choice([2, 3, 4], 740, p=[0.45, 0.45, 0.1]))
     assert find_suspects(X[:550], y[:550], X[550:], y[550:])["flagged"].mean() <= 0.01
+
+
+def test_verdicts_teach_a_providers_rate_and_checked_rows_are_not_flagged(blobs):
+    first = find_suspects(blobs.X, blobs.y, *blobs.valid)
+    top, given = first.index[:25], pd.Series(blobs.y)
+    rest = {}
+    for verdict, labels in (("right", given[top]), ("wrong", 1 - given[top])):
+        found = find_suspects(blobs.X, blobs.y, *blobs.valid, checked=labels)
+        assert found.label[top].equals(labels) and not found.chance_wrong[top].any()
+        rest[verdict] = found.chance_wrong.drop(top).sum()
+    assert rest["right"] < 0.5 * rest["wrong"]
+    with pytest.raises(InputError, match="'900', which X lacks"):
+        find_suspects(blobs.X, blobs.y, checked={900: 1})
+
+
+def test_a_checked_amount_is_not_flagged_however_far_out():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = X.sum(axis=1) + 500 * (np.arange(300) < 3)
+    found = find_suspects(X, y, checked={0: y[0], 1: y[1] - 500})
+    assert found.index[found.flagged].tolist() == [2] and found.label[1] == y[1] - 500

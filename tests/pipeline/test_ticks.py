@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from dataworth.base.errors import RunError
 from dataworth.services.commits import commit
 from dataworth.services.dvc_project import call, data_pointers
-from dataworth.services.own_changes import own_changes
+from dataworth.services.own_changes import file_for_git, own_changes
 
 STAGES = "stages: {value: {cmd: dataworth run, outs: [reports]}, theirs: {cmd: make}}"
 
@@ -51,6 +51,18 @@ def test_a_tick_commits_its_part_of_a_file_and_leaves_the_rest_staged_or_not(git
     assert (tmp_path / "dvc.lock").read_text() == lock("new", "edited")
     assert git("show", "HEAD:params.yaml", "HEAD:.gitignore") == "read: 1/reports\n"
     assert "md5" in git("show", "HEAD:data.dvc") and "md5" not in git("show", "HEAD:draft.dvc")
+
+
+def test_a_review_is_committed_as_it_was_read_unless_dvc_keeps_it(git, tmp_path):
+    (tmp_path / ".gitignore").write_text("/data\n")
+    (tmp_path / "data").mkdir()
+    for name in ("review.xlsx", "data/review.csv"):
+        (tmp_path / name).write_bytes(b"PK\xff\r\n")
+    changes = file_for_git(tmp_path, tmp_path / "review.xlsx")
+    changes |= file_for_git(tmp_path, tmp_path / "data" / "review.csv")
+    commit(tmp_path, "second", changes | file_for_git(tmp_path, tmp_path.parent / "outside.csv"))
+    assert git("diff", "--name-only", "HEAD~", "HEAD") == "review.xlsx\n"
+    assert not git("diff", "review.xlsx")
 
 
 def test_a_tick_does_not_conclude_the_users_merge(git, tmp_path):

@@ -25,7 +25,7 @@ from dataworth.cleaning.refits import (
 )
 from dataworth.compute.engine import Arrays, Engine, count_shards, local_engine
 from dataworth.games.problem import Problem
-from dataworth.tables.alignment import row_index
+from dataworth.tables.alignment import count_rows, row_index
 
 BY_SUSPICION, BY_VALUE = "the most suspicious", "the lowest in value"
 # Cuts are tried at these multiples of the expected wrong labels, and of the negative values.
@@ -114,6 +114,7 @@ def choose_cut(
     *,
     chance_wrong: Any = None,
     values: Any = None,
+    spared: Any = None,
     metric: Any = None,
     max_share: float = 0.4,
     task: str | None = None,
@@ -143,6 +144,8 @@ def choose_cut(
         From `find_suspects`. The most suspicious rows go first.
     values : array-like or ValueResult, optional
         From `value`, by any method. The lowest go first. Give this, `chance_wrong` or both.
+    spared : array-like of bool, optional
+        Rows that no cut may take, such as those whose labels someone has checked.
     metric : str or callable, optional
         As in `value`: AUC for classes and R² for amounts, by default.
     max_share : float, default 0.4
@@ -174,7 +177,7 @@ def choose_cut(
     refits = make_refits(model, X, y, (X_valid, y_valid), (X_test, y_test), fitting)
     problem = refits.learner.metric.problem
     cuts = [("", np.array([], dtype=np.int32))]
-    proposed = _proposals(X, chance_wrong, values, max_share, seed)
+    proposed = _proposals(X, chance_wrong, values, spared, max_share, seed)
     cuts += [(order, removed) for order, removed in proposed if _keeps_classes(problem, removed)]
     orders, removals = zip(*cuts, strict=True)
 
@@ -219,18 +222,23 @@ def _keeps_classes(problem: Problem, removed: np.ndarray) -> bool:
 
 
 def _proposals(
-    X: Any, chance_wrong: Any, values: Any, max_share: float, seed: int
+    X: Any, chance_wrong: Any, values: Any, spared: Any, max_share: float, seed: int
 ) -> list[tuple[str, np.ndarray]]:
     rankings = {}
+    may_go = (
+        np.ones(count_rows(X), bool) if spared is None else numbers_of(spared, X, "spared") == 0
+    )
     if chance_wrong is not None:
         chances = numbers_of(chance_wrong, X, "chance_wrong")
-        rankings[BY_SUSPICION] = chances, chances.sum()
+        rankings[BY_SUSPICION] = chances, chances[may_go].sum()
     if values is not None:
         harm = -numbers_of(values, X, "values")
-        rankings[BY_VALUE] = harm, max((harm > 0).sum(), FEWEST_HARMFUL * len(harm))
+        rankings[BY_VALUE] = harm, max((harm[may_go] > 0).sum(), FEWEST_HARMFUL * len(harm))
     cuts = []
     for name, (badness, n_bad) in rankings.items():
         order = best_first(badness, np.random.default_rng(seed))
         sizes = np.round(n_bad * np.array(MULTIPLES[name])).clip(max=max_share * len(order))
-        cuts += [(name, order[:size]) for size in np.unique(sizes.astype(int)) if size]
+        order = order[may_go[order]]
+        sizes = np.unique(sizes.astype(int).clip(max=len(order)))
+        cuts += [(name, order[:size]) for size in sizes if size]
     return cuts

@@ -8,22 +8,30 @@ from dataworth.cleaning.judges import Verdict
 FEWEST_TO_COMPARE = 100
 
 
-def judge_numbers(votes: np.ndarray, y: np.ndarray, training: np.ndarray) -> Verdict:
+def judge_numbers(
+    votes: np.ndarray, y: np.ndarray, training: np.ndarray, proved_wrong: np.ndarray
+) -> Verdict:
     """Tells wrong numbers from ordinary errors of prediction. `votes` is (judges, rows).
 
     Clean data has heavy tails too. So a large error counts only if it is far beyond such tails,
     or if errors like it are commoner in the training rows than in the validation rows.
+    `proved_wrong` is 1 or 0 for a row that was checked, and NaN for the others.
     """
+
+    def share_wide(ratio: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        certain = np.where(proved_wrong == 1, np.inf, -np.inf)
+        return _share_wide(np.where(np.isnan(proved_wrong), ratio, certain)[rows])
+
     weights, _ = optimize.nnls(votes.T - y.mean(), y - y.mean())
     predicted = y.mean() + weights @ (votes - y.mean())
     residuals = y - predicted
     scale = typical_size(residuals)
     ratio = _wide_over_narrow(residuals, scale, max(1.5 * y.std(), 5 * scale))
-    log_odds = ratio + special.logit(_share_wide(ratio[training])[0])
+    log_odds = ratio + special.logit(share_wide(ratio, training)[0])
     if np.count_nonzero(~training) >= FEWEST_TO_COMPARE:
         narrow = 0.8 * typical_size(residuals[~training])
         ratio = _wide_over_narrow(residuals, narrow, max(y.std(), 2.5 * narrow))
-        (share, error), (usual, its_error) = (_share_wide(ratio[p]) for p in (training, ~training))
+        (share, error), (usual, its_error) = (share_wide(ratio, p) for p in (training, ~training))
         if share - usual > 2.5 * np.hypot(error, its_error):
             innocent = np.logaddexp(np.log1p(-share), np.log(usual) + ratio)
             log_odds = np.maximum(log_odds, np.log(share - usual) + ratio - innocent)

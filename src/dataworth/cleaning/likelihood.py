@@ -11,6 +11,7 @@ from scipy import optimize, sparse, special
 from dataworth.cleaning.judges import Hearing
 
 VALIDATION = 0  # the source of the validation rows; training rows have 1 and up
+UNCHECKED = -1
 TINY = 1e-300
 # The prior standard deviation of each group of parameters, unless a theory has its own.
 SPREADS = {"weight": 10.0, "bias": 10.0, "shift": 3.0, "source": 1.6, "swap": 1.5}
@@ -31,6 +32,14 @@ class Theory:
     logistic: bool = False
 
 
+class Labelling(NamedTuple):
+    """Each row's label, its source, and its `true` class if someone has checked it."""
+
+    y: np.ndarray
+    source: np.ndarray
+    true: np.ndarray
+
+
 class Fit(NamedTuple):
     """`support` and `contrast` are log-likelihoods."""
 
@@ -48,11 +57,14 @@ class ClassNoise:
     The class is then written down wrongly, at a rate that depends on it and on the row's source.
     """
 
-    def __init__(self, hearing: Hearing, y: np.ndarray, source: np.ndarray, theory: Theory):
+    def __init__(self, hearing: Hearing, labelling: Labelling, theory: Theory):
+        y, source, true = labelling
         self.votes, self.y, self.source, self.theory = hearing.votes, y, source, theory
         n_judges, _, n_classes = self.votes.shape
         self.part = (source == VALIDATION).astype(int)
         self.is_label = y[:, None] == np.arange(n_classes)
+        # Rows are checked for what they show, not for what they are, so the choice biases nothing.
+        self.may_be = (true[:, None] == UNCHECKED) | (true[:, None] == np.arange(n_classes))
         n_sources = len(hearing.apart)
         self.of_source = sparse.eye_array(n_sources, format="csc")[:, source]
         self.of_cell = sparse.eye_array(2 * n_classes, format="csc")[:, self.part * n_classes + y]
@@ -79,7 +91,7 @@ class ClassNoise:
         self.units = spread * np.sqrt(self.pulls)
         # Wrong labels are expected to look like other rows' labels. Were they expected to be
         # uniform, a rare class could be explained away as nothing but errors.
-        self.log_shares = np.log(self.is_label.mean(axis=0))[:, None]
+        self.log_shares = np.log(self.is_label.mean(axis=0).clip(0.5 / len(y)))[:, None]
         self.never_itself = np.where(np.eye(n_classes), -np.inf, 0)
 
     def fit(self) -> Fit:
@@ -112,6 +124,7 @@ class ClassNoise:
     def loss(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log posterior, and its gradient."""
         truth, slope, rate, swap, joint = self._chances(flat)
+        joint = joint * self.may_be
         likelihood = joint.sum(axis=1)
         posterior = joint / likelihood[:, None]
         errors = np.where(self.is_label, 0, posterior)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from dataworth.cleaning.judges import Hearing, Verdict
-from dataworth.cleaning.likelihood import VALIDATION, ClassNoise, Fit, Theory
+from dataworth.cleaning.likelihood import UNCHECKED, VALIDATION, ClassNoise, Fit, Labelling, Theory
 
 # All classes are mislabelled equally often, at a rate for each source.
 EVEN = Theory((-4.0, -4.0), 0.0, {"all": 1.5, "part": 1.5, "uniform": 0.25, "swap": 0.0})
@@ -34,13 +34,14 @@ RECOGNISED, DOUBT_OF_ONE_CLASS = 0.2, 5.0
 MANY_ERRORS, DOUBT_OF_SWAPS = 0.3, 7.0
 
 
-def judge_classes(hearing: Hearing, y: np.ndarray, source: np.ndarray) -> Verdict:
+def judge_classes(hearing: Hearing, labelling: Labelling) -> Verdict:
     """Fits three theories of the errors, and averages them by how well they explain the labels."""
-    cleanest = TRAINING_ONLY if (source == VALIDATION).any() else NO_ERRORS
-    fits = [ClassNoise(hearing, y, source, theory).fit() for theory in (EVEN, cleanest, ONE_WAY)]
+    cleanest = TRAINING_ONLY if (labelling.source == VALIDATION).any() else NO_ERRORS
+    fits = [ClassNoise(hearing, labelling, theory).fit() for theory in (EVEN, cleanest, ONE_WAY)]
     weights = (1 - LEAST_ONE_WAY) * _weigh(*fits) + [0, 0, LEAST_ONE_WAY]
     truth = np.tensordot(weights, [fit.truth for fit in fits], 1)
     posterior = np.tensordot(weights, [fit.posterior for fit in fits], 1)
+    y = np.where(labelling.true == UNCHECKED, labelling.y, labelling.true)
     rows = np.arange(len(y))
     right = posterior[rows, y]
     posterior[rows, y] = 0

@@ -131,9 +131,23 @@ class CandidatesRecord(Record):
     choice: ChoiceRecord | None = None
 
 
+class ReviewRecord(Record):
+    """The gains are from the rows as delivered to the reviewed ones, if those differ."""
+
+    right: int
+    replaced: int
+    dropped: int
+    lapsed: int
+    metric: str | None = None
+    valid: GainRecord | None = None
+    test: GainRecord | None = None
+    test_log_loss: GainRecord | None = None
+
+
 class CleaningRecord(Record):
     format: int = FORMAT
     suspects: SuspectsRecord
+    review: ReviewRecord | None = None
     cut: CutRecord | None = None
     segments: SegmentsRecord | None = None
     candidates: CandidatesRecord | None = None

@@ -26,11 +26,14 @@ from dataworth.cleaning.refits import (
     make_learner,
     measured_gain,
 )
-from dataworth.cleaning.suspects import FEWEST_ROWS, find_suspects
+from dataworth.cleaning.review import review_record, suspects_after_review
+from dataworth.cleaning.suspects import FEWEST_ROWS
 from dataworth.compute.engine import Engine
 from dataworth.settings.root import Settings
 from dataworth.tables.candidates import load_candidates
 from dataworth.tables.parsing.columns import whole_if_possible
+from dataworth.tables.review.applying import applied
+from dataworth.tables.review.matching import fingerprints
 from dataworth.tables.table import Dataset, Table
 from dataworth.valuation.value import value
 
@@ -111,6 +114,8 @@ def run_cleaning(given: Materials) -> Cleaning:
     parts: dict[str, Any] = {
         "suspects": records.SuspectsRecord.of(suspects, dataset.task == "classification")
     }
+    if dataset.review is not None:
+        parts["review"] = review_record(dataset, given.model, given.test, given.fitting)
     if given.model is not None:
         cut = _cut(given, suspects)
         suspects["dropped"] = ~cut.keep
@@ -132,10 +137,8 @@ def run_cleaning(given: Materials) -> Cleaning:
 
 
 def _suspects(given: Materials) -> pd.DataFrame:
-    train, fitting = given.dataset.train, given.fitting
-    suspects = find_suspects(
-        *given.train, *given.valid, providers=train.providers, task=fitting.task, seed=fitting.seed
-    )
+    train = given.dataset.train
+    suspects = suspects_after_review(given.dataset, given.fitting.seed)
     suspects.insert(0, "row_id", train.row_ids)
     suspects.insert(1, "provider", train.providers)
     for method, valued in given.valuations.items():
@@ -143,7 +146,10 @@ def _suspects(given: Materials) -> pd.DataFrame:
         suspects[f"{method}_converged"] = valued.converged
         if is_biased(method):
             suspects[f"{method}_error"] = valued.precision
-    return suspects
+    delivered = given.dataset.as_delivered().train
+    return suspects.assign(
+        fingerprint=suspects["row_id"].map(fingerprints(delivered).set_axis(delivered.row_ids))
+    )
 
 
 def _cut(given: Materials, suspects: pd.DataFrame) -> Cut:
@@ -154,6 +160,7 @@ def _cut(given: Materials, suspects: pd.DataFrame) -> Cut:
         *given.test,
         chance_wrong=suspects["chance_wrong"],
         values=given.values,
+        spared=given.dataset.train.row_ids.isin(applied(given.dataset).index),
         max_share=given.settings.cleaning.max_share,
         engine=given.engine("cut"),
         **given.fitting._asdict(),

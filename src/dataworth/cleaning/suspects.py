@@ -1,27 +1,39 @@
 """Which training labels are likely to be wrong."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from dataworth.base.errors import InputError
+from dataworth.base.words import quoted
 from dataworth.cleaning.gross_errors import judge_numbers, typical_size
 from dataworth.cleaning.inputs import as_frame, check_unique_index, labels_of
 from dataworth.cleaning.judges import hear
-from dataworth.cleaning.likelihood import VALIDATION
+from dataworth.cleaning.likelihood import UNCHECKED, VALIDATION, Labelling
 from dataworth.cleaning.noise import judge_classes
 from dataworth.compute.engine import Arrays, one_thread
 from dataworth.tables.alignment import label_rows
 from dataworth.tables.encoder import TableEncoder
-from dataworth.tables.labelling import as_labels, check_labels
+from dataworth.tables.labelling import as_labels, check_labels, label_column
 from dataworth.tables.task import check_task, infer_task
 
 FEWEST_ROWS = 20
 SMALLEST_PROVIDER = 0.02
 # Blocks keep time linear and memory flat. More rows than this teach the judges little.
 ROWS_A_BLOCK = 20_000
+
+
+class _Block(NamedTuple):
+    """`plain` and `given` hold each row's label, and then the best that is known of each."""
+
+    X: np.ndarray
+    plain: np.ndarray
+    given: Any
+    source: np.ndarray
+    proved_wrong: np.ndarray  # 1 or 0 if the row was checked, and NaN if not
 
 
 def find_suspects(
@@ -31,6 +43,7 @@ def find_suspects(
     y_valid: Any = None,
     *,
     providers: Any = None,
+    checked: Any = None,
     task: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -49,6 +62,10 @@ def find_suspects(
         Validation rows and their labels. They sharpen the ranking, and may be noisy themselves.
     providers : array-like, optional
         One name a row. Each provider of 2% or more of the class labels gets its own error rate.
+    checked : Series or mapping, optional
+        The true labels of the rows that someone has checked, by their index in `X`. Leave the
+        labels in `y` as they were: each provider's error rate follows how many proved wrong.
+        Such a row is shown with its true label, and its chance is 0.
     task : {"classification", "regression"}, optional
         By default, over 20 distinct numbers are taken as amounts, and all else as classes.
     seed : int, default 0
@@ -79,9 +96,13 @@ def find_suspects(
     table, given = as_frame(X), labels_of(y, X, "y")
     check_unique_index(table, "X")
     task = task or infer_task(given)
-    known, labels, plain = _stacked(table, given, X_valid, y_valid, task)
+    places, true_labels = _checked(checked, table.index)
+    known, labels, plain = _stacked(table, given, X_valid, y_valid, true_labels, task)
     n_rows = len(table)
     source = np.pad(_sources(providers, X), (0, len(known) - n_rows))
+    # Where in `labels` the best that is known of each row stands.
+    best = np.arange(len(known))
+    best[places] = len(known) + np.arange(len(places))
     judge = _numbers if task == "regression" else _classes
 
     order = np.random.default_rng(seed).permutation(len(known))
@@ -89,26 +110,46 @@ def find_suspects(
     with one_thread():
         encoder = TableEncoder().fit(known.iloc[order[:ROWS_A_BLOCK]])
         for rows in np.array_split(order, -(-len(known) // ROWS_A_BLOCK)):
+            proved_wrong = np.where(best[rows] != rows, plain[rows] != plain[best[rows]], np.nan)
+            both = np.r_[rows, best[rows]]
             matrix = encoder.transform(known.iloc[rows])
-            verdict = judge(matrix, plain[rows], labels.array[rows], source[rows], seed)
-            verdicts.append(pd.DataFrame(verdict, index=rows))
+            block = _Block(matrix, plain[both], labels.array[both], source[rows], proved_wrong)
+            verdicts.append(pd.DataFrame(judge(block, seed), index=rows))
     found = pd.concat(verdicts).sort_index().iloc[:n_rows].set_axis(table.index)
-    log_odds = found.pop("log_odds").to_numpy()
-    found.insert(0, "label", given.array)
+    log_odds = np.where(best[:n_rows] < n_rows, found.pop("log_odds"), -np.inf)
+    found.insert(0, "label", labels.array[best[:n_rows]] if len(places) else given.array)
     found.insert(2, "chance_wrong", expit(log_odds))
     found.insert(3, "flagged", log_odds > 0)
     return found.iloc[np.argsort(-log_odds, kind="stable")]
 
 
+def _checked(checked: Any, index: pd.Index) -> tuple[np.ndarray, pd.Series]:
+    """The checked rows' positions, and their true labels."""
+    if not isinstance(checked, pd.Series | Mapping | None):
+        raise InputError("Give checked as a Series or a dict: the true label of each checked row.")
+    labels = checked if isinstance(checked, pd.Series) else pd.Series(dict(checked or {}))
+    check_unique_index(labels, "checked")
+    places = index.get_indexer(labels.index)
+    if (places < 0).any():
+        absent = quoted(labels.index[places < 0])
+        raise InputError(f"checked names the rows {absent}, which X lacks: use the index of X.")
+    return places, label_column(labels.array, "checked")
+
+
 def _stacked(
-    table: pd.DataFrame, labels: pd.Series, X_valid: Any, y_valid: Any, task: str
+    table: pd.DataFrame, labels: pd.Series, X_valid: Any, y_valid: Any, true: pd.Series, task: str
 ) -> tuple[pd.DataFrame, pd.Series, np.ndarray]:
-    """Training and then validation rows, with their labels as given and as numbers or text."""
+    """Training and then validation rows, with their labels as given and as numbers or text.
+
+    The checked rows' true labels follow the others.
+    """
     parts = {"y": labels}
     if X_valid is not None:
         valid = as_frame(X_valid, "X_valid", like=table)
         parts["y_valid"] = labels_of(y_valid, X_valid, "y_valid")
         table = pd.concat([table, valid], ignore_index=True)
+    if len(true):
+        parts["checked"] = true
     plain = {name: as_labels(part, name) for name, part in parts.items()}
     check_labels(plain, task)
     stacked = np.concatenate(list(plain.values()))
@@ -129,24 +170,27 @@ def _sources(providers: Any, X: Any) -> np.ndarray:
     return 1 + (is_large * is_large.cumsum())[codes]
 
 
-def _classes(X: np.ndarray, plain: np.ndarray, given: Any, source: np.ndarray, seed: int) -> Arrays:
-    _, examples, y = np.unique(plain, return_index=True, return_inverse=True)
+def _classes(block: _Block, seed: int) -> Arrays:
+    _, examples, codes = np.unique(block.plain, return_index=True, return_inverse=True)
+    y, best = np.split(codes, 2)
     # A block of a very lopsided table may hold one class, and then nothing speaks against it.
     if len(examples) == 1:
-        return {"log_odds": np.full(len(y), -np.inf), "suggested_label": given}
-    verdict = judge_classes(hear(X, np.eye(len(examples))[y], source, seed), y, source)
-    suggested = given[examples[verdict.suggested]]
+        return {"log_odds": np.full(len(y), -np.inf), "suggested_label": block.given[: len(y)]}
+    hearing = hear(block.X, np.eye(len(examples))[best], block.source, seed)
+    true = np.where(np.isnan(block.proved_wrong), UNCHECKED, best)
+    verdict = judge_classes(hearing, Labelling(y, block.source, true))
+    suggested = block.given[examples[verdict.suggested]]
     return {"log_odds": verdict.log_odds, "suggested_label": suggested, **verdict.evidence}
 
 
-def _numbers(X: np.ndarray, plain: np.ndarray, given: Any, source: np.ndarray, seed: int) -> Arrays:
-    y = plain.astype(float)
+def _numbers(block: _Block, seed: int) -> Arrays:
+    y = block.plain[len(block.X) :].astype(float)
     centre = np.median(y)
     # Straight near the centre and logarithmic far out, so that a slipped decimal point or a
     # long tail cannot take over the judges.
     unit = 2 * typical_size(y - centre)
     tamed = np.arcsinh((y - centre) / unit)
-    votes = hear(X, tamed[:, None], source, seed).votes[:, :, 0]
-    verdict = judge_numbers(votes, tamed, training=source != VALIDATION)
+    votes = hear(block.X, tamed[:, None], block.source, seed).votes[:, :, 0]
+    verdict = judge_numbers(votes, tamed, block.source != VALIDATION, block.proved_wrong)
     suggested = centre + unit * np.sinh(verdict.suggested)
     return {"log_odds": verdict.log_odds, "suggested_label": suggested, **verdict.evidence}

@@ -35,12 +35,13 @@ def _print_version(asked: bool) -> None:
 
         print(describe_version())
         if "DVC_ROOT" in os.environ and PARAMS.is_file():
-            _print_model_version()
+            _print_project_version()
         raise typer.Exit
 
 
-def _print_model_version() -> None:
+def _print_project_version() -> None:
     """In a project, DVC runs the flow again when what `--version` prints has changed."""
+    from dataworth.base.hashing import file_hash
     from dataworth.pipeline.model_identity import model_identity
     from dataworth.services.imports import find_users_modules
     from dataworth.settings.loading import load_settings
@@ -48,7 +49,11 @@ def _print_model_version() -> None:
     find_users_modules(Path())
     # The stage that runs the flow says what is wrong.
     with suppress(InputError):
-        if identity := model_identity(load_settings(PARAMS)):
+        settings = load_settings(PARAMS)
+        # dvc.yaml cannot list a setting that may be unset, and the file need not be in data/.
+        if (review := settings.cleaning.review) and review.is_file():
+            print(f"review {file_hash(review)[:12]}")
+        if identity := model_identity(settings):
             print(f"model {identity[:12]}")
 
 

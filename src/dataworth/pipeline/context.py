@@ -1,7 +1,7 @@
 """What a stage works with. Free of Prefect, so that `explain` and `verify` can use it too."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,11 @@ class Run:
     def engine(self, label: str) -> Engine:
         return self.engines(label) if self.engines else local_engine(self.settings.compute.workers)
 
+    def as_delivered(self) -> "Run":
+        """The run that decides a payout, which no review changes."""
+        dataset = self.dataset.as_delivered()
+        return self if dataset is self.dataset else replace(self, dataset=dataset)
+
     @cached_property
     def credits(self) -> "Credits | None":
         """The screening of rows that a payout needs."""
@@ -48,13 +53,17 @@ class Run:
             return None
         from dataworth.market.credits import assign_credits
         from dataworth.pipeline.booking import read_history
+        from dataworth.tables.review.applying import reviewed_alike
 
-        settings = self.settings
+        settings, history = self.settings, read_history(self.settings)
+        if history.rows and self.dataset.delivered:
+            # Or a corrected row would pass for a new one, beside its old self in the ledger.
+            history = replace(history, rows=reviewed_alike(history.rows, self.dataset))
         return assign_credits(
             self.dataset,
             settings.payout,
             settings.valuation.players,
-            read_history(settings),
+            history,
             has_ids=settings.data.id is not None,
             latest=self.latest,
         )

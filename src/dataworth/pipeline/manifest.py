@@ -8,6 +8,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from dataworth.base.files import FORMAT, write_json
 from dataworth.base.hashing import code_version, file_hash, folder_hashes, json_hash
+from dataworth.cleaning.review import suspects_as_delivered
 from dataworth.market.files import MANIFEST
 from dataworth.market.identity import deciding_settings
 from dataworth.market.settlement import Payout, settle
@@ -27,8 +28,10 @@ def pay_for(run: Run, valuations: dict[str, ValueResult] | None = None) -> Payou
     return settle(run.credits, result, deciding_settings(settings))
 
 
-def read_suspects(path: Path | None) -> pd.DataFrame | None:
-    return pd.read_parquet(path) if suspects_hash(path) else None
+def read_suspects(path: Path | None, payout: Payout) -> pd.DataFrame | None:
+    if not suspects_hash(path):
+        return None
+    return suspects_as_delivered(pd.read_parquet(path), payout.credits.dataset.train.row_ids)
 
 
 def suspects_hash(path: Path | None) -> str | None:

@@ -10,6 +10,7 @@ from dataworth.pipeline.settling import SETTLED_INPUTS
 from dataworth.pipeline.stage import stage_code
 from dataworth.pipeline.store import stored_outcome
 from dataworth.tables.dataset import load_dataset
+from dataworth.tables.review.applying import apply_review
 from dataworth.tables.table import Dataset
 
 
@@ -17,6 +18,8 @@ def checked_dataset(plan: RunPlan) -> Dataset:
     settings = plan.settings
     needs_labels = bool(settings.valuation.methods) or not settings.has_own_decisions
     dataset = load_dataset(settings.data_to_read(), settings.valuation.seed, needs_labels)
+    if settings.cleaning.review:
+        dataset = apply_review(dataset, settings.cleaning.review, settings.data)
     before = json_hash(plan.inputs)
     after = json_hash({str(path): file_hash(path) for path in files_to_read(settings)})
     if {before, after} != {os.environ.get(SETTLED_INPUTS, before)}:

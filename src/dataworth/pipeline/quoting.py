@@ -20,7 +20,7 @@ from dataworth.tables.table import Dataset, joined
 
 
 def quote_file(run: Run, file: Path, budget: str | None) -> Quote:
-    terms = run.settings.payout
+    run, terms = run.as_delivered(), run.settings.payout
     if budget is None and terms.budget is None:
         raise InputError("That run had no budget to quote a part of; give --budget.")
     if not file.exists():

@@ -47,6 +47,20 @@ def _candidates(settings: Settings) -> list[Path]:
     return [pool] if pool else []
 
 
+def _rows_and_review(settings: Settings) -> list[Path]:
+    files, review = input_files(settings.data), settings.cleaning.review
+    if review is None:
+        return files
+    if not review.is_file():
+        raise InputError(f"There is no file {review}; correct cleaning.review.")
+    if any(map(review.samefile, files)):
+        raise InputError(
+            f"The review {review} would be read as data too; move it out of {review.parent}, "
+            "and correct cleaning.review."
+        )
+    return [*files, review]
+
+
 _MODEL = ("model", model_identity)
 
 # In the order of their lines in the terminal. A stage stands after those that it waits for.
@@ -55,8 +69,9 @@ STAGES = (
         "ingest",
         "ingest:ingest",
         reads=(_data_to_read, "valuation.seed"),
-        files=lambda settings: input_files(settings.data),
+        files=_rows_and_review,
         outputs=("dataset", "left_out.csv"),
+        sometimes=("reviewed.csv", "reviewed.parquet"),
     ),
     Stage(
         "train",

@@ -178,7 +178,7 @@ def _read_data(
 def _stored_data(
     folder: Path, settings: Settings, manifest: dict[str, Any], verdict: Verification
 ) -> Dataset:
-    dataset = read_dataset(folder)
+    dataset = read_dataset(folder).as_delivered()
     tables = {split: getattr(dataset, split) for split in SPLITS}
     if dataset_digest(tables, settings.data) != manifest["data_sha256"]:
         verdict.differences.append(f"The rows in {folder} are not those that were paid for.")
@@ -203,7 +203,7 @@ def _check_amounts(
     if exactly and not verdict.differences:
         # An editor may have brought the manifest's hashes up to date too.
         with TemporaryDirectory() as temporary:
-            payout.write(temporary, read_suspects(files.get(SUSPECTS)))
+            payout.write(temporary, read_suspects(files.get(SUSPECTS), payout))
             hashes = folder_hashes(Path(temporary))
         if suspects_hash(files.get(SUSPECTS)) != manifest.get("suspects_sha256"):
             hashes = {name: hashes[name] for name in hashes if not name.startswith("statements/")}

@@ -134,13 +134,13 @@ def _verdict_on(cut: CutRecord) -> tuple[str, str]:
     action = f"Dropping {count(cut.removed, 'row')} ({cut.order} first)"
     if cut.test is None:
         return "Cleaning may help.", (
-            f"{action} raises the validation {metric} {_from_to(cut.valid)}."
-            f"{_log_loss(cut.valid_log_loss, 'validation')} Those rows chose the cut, so this "
-            "overstates the gain; give data.test to measure it."
+            f"{action} raises the validation {metric} {from_to(cut.valid)}."
+            f"{log_loss_change(cut.valid_log_loss, 'validation')} Those rows chose the cut, so "
+            "this overstates the gain; give data.test to measure it."
         )
     change = (
-        f"the test {metric} {_from_to(cut.test)} ({_interval(cut.test)})."
-        f"{_log_loss(cut.test_log_loss, 'test')}"
+        f"the test {metric} {from_to(cut.test)} ({interval(cut.test)})."
+        f"{log_loss_change(cut.test_log_loss, 'test')}"
     )
     if cut.test.high < 0:
         return "Cleaning does harm, so keep the data as it is.", f"{action} lowers {change}"
@@ -152,11 +152,11 @@ def _verdict_on(cut: CutRecord) -> tuple[str, str]:
     return "Cleaning is not shown to help.", f"{action} moves {change}"
 
 
-def _from_to(gain: GainRecord) -> str:
+def from_to(gain: GainRecord) -> str:
     return f"from {number(gain.before)} to {number(gain.after)}"
 
 
-def _interval(gain: GainRecord) -> str:
+def interval(gain: GainRecord) -> str:
     size, low, high = (
         number(figure, 2, signed=True, like=gain.gain)
         for figure in (gain.gain, gain.low, gain.high)
@@ -164,10 +164,10 @@ def _interval(gain: GainRecord) -> str:
     return f"{size}, 95% interval {low} to {high}"
 
 
-def _log_loss(gain: GainRecord | None, rows: str) -> str:
+def log_loss_change(gain: GainRecord | None, rows: str) -> str:
     if gain is None:
         return ""
-    return f" The {rows} log loss {'rises' if gain.gain < 0 else 'falls'} {_from_to(gain)}."
+    return f" The {rows} log loss {'rises' if gain.gain < 0 else 'falls'} {from_to(gain)}."
 
 
 def _next(cleaning: CleaningRecord) -> Iterator[Finding]:
@@ -204,5 +204,5 @@ def _candidates(candidates: CandidatesRecord) -> Iterator[Finding]:
     yield Finding(
         headline,
         f"{who} a test {metric_name(choice.metric)} of {number(test.after)}, against "
-        f"{number(test.before)} for random rows ({_interval(test)}).{verdict}",
+        f"{number(test.before)} for random rows ({interval(test)}).{verdict}",
     )

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from dataworth.report import audit, changes, charts, cleaning, providers, reproduce, rows, values
+from dataworth.report import (
+    audit,
+    changes,
+    charts,
+    cleaning,
+    providers,
+    reproduce,
+    review,
+    rows,
+    values,
+)
 from dataworth.report.finding import Finding
 from dataworth.report.outputs import Outputs, Record
 
@@ -55,6 +65,13 @@ SECTIONS = (
         shown=lambda outputs: outputs.cleaning,
         findings=cleaning.suspect_findings,
         context=cleaning.suspect_context,
+    ),
+    Section(
+        "review",
+        "Review",
+        shown=lambda outputs: outputs.dataset.review is not None,
+        findings=review.findings,
+        context=review.context,
     ),
     Section(
         "cleaning",

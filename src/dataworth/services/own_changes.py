@@ -14,6 +14,7 @@ from dataworth.services.dvc_project import (
     DVC_CONFIG,
     DVC_IGNORES,
     GIT_IGNORES,
+    call,
     own_stages,
     read_text,
     read_yaml,
@@ -41,6 +42,15 @@ def own_changes(project: Path, params: str, pointers: dict[str, list[Path]]) -> 
     return changes | {
         name: partial(_if_new, project / name) for name in _from_init(project, stages)
     }
+
+
+def file_for_git(project: Path, path: Path | None) -> dict[str, Change]:
+    """The file as it is now, unless it is outside the project or ignored, as DVC's files are."""
+    if path is None or not path.resolve().is_relative_to(project.resolve()):
+        return {}
+    name = path.resolve().relative_to(project.resolve()).as_posix()
+    is_ignored = call(project, "git", "check-ignore", "--", name, check=False)
+    return {} if is_ignored else {name: whole(read_text(path))}
 
 
 def _from_init(project: Path, stages: list[str]) -> Iterable[str]:

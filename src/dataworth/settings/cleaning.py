@@ -11,6 +11,9 @@ class CleaningSettings(Section):
     enabled: bool = Field(
         True, description="Rank suspect labels, draw the curves and write a cleaned copy."
     )
+    review: Path | None = Field(
+        None, description="A table of verdicts on training rows: right, replace or drop."
+    )
     max_share: float = Field(
         0.4, ge=0, le=0.5, description="The largest share of rows that the cleaned copy may drop."
     )

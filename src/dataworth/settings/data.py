@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -36,6 +36,8 @@ class DataSettings(Section):
 
     # YAML reads a column called 2024, or the missing-value code -999, as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
+    # In data, a row with too few fields is a sign of damage.
+    rows_may_be_short: ClassVar[bool] = False
 
     train: Path = Field(description="Training rows: a file, or a folder with one file a provider.")
     valid: Path | None = Field(

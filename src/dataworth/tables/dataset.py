@@ -102,10 +102,10 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
     for split in tables:
         check_variety(tables[split], target, WORDS[split])
     check_weights(tables[TRAIN])
-    tables = {split: _in_content_order(table) for split, table in tables.items()}
+    tables = {split: in_content_order(table) for split, table in tables.items()}
     if unfit := unfit_inputs(tables[TRAIN], tables.get("valid"), task, settings, log.notes):
         tables = {
-            split: _in_content_order(_withholding(table, unfit)) for split, table in tables.items()
+            split: in_content_order(_withholding(table, unfit)) for split, table in tables.items()
         }
     unlabelled = _unlabelled(reading, unfit, missing)
     tables[TRAIN] = _without_held_out_rows(tables, log)
@@ -147,11 +147,11 @@ def _without_target(reading: Reading, settings: DataSettings) -> Dataset:
     if reading.target:
         log.notes.append(f"No row has a label in {reading.target!r}, so the rows are only audited.")
     alike = replace(reading.tables[TRAIN], labels=pd.Series(0, reading.tables[TRAIN].labels.index))
-    unfit = unfit_inputs(_in_content_order(alike), None, "classification", settings, log.notes)
+    unfit = unfit_inputs(in_content_order(alike), None, "classification", settings, log.notes)
     for split in WORDS:
         table = reading.tables.get(split) or reading.tables[TRAIN].take([])
         table = replace(table, labels=pd.Series(np.nan, table.labels.index, name=""))
-        tables[split] = _in_content_order(_withholding(table, unfit))
+        tables[split] = in_content_order(_withholding(table, unfit))
     return Dataset(
         train=tables[TRAIN],
         valid=tables["valid"],
@@ -181,7 +181,7 @@ def _unlabelled(reading: Reading, unfit: list[str], missing: dict[str, np.ndarra
     position = np.concatenate([part.position for part in parts])
     table = Table(features, labels, row_ids, None, withheld, position)
     table = table.take(features.notna().any(axis="columns").to_numpy())
-    return _in_content_order(_withholding(table, unfit)) if len(table) else None
+    return in_content_order(_withholding(table, unfit)) if len(table) else None
 
 
 def dataset_digest(tables: dict[str, Table], settings: DataSettings) -> str:
@@ -216,7 +216,7 @@ def _labelled(
     return tables, task, missing
 
 
-def _in_content_order(table: Table) -> Table:
+def in_content_order(table: Table) -> Table:
     others = {
         "provider": table.providers,
         "withheld": row_hashes(table.withheld),

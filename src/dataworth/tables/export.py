@@ -17,6 +17,11 @@ def spreadsheet_safe(cell: Any) -> Any:
     return cell
 
 
+def without_apostrophe(cell: str) -> str:
+    """The text that `spreadsheet_safe` made this cell of."""
+    return cell[1:] if cell[:1] == "'" and spreadsheet_safe(cell[1:]) == cell else cell
+
+
 def write_csv(frame: pd.DataFrame, path: Path | str) -> None:
     """Write UTF-8, without the index. Numbers keep every digit."""
     safe = frame.rename(columns=spreadsheet_safe)

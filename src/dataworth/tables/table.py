@@ -1,7 +1,7 @@
 """Typed tables, and how they are stored."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,9 @@ FORMAT_VERSION = 1
 NO_PROVIDER = "(no provider)"
 SPLITS = ("train", "valid", "test")
 UNLABELLED = "unlabelled"
+DROPPED_BY_REVIEW = "dropped by the review"
 WORDS = {"train": "training", "valid": "validation", "test": "test"}
+_SOMETIMES = (UNLABELLED, "delivered")
 _DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files", "header", "test_given")
 
 
@@ -131,6 +133,12 @@ class Dataset:
         False if the test rows were split off.
     unlabelled : Table or None
         The rows without a label, which are audited and otherwise left out.
+    review : DataFrame or None
+        The verdicts of `cleaning.review`, as in reviewed.csv. `train` has them applied.
+    delivered : Table or None
+        The training rows before the review, if it changed any.
+    delivered_sha256 : str or None
+        The `sha256` of the dataset with those.
     """
 
     train: Table
@@ -146,6 +154,19 @@ class Dataset:
     header: list[str] = field(default_factory=list)
     test_given: bool = False
     unlabelled: Table | None = None
+    review: pd.DataFrame | None = None
+    delivered: Table | None = None
+    delivered_sha256: str | None = None
+
+    def as_delivered(self) -> "Dataset":
+        """Without the review's changes. It is this very dataset if there are none."""
+        if self.delivered is None or self.delivered_sha256 is None:
+            return self
+        left_out = self.left_out[self.left_out["reason"] != DROPPED_BY_REVIEW]
+        before = replace(self, train=self.delivered, sha256=self.delivered_sha256)
+        return replace(
+            before, left_out=left_out, review=None, delivered=None, delivered_sha256=None
+        )
 
     def in_file_order(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns as the user's files have them, after any that those lack."""
@@ -155,10 +176,14 @@ class Dataset:
 
 def write_dataset(dataset: Dataset, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for split in (*SPLITS, UNLABELLED) if dataset.unlabelled else SPLITS:
+    for split in (*SPLITS, *(name for name in _SOMETIMES if getattr(dataset, name))):
         write_table(getattr(dataset, split), folder / f"{split}.parquet")
     dataset.left_out.to_parquet(folder / "left_out.parquet", index=False)
     description = {"format": FORMAT_VERSION} | {key: getattr(dataset, key) for key in _DESCRIPTION}
+    if dataset.delivered:
+        description["delivered_sha256"] = dataset.delivered_sha256
+    if dataset.review is not None:
+        dataset.review.to_parquet(folder / "review.parquet", index=False)
     (folder / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
 
 
@@ -166,7 +191,9 @@ def read_dataset(folder: Path) -> Dataset:
     description = json.loads((folder / "dataset.json").read_text())
     if description.pop("format") != FORMAT_VERSION:
         raise InputError(f"{folder} was written by another version of dataworth; run it again.")
-    stored = (*SPLITS, UNLABELLED) if (folder / f"{UNLABELLED}.parquet").exists() else SPLITS
+    if (folder / "review.parquet").exists():
+        description["review"] = pd.read_parquet(folder / "review.parquet")
+    stored = (*SPLITS, *(name for name in _SOMETIMES if (folder / f"{name}.parquet").exists()))
     tables = {s: read_table(folder / f"{s}.parquet", description["target"]) for s in stored}
     return Dataset(**(description | tables), left_out=pd.read_parquet(folder / "left_out.parquet"))
 

@@ -1,5 +1,6 @@
 stages:
   # A stamp stands for the code: dataworth, the model's libraries and your own modules.
+  # It also holds a hash of the file that cleaning.review names.
   version:
     cmd: dataworth --version > dataworth.version
     always_changed: true
@@ -9,7 +10,7 @@ stages:
 
   run:
     cmd: dataworth run --no-gate
-    # Add any file outside data/ that params.yaml names.
+    # Add any other file outside data/ that params.yaml names.
     deps:
       - data
       - ${data.train}

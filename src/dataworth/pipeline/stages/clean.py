@@ -9,6 +9,7 @@ from dataworth.cleaning.records import CleaningRecord
 from dataworth.cleaning.run import Materials, RowValues, check_cleaning, run_cleaning
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
+from dataworth.report import review
 from dataworth.report.cleaning import cleaning_sentences
 from dataworth.tables.export import write_csv
 from dataworth.valuation.result import ValueResult
@@ -39,6 +40,8 @@ def clean(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome
         return Outcome(notes=notes)
     write_json(folder / "cleaning.json", record.model_dump())
     summary = [text for _, text in cleaning_sentences(record)]
+    if record.review:
+        summary.insert(0, review.summary(record.review).text)
     return Outcome(summary=summary, notes=notes, metrics=_metrics(record))
 
 
@@ -54,6 +57,8 @@ def _row_values(run: Run, valuations: dict[str, ValueResult]) -> dict[str, RowVa
 
 def _metrics(record: CleaningRecord) -> dict[str, float]:
     metrics: dict[str, float] = {"flagged": record.suspects.flagged}
+    if record.review and record.review.test:
+        metrics["review_test_gain"] = record.review.test.gain
     if cut := record.cut:
         metrics["dropped"] = cut.removed
         gains = {"test_gain": cut.test, "test_log_loss_gain": cut.test_log_loss}

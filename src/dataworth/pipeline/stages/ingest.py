@@ -12,6 +12,9 @@ def ingest(run: Run, folder: Path) -> Outcome:
     dataset = run.dataset
     write_dataset(dataset, folder / "dataset")
     write_csv(dataset.left_out, folder / "left_out.csv")
+    if dataset.review is not None:
+        write_csv(dataset.review, folder / "reviewed.csv")
+        dataset.review.to_parquet(folder / "reviewed.parquet", index=False)
     return Outcome(
         summary=[
             f"{len(dataset.train):,} training, {len(dataset.valid):,} validation and "

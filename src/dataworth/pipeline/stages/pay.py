@@ -1,5 +1,6 @@
 """The pay stage: amounts, statements and their manifest, from a finished valuation."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dataworth.base.files import read_record
@@ -20,7 +21,7 @@ _PROVIDERS_SHOWN = 10
 
 
 def check(run: Run) -> None:
-    settings = run.settings
+    run, settings = run.as_delivered(), run.settings
     checks.check(settings, run.dataset)
     booking.paid_already(settings, run.dataset)
     history, has_ids = booking.read_history(settings), settings.data.id is not None
@@ -34,13 +35,26 @@ def find_suspects(clean_folder: Path) -> Path:
 def pay(
     run: Run, folder: Path, valuations: dict[str, ValueResult], suspects: Path | None
 ) -> Outcome:
+    if run.dataset.delivered is None:
+        return _pay(run, folder, valuations, suspects)
+    outcome = _pay(run.as_delivered(), folder, {}, suspects)
+    note = (
+        "The payout is for the rows as they were delivered, which were valued apart for it. "
+        "The review changes no amount, so amounts need not follow the values shown."
+    )
+    return replace(outcome, notes=[*outcome.notes, note])
+
+
+def _pay(
+    run: Run, folder: Path, valuations: dict[str, ValueResult], suspects: Path | None
+) -> Outcome:
     if page := booking.paid_already(run.settings, run.dataset):
         booking.copy_files(page, folder)
         note = f"The {page.title} was paid already; these are its files from {page.folder}."
         return _outcome(PayoutRecord.model_validate(read_record(folder / SUMMARY)), [note])
 
     payout, terms = pay_for(run, valuations), run.settings.payout
-    payout.write(folder, read_suspects(suspects))
+    payout.write(folder, read_suspects(suspects, payout))
     if payout.withheld:
         return _outcome(payout.record, [])
     write_manifest(payout, suspects, folder)

@@ -54,6 +54,7 @@ class Header:
     first_row: int  # the index of the first row of data
     n_titles: int
     lacks_first_name: bool = False
+    rows_may_be_short: bool = False
 
 
 def find_header(head: Sequence[list[str]], settings: DataSettings) -> Header | None:
@@ -70,9 +71,8 @@ def find_header(head: Sequence[list[str]], settings: DataSettings) -> Header | N
         # A title may name the target too, but is narrower. A header may leave one name blank.
         fullest = max(filled[i] for i in holders)
         index = next(i for i in holders if filled[i] >= max(fullest - 1, min(fullest, 3)))
-        return Header(
-            [tidy(name) for name in head[index]], index + 1, sum(map(bool, filled[:index]))
-        )
+        names, n_titles = [tidy(name) for name in head[index]], sum(map(bool, filled[:index]))
+        return Header(names, index + 1, n_titles, rows_may_be_short=settings.rows_may_be_short)
     if settings.columns:
         width = len(settings.columns)
         starts = [i for i, n_filled in enumerate(filled) if n_filled > 1]
@@ -116,13 +116,14 @@ def read_grid(
     """
     width = len(header.names)
     named_width = max(index for index, name in enumerate(header.names) if name) + 1
+    fewest = 1 if header.rows_may_be_short else named_width
     keys = [name_key(name) for name in header.names]
     batches, batch, lines, repeats = [], [], [], 0
     for line, row in islice(rows, header.first_row if above is None else 0, None):
         if len(row) != width or not row[0][:1].isalnum():
             if _is_no_row(row):
                 continue
-            if len(row) < named_width or "".join(row[width:]).strip():
+            if len(row) < fewest or "".join(row[width:]).strip():
                 raise InputError(
                     f"Line {line} of {path} has {counted(len(row), 'field')} where {width} are "
                     f"expected ({quoted(row, 3)}); correct or remove that line."
