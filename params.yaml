@@ -196,6 +196,8 @@ tracking:
   # Also send MLFLOW_TRACKING_URI the report, the tables and the models, which hold cells of the
   # data.
   share_data: false
+  # Send it each provider's name and figures, even without share_data.
+  share_providers: false
 
 schedule:
   # When `dataworth serve` looks for changes, in UTC.

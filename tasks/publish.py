@@ -9,6 +9,7 @@ from dataworth.base.files import FORMAT, write_json
 from dataworth.base.hashing import code_version
 from dataworth.pipeline.changes import write_changes
 from dataworth.pipeline.context import Run
+from dataworth.pipeline.history import write_history
 from dataworth.pipeline.outputs import RECORD_FILE, publish, staging_folder
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.stage import stage_code
@@ -23,6 +24,7 @@ def publish_outputs(plan: RunPlan, run: Run) -> None:
     with staging_folder(out, map(plan.folder, plan.steps)) as staging:
         write_json(staging / RECORD_FILE, record)
         write_changes(out, staging)
+        write_history(out, staging)
         report(staging)
         for step in plan.steps.values():
             if step.stage.commit:

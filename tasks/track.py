@@ -5,6 +5,7 @@ import math
 import os
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -15,8 +16,10 @@ from prefect.runtime import flow_run
 from dataworth.base.errors import TrackingError
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import files_to_log, settings_to_log
+from dataworth.pipeline.history import provider_figures
 from dataworth.pipeline.outputs import RECORD_FILE, make_private
 from dataworth.pipeline.plan import RunPlan
+from dataworth.pipeline.provider_metrics import provider_metrics, with_keys
 from dataworth.pipeline.store import MODELS_FOLDER
 from dataworth.services.dvc_project import outside_experiment
 from dataworth.services.mlflow_store import (
@@ -67,6 +70,9 @@ def _log_run(client: MlflowClient, experiment: Experiment, plan: RunPlan) -> Non
     client.log_batch(run_id, metrics=_metrics(record, out), params=params)
     for name in files_to_log(record, with_cells):
         client.log_artifact(run_id, str(out / name), name.rpartition("/")[0] or None)
+    with_providers = with_cells or plan.settings.tracking.share_providers
+    if with_providers:
+        _log_providers(client, run_id, out)
     if with_models:
         _log_models(client, number, run_id, plan)
     client.set_terminated(run_id)
@@ -75,7 +81,20 @@ def _log_run(client: MlflowClient, experiment: Experiment, plan: RunPlan) -> Non
         logger.info(
             f"MLflow got the metrics and charts, but not {kept}, which hold cells of the data. "
             "tracking.share_data=true sends those too."
+            + " tracking.share_providers=true sends each provider's figures."
+            * (not with_providers)
         )
+
+
+def _log_providers(client: MlflowClient, run_id: str, out: Path) -> None:
+    figures = with_keys(provider_figures(out))
+    if figures.empty:
+        return
+    points = [(name, value, 0) for name, value in provider_metrics(figures)]
+    client.log_batch(run_id, metrics=_as_metrics(points))
+    with TemporaryDirectory() as folder:
+        figures.to_parquet(table := Path(folder, "provider_figures.parquet"), index=False)
+        client.log_artifact(run_id, str(table))
 
 
 def _log_models(client: MlflowClient, experiment_id: str, run_id: str, plan: RunPlan) -> None:
@@ -105,6 +124,10 @@ def _metrics(record: dict[str, Any], out: Path) -> list[Metric]:
     ]
     for row in pd.read_csv(out / "convergence.csv").itertuples():
         points.append((f"{row.method}.precision", row.precision, row.round))
+    return _as_metrics(points)
+
+
+def _as_metrics(points: list[tuple[str, float, int]]) -> list[Metric]:
     now = int(time.time() * 1000)
     return [
         Metric(name, float(value), now, int(step))

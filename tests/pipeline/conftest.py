@@ -187,6 +187,22 @@ class Job:
 
         return pipeline(self.settings(changes).model_dump(mode="json"))
 
+    def run_without_prefect(self, changes=None):
+        from dataworth.pipeline.context import Run
+        from dataworth.pipeline.plan import make_plan
+        from dataworth.pipeline.preflight import checked_dataset
+        from dataworth.pipeline.running import run_step
+        from dataworth.report.build import write_report
+        from dataworth.tasks.publish import publish_outputs
+
+        plan = make_plan(self.settings(changes))
+        run = Run(plan.settings, checked_dataset(plan))
+        for step in plan.steps.values():
+            run_step(plan, run, step)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("dataworth.tasks.publish.report", write_report)
+            publish_outputs.fn(plan, run)
+
     def command(self, changes=None):
         keys = self.keys | (changes or {})
         assignments = [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
@@ -225,6 +241,21 @@ class Job:
 @pytest.fixture(scope="session")
 def new_job():
     return Job
+
+
+@pytest.fixture(scope="session")
+def declined(tmp_path_factory):
+    """After a second run, to which ash added good rows and beech rows with the wrong labels."""
+    job = Job(tmp_path_factory.mktemp("declined"))
+    job.keys |= {"model.name": "knn", "valuation.methods": ["knn"], "compute.workers": 1}
+    job.keys["data.test"] = None
+    job.run_without_prefect()
+    rows = pd.read_csv(job.data / "test.csv", dtype=str)
+    wrong = rows[20:40].replace({"yes": "no", "no": "yes"})
+    for name, part in {"ash": rows[:20], "beech": wrong}.items():
+        part.to_csv(job.data / "train" / f"{name}.csv", mode="a", header=False, index=False)
+    job.run_without_prefect()
+    return job
 
 
 @pytest.fixture

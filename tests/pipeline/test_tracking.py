@@ -15,11 +15,8 @@ from dataworth.base.errors import TrackingError
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.plan import make_plan
 from dataworth.pipeline.preflight import checked_dataset
-from dataworth.pipeline.running import run_step
-from dataworth.report.build import write_report
 from dataworth.services.databases import set_aside_if_damaged
 from dataworth.services.mlflow_store import tracking_uri
-from dataworth.tasks.publish import publish_outputs
 from dataworth.tasks.track import track
 
 MARK = "zq9secret"
@@ -39,13 +36,7 @@ def finished(tmp_path_factory, new_job):
     job.keys |= {"audit.favourable": f"{MARK}yes", "model.params.class_weight": {f"{MARK}yes": 2}}
     job.keys |= {"cleaning.enabled": True, "cleaning.curve_steps": 3}
     job.keys |= {"payout.budget": 100, "payout.tolerance": 0.1}
-    plan = make_plan(job.settings())
-    run = Run(plan.settings, checked_dataset(plan))
-    for step in plan.steps.values():
-        run_step(plan, run, step)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dataworth.tasks.publish.report", write_report)
-        publish_outputs.fn(plan, run)
+    job.run_without_prefect()
     return job
 
 
@@ -111,11 +102,14 @@ def test_a_server_gets_no_cell_unasked_and_serves_model_uri(
     plots = {one.path for one in client.list_artifacts(run.info.run_id, "plots")}
     assert "plots/values.png" in plots and "plots/providers.png" not in plots
     assert not files_with_the_mark(home)
+    _, (run, _) = log(out, **{"tracking.share_providers": True})
+    assert run.data.metrics[f"provider.rows/{MARK}ash"] == 24
+    assert "index.html" not in files_with_the_mark(home)
 
     assert make_plan(
         finished.settings({"output.folder": out, "tracking.share_data": True})
     ).owes_log()
-    _, (run, _) = log(out, **{"tracking.share_data": True})
+    _, (run, *_) = log(out, **{"tracking.share_data": True})
     assert {"index.html", "values.parquet", "model.skops"} <= files_with_the_mark(home)
 
     logged = {client.get_logged_model(one.model_id).name: one for one in run.outputs.model_outputs}
@@ -138,6 +132,12 @@ def test_history_follows_a_move_and_outlives_a_deleted_experiment(finished, out,
     for run in runs:
         report = client.download_artifacts(run.info.run_id, "index.html")
         assert MARK in Path(report).read_text(encoding="utf-8")
+    paid = pd.read_csv(moved / "payouts.csv").set_index("provider").loc[f"{MARK}beech"]
+    flagged = pd.read_csv(moved / "suspects.csv").groupby("provider").flagged.mean()
+    metrics = runs[0].data.metrics
+    assert metrics[f"provider.amount/{MARK}beech"] == paid.amount > 0
+    assert metrics[f"provider.value/{MARK}beech"] == pytest.approx(paid.value)
+    assert metrics[f"provider.suspect_share/{MARK}careless"] == flagged[f"{MARK}careless"]
     oldest = runs[-1].outputs.model_outputs[0].model_id
     changes = {"model.uri": f"models:/{oldest}", "valuation.methods": [], "output.folder": moved}
     assert hasattr(Run(finished.settings(changes), None).model, "predict_proba")

@@ -70,12 +70,20 @@ def _run_flow(plan: RunPlan, dataset: Dataset) -> None:
     complain(f"Shards: {shards['computed']:,} computed, {shards['reused']:,} reused.")
 
 
+def _declines(out: Path) -> list[str]:
+    from dataworth.pipeline.history import published_declines
+
+    return [finding.text for finding in published_declines(out)]
+
+
 def _show(out: Path, with_changes: bool = True) -> None:
     record = read_record(out / RECORD_FILE) or {}
     outcomes = record["stages"].values()
     paragraphs = [outcome["summary"] for outcome in outcomes]
     if with_changes and (changes := read_record(out / CHANGES_FILE)):
         paragraphs.append(["Since the last run:", *(f"  {line}" for line in changes["summary"])])
+    if with_changes:
+        paragraphs.append(_declines(out))
     paragraphs.append([f"Note: {note}" for outcome in outcomes for note in outcome["notes"]])
     paragraphs.append([f"The outputs are in {out}/; start with {out / 'index.html'}."])
     for paragraph in filter(None, paragraphs):

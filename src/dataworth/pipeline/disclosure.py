@@ -26,6 +26,7 @@ _NEVER_LOGGED = (
     "cleaned.csv",
     "cleaned.parquet",
     "dataset",
+    "history.parquet",
     "reasons.csv",
     "statements",
     "values.csv",

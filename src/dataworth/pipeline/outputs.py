@@ -1,5 +1,6 @@
 """The output folder: one run at a time, and files that are all old or all new."""
 
+import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -47,6 +48,11 @@ def failed_gates(out: Path) -> list[str]:
     if record is None:
         raise InputError(f"{out} holds no finished run; name the output folder of `dataworth run`.")
     return [outcome["gate"] for outcome in record["stages"].values() if outcome["gate"]]
+
+
+def read_output(path: Path) -> dict[str, Any]:
+    """A stage's JSON file. For a stage that is off there is none, or one that DVC left empty."""
+    return json.loads(path.read_bytes() or "{}") if path.exists() else {}
 
 
 def read_published(out: Path) -> dict[str, Any] | None:

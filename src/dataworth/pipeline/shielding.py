@@ -15,6 +15,8 @@ from dataworth.settings.operations import OWN_FOLDER
 _MAY_BE_WRITTEN = (
     RECORD_FILE,
     "changes.json",
+    "history.parquet",
+    *(f"plots/history_{name}.png" for name in ("amount", "rows", "suspect_share", "value")),
     "plots/providers.png",
     "ledger",
     f"statements/{'0' * 32}.csv",

@@ -32,6 +32,7 @@ class Outputs:
     payout: PayoutRecord | None
     audit: AuditRecord | None
     changes: Record | None
+    history: pd.DataFrame | None = None
 
     @property
     def methods(self) -> list[str]:
@@ -73,4 +74,5 @@ def read_outputs(folder: Path) -> Outputs:
         payout=payout and PayoutRecord.model_validate(payout),
         audit=(audit := record("audit.json")) and AuditRecord.model_validate(audit),
         changes=record("changes.json"),
+        history=table("history.parquet"),
     )

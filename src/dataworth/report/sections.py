@@ -10,6 +10,7 @@ from dataworth.report import (
     changes,
     charts,
     cleaning,
+    history,
     providers,
     reproduce,
     review,
@@ -58,6 +59,14 @@ SECTIONS = (
         findings=providers.findings,
         charts=charts.of_providers,
         context=providers.context,
+    ),
+    Section(
+        "history",
+        "Over time",
+        shown=lambda outputs: outputs.history is not None,
+        findings=history.findings,
+        charts=history.charts,
+        context=history.context,
     ),
     Section(
         "suspects",

@@ -51,6 +51,9 @@ class TrackingSettings(Section):
         description="Also send MLFLOW_TRACKING_URI the report, the tables and the models, which "
         "hold cells of the data.",
     )
+    share_providers: bool = Field(
+        False, description="Send it each provider's name and figures, even without share_data."
+    )
 
 
 class ScheduleSettings(Section):
