@@ -14,6 +14,7 @@ from scipy import sparse
 
 from dataworth.base.errors import InputError
 from dataworth.base.logs import logger
+from dataworth.compute.devices import default_device
 from dataworth.compute.engine import one_thread
 from dataworth.games.gradient.compiled import CompiledLearner, can_compile, compiled_learner
 from dataworth.games.gradient.learner import Objective, StepLearner, make_objective
@@ -180,11 +181,3 @@ def _make_learner(
     for warning in warnings:
         logger.warning(warning)
     return learner, notes + warnings
-
-
-def default_device() -> str:
-    if find_spec("torch") is None:
-        return "cpu"
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "cpu"
