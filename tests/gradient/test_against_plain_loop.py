@@ -16,11 +16,12 @@ from dataworth.games.gradient import batched, compiled
 from dataworth.games.gradient.batched import TorchLearner
 from dataworth.games.gradient.compiled import CompiledLearner
 from dataworth.games.gradient.device_metrics import accuracy, roc_auc
-from dataworth.games.gradient.game import draw_seeds, gradient_game
+from dataworth.games.gradient.game import gradient_game
 from dataworth.games.gradient.learner import make_objective
 from dataworth.games.gradient.modules import as_network
 from dataworth.games.gradient.trial import torch_learner
 from dataworth.games.metrics.metric import make_metric
+from dataworth.shapley.keys import draw_seeds
 
 RATE = 0.05
 

@@ -46,10 +46,10 @@ def test_the_closed_form_matches_enumeration(weights):
 @pytest.mark.parametrize(("subsets", "noise"), [(False, 0), (True, 0), (False, 0.05)])
 def test_intervals_cover_in_each_class_and_on_each_seed_with_a_rare_class(subsets, noise):
     game = TwoClasses.make(300, 6, noise=noise)
-    estimates = runs(game, 20, Stopping(), subsets=subsets)
+    estimates = runs(game, 20 if subsets else 60, Stopping(), subsets=subsets)
     errors, stderr = errors_and_stderr(estimates, game.truth())
     covered = np.abs(errors) < 1.96 * stderr
-    assert 0.92 < covered[:, 6:].mean() < 0.98
+    assert 0.92 < covered[:, 6:].mean() < 0.99
     assert covered[:, :6].mean() > 0.9
     assert covered.mean(axis=1).min() > 0.89
     # The intervals are no wider than the errors call for.

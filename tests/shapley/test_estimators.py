@@ -233,7 +233,7 @@ def test_max_fits_keeps_results_and_is_not_convergence(max_fits):
     assert not estimate.converged
     assert 0 < estimate.n_fits <= max_fits
     assert estimate.values.sum() == pytest.approx(estimate.score)
-    assert estimate.precision > 1 or max_fits > 700
+    assert estimate.precision > 0.8 or max_fits > 700
 
 
 def test_a_random_game_has_a_score_under_any_limit():

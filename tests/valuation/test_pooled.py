@@ -22,8 +22,9 @@ from dataworth.games.learners.predicting import LinearPredictor, predictor_for
 from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
+from dataworth.shapley.keys import hashed
 from dataworth.valuation.pooled.sizes import Strata
-from dataworth.valuation.pooled.subsets import draw, hashed, sum_by_row, sum_by_subset
+from dataworth.valuation.pooled.subsets import draw, sum_by_row, sum_by_subset
 from tests.valuation.cases import classes, regression
 
 CASES = {

@@ -8,6 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import InputError
+from dataworth.games.identities import row_identities
 from dataworth.games.problem import Problem, check_shapes, make_problem
 from dataworth.models.adapters import final_step, takes_weights, task_of, through, with_native_table
 from dataworth.models.held_out import map_held_out, read_fit_params
@@ -30,6 +31,7 @@ def prepare(
     providers: Any = None,
     sample_weight: Any = None,
     fit_params: dict[str, Any] | None = None,
+    ids: Any = None,
 ) -> tuple[Any, Problem]:
     """Build a preset, apply leading frozen steps once, and return what is left to fit."""
     labels = label_column(y, "y", X)
@@ -50,7 +52,10 @@ def prepare(
         model = with_native_table(model, X, declare="cat_features" not in arguments)
     problem = make_problem(X, y, X_valid, y_valid, task, held_out)
     arguments = _like_the_rows(arguments, problem)
-    model, problem = _unwrapped(model, replace(problem, weights=weights, fit_params=arguments))
+    # Of the rows as given, since an encoder's output changes with the rows that it is fitted on.
+    identities = row_identities(X, problem.y, ids)
+    problem = replace(problem, weights=weights, fit_params=arguments, identities=identities)
+    model, problem = _unwrapped(model, problem)
     _check_learns(model, problem)
     return model, problem
 

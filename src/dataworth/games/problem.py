@@ -19,7 +19,8 @@ ROWS_A_FRACTION = 10
 class Problem:
     """`y` holds codes into `classes`, or floats where `classes` is None: a regression.
 
-    `weights` has one for each training row. `fit_params` go whole to each fit.
+    `weights` has one for each training row. `fit_params` go whole to each fit. `identities` are
+    distinct, and decide each training row's place in random draws; by default its position does.
     """
 
     X: Any
@@ -29,11 +30,14 @@ class Problem:
     classes: np.ndarray | None
     weights: np.ndarray | None = None
     fit_params: dict[str, Any] = field(default_factory=dict)
+    identities: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     training_classes: np.ndarray | None = field(init=False)
 
     def __post_init__(self) -> None:
         held = None if self.classes is None else self.classes[np.bincount(self.y).nonzero()]
         object.__setattr__(self, "training_classes", held)
+        if len(self.identities) != self.n_rows:
+            object.__setattr__(self, "identities", np.arange(self.n_rows, dtype=np.uint64))
 
     @property
     def n_rows(self) -> int:

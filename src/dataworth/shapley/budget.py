@@ -44,10 +44,10 @@ class WorkLimit:
             return n_draws
         left = self.fits_left
         for at in range(0, n_draws, DRAWS_A_COUNT):
-            spent = np.cumsum(fits[stream.kinds(at, min(at + DRAWS_A_COUNT, n_draws))])
+            spent = np.cumsum(fits[stream.peek(min(DRAWS_A_COUNT, n_draws - at)).kinds])
             if spent[-1] > left:
                 return at + int(np.searchsorted(spent, left, side="right"))
-            left -= spent[-1]
+            left, stream = left - spent[-1], stream.after(len(spent))
         return n_draws
 
     def start_round(self, work: float) -> Deadline | None:

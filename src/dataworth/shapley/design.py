@@ -20,7 +20,7 @@ class Kinds:
 
     Each kind belongs to a band of sizes, and its chance is `level[k]` times the band's rate. The
     first `n_nested` bands have one kind each, a permutation that starts at nobody and so passes
-    through the bands before it too.
+    through the bands before it too. Kinds of one `series` share a numbering of their draws.
 
     The rest is by band, at a rate of 1: the `n_terms` that a draw gives, the estimated seconds
     that they take, and the variance to expect of them before any is seen, up to a factor.
@@ -30,6 +30,7 @@ class Kinds:
     last: np.ndarray
     removing: np.ndarray
     band: np.ndarray
+    series: np.ndarray
     level: np.ndarray
     seconds: np.ndarray
     n_nested: int
@@ -61,7 +62,7 @@ class Design(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Scored draws of one kind. `numbers` are their places in the round.
+    """Scored draws of one kind. `numbers` deal them into replicates.
 
     `worths` are of the prefixes from `first` on, or for removals the players' marginals.
     """

@@ -1,90 +1,70 @@
-"""Random draws. Each is decided by the seed, its round and its number, however shards are cut."""
+"""Which draws a round makes. They carry on from those of the rounds before it.
+
+Each kind of draw belongs to a *series*, and a draw is decided by the seed, its series and its
+number there. Rounds and shards only say how far each series is taken. So two runs that share the
+work out differently, or stop at different times, still have most of their draws in common.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.compute.jit import compiled
-from dataworth.compute.simd.compiling import inline
+from dataworth.shapley.keys import GOLDEN_STEP, as_uniform, hashed, seed_key
 
-# Steps of this length fill the unit interval evenly, wherever they start and stop.
-GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
-# The part of the extra rows that is drawn with no regard to class, which bounds the weights.
-NATURAL = 0.1
+# Short series would otherwise all fall into the first replicates.
+REPLICATE_STEP = 37
 
 
-def class_boosts(classes: np.ndarray) -> np.ndarray:
-    """By class, how many times more often than by chance a player is a draw's favoured one."""
-    sizes = np.bincount(classes)
-    return NATURAL + (1 - NATURAL) * len(classes) / (len(sizes) * sizes)
+class Picks(NamedTuple):
+    """Of each draw: its kind, its series, and its number in that series."""
+
+    kinds: np.ndarray
+    series: np.ndarray
+    numbers: np.ndarray
+
+    @property
+    def tickets(self) -> np.ndarray:
+        """Numbers by which to deal the draws into replicates, each series evenly."""
+        return self.numbers + REPLICATE_STEP * self.series
 
 
+@dataclass(frozen=True)
 class Stream:
-    """The draws of one round.
+    """The draws of one round from `start` on, before which each series has had `done`.
 
-    In each draw one player is favoured: its class is chosen about evenly, and it is put among
-    the positions that are scored. So an ordering is as much likelier than under a plain shuffle
-    as the mean boost of the players in those positions, and a term is divided by that.
+    `series` and `chances` are by kind. Each draw has each kind with its chance, and any run of
+    draws has its share of them.
     """
 
-    def __init__(self, seed: int, round_number: int, chances: np.ndarray) -> None:
-        self.offset, self.key = np.random.SeedSequence([seed, round_number]).generate_state(
-            2, np.uint64
-        )
-        self.limits = np.cumsum(chances) / np.cumsum(chances)[-1]
+    seed: int
+    round: int
+    series: np.ndarray
+    chances: np.ndarray
+    done: tuple[int, ...]
+    start: int = 0
 
-    def kinds(self, start: int, stop: int) -> np.ndarray:
-        """Each draw has each kind with its chance, and any run of draws has its share of them."""
-        points = self.offset + np.arange(start, stop, dtype=np.uint64) * GOLDEN_STEP
-        return np.searchsorted(self.limits, (points >> np.uint64(11)) * 2.0**-53, side="right")
+    def peek(self, n_draws: int) -> Picks:
+        series = self._series(n_draws)
+        kinds, numbers = np.empty((2, n_draws), np.int64)
+        offsets = hashed(np.arange(len(self.done)), seed_key(self.seed, "kinds"))
+        for one in np.unique(series):
+            places, own = np.flatnonzero(series == one), np.flatnonzero(self.series == one)
+            numbers[places] = self.done[one] + np.arange(len(places))
+            kinds[places] = own[_choose(self.chances[own], offsets[one], numbers[places])]
+        return Picks(kinds, series, numbers)
 
+    def after(self, n_draws: int) -> "Stream":
+        done = self.done + np.bincount(self._series(n_draws), minlength=len(self.done))
+        return replace(self, done=tuple(done.tolist()), start=self.start + n_draws)
 
-class Shuffler:
-    """Makes the orderings of a stream, at a cost that does not grow with the players left over."""
-
-    def __init__(self, stream: Stream, classes: np.ndarray) -> None:
-        self.key, self.players = stream.key, np.arange(len(classes))
-        favour = np.cumsum(class_boosts(classes)[classes])
-        self.favour = favour / favour[-1]
-
-    def orders(self, numbers: np.ndarray, first: int, last: int) -> np.ndarray:
-        orders = np.empty((len(numbers), last), np.int32)
-        _shuffle(self.key, numbers, min(first, last - 1), self.favour, self.players, orders)
-        return orders
-
-
-@inline
-def _mix(state: np.uint64) -> np.uint64:
-    """SplitMix64's output function, which makes a random word of each number in a sequence."""
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
+    def _series(self, n_draws: int) -> np.ndarray:
+        offset = seed_key(self.seed, "series", self.round)
+        steps = self.start + np.arange(n_draws)
+        return _choose(np.bincount(self.series, self.chances), offset, steps)
 
 
-@inline
-def _uniform(key: np.uint64, step: int) -> float:
-    return (_mix(key + np.uint64(step) * GOLDEN_STEP) >> np.uint64(11)) * 2.0**-53
-
-
-@compiled
-def _shuffle(
-    key: np.uint64,
-    numbers: np.ndarray,
-    low: int,
-    favour: np.ndarray,
-    players: np.ndarray,
-    orders: np.ndarray,
-) -> None:
-    depth = orders.shape[1]
-    for line in range(len(numbers)):
-        own, order = _mix(key + np.uint64(numbers[line]) * GOLDEN_STEP), orders[line]
-        favoured, above, point = 0, len(favour) - 1, _uniform(own, depth + 1)
-        while favoured < above:
-            middle = (favoured + above) // 2
-            favoured, above = (middle + 1, above) if favour[middle] <= point else (favoured, middle)
-        for at in range(depth):
-            pick = at + int(_uniform(own, at) * (len(players) - at)) if at else favoured
-            order[at], players[pick] = players[pick], players[at]
-        # Any place that changed was once the home of a player who has now been drawn.
-        for at in range(depth):
-            players[order[at]] = order[at]
-        place = low + int(_uniform(own, depth) * (depth - low))
-        order[0], order[place] = order[place], order[0]
+def _choose(chances: np.ndarray, offset: np.uint64, steps: np.ndarray) -> np.ndarray:
+    limits = np.cumsum(chances)
+    points = as_uniform(offset + steps.astype(np.uint64) * GOLDEN_STEP)
+    return np.searchsorted(limits / limits[-1], points, side="right")

@@ -5,9 +5,9 @@ import numpy as np
 from dataworth.compute.jit import compiled
 from dataworth.shapley.allocation import band_variances, best_rates
 from dataworth.shapley.design import Design, Draws
-from dataworth.shapley.draws import class_boosts
 from dataworth.shapley.positions import marginal_kinds
 from dataworth.shapley.sampling import Job
+from dataworth.shapley.shuffling import class_boosts
 from dataworth.shapley.sums import Sums
 from dataworth.shapley.tally import band_edges
 from dataworth.shapley.weights import Shapley

@@ -60,6 +60,7 @@ def marginal_kinds(job: Job, edges: np.ndarray, weights: np.ndarray) -> Kinds:
         last=last,
         removing=removing,
         band=band,
+        series=series_of(job, np.where(nested, 0, band)),
         level=level,
         seconds=seconds + nested * passed,
         n_nested=n_nested,
@@ -67,6 +68,11 @@ def marginal_kinds(job: Job, edges: np.ndarray, weights: np.ndarray) -> Kinds:
         prices=np.bincount(band, level * seconds),
         prior=np.bincount(band, variances / np.maximum(cover, TINY)),
     )
+
+
+def series_of(job: Job, bands: np.ndarray) -> np.ndarray:
+    """Banzhaf's sizes follow the number of players from band to band, so they have one series."""
+    return np.zeros_like(bands) if job.sampling.weights == Banzhaf() else bands
 
 
 def _removal_seconds(job: Job, edges: np.ndarray, a_fit: np.ndarray) -> np.ndarray:

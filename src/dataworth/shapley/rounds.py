@@ -59,6 +59,7 @@ class _Run:
         self.lessons, self.ends = empty.lessons, empty.ends
         self.average, self.pilot = Average(job), Average(job)
         self.estimate, self.finished = self.average.estimate(self.ends, 0, 0), False
+        self.done = (0,) * (self.scheme.kinds.series.max() + 1)
         self._redesign()
 
     def _empty_sums(self) -> Sums:
@@ -72,21 +73,26 @@ class _Run:
 
     def plan(self) -> list[Shard]:
         number, fits = len(self.estimate.history), self.scheme.kinds.fits
-        stream = Stream(self.job.sampling.seed, number, self.chances)
+        stream = Stream(
+            self.job.sampling.seed, number, self.scheme.kinds.series, self.chances, self.done
+        )
         wanted = self._pilot_draws() if not number else self._further_draws()
         n_draws = self.budget.afford(wanted, stream, fits, self.draw_fits, self.draw_seconds)
         deadline = self.budget.start_round(n_draws * self.draw_seconds)
         if not n_draws and self.job.sampling.ends is None and not self.ends[1].any():
             # However tight a limit, a random game's score takes a whole permutation.
             self.design = self.design._replace(rates=(1.0,) * len(self.design.rates))
-            return [DrawShard(number, self.design, 0, 1)]
+            return [DrawShard(number, self.design, self.done, 0, 1)]
         if not (n_draws or number):
             # An empty round, so that every run has a history.
-            return [DrawShard(number, self.design, 0, 0)]
+            return [DrawShard(number, self.design, self.done, 0, 0)]
         seconds = n_draws * self.draw_seconds
         fewer = max(ENOUGH_SHARDS, count_shards(seconds * PLAYERS_A_SECOND / self.n_players))
-        runs = taper(n_draws, min(count_shards(seconds), fewer, n_draws))
-        shards = [DrawShard(number, self.design, *run, deadline) for run in runs]
+        shards = []
+        for start, stop in taper(n_draws, min(count_shards(seconds), fewer, n_draws)):
+            shards.append(DrawShard(number, self.design, stream.done, start, stop, deadline))
+            stream = stream.after(stop - start)
+        self.done = stream.done
         return bundle(shards, bundle_size(len(shards), seconds))
 
     def _pilot_draws(self) -> float:

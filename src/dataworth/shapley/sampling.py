@@ -20,7 +20,8 @@ class Sampling:
 
     `ends` are the worths of nobody and of everybody, where they are known; a random game leaves
     them to be sampled. `accounts` gives each player a code from 0, to tally totals by, and
-    `classes` a code of its label, so that a rare class can be drawn more often.
+    `classes` a code of its label, so that a rare class can be drawn more often. `identities` are
+    distinct, and decide each player's place in the draws; by default its position does.
 
     `subsets` draws lone subsets in place of permutations, and needs `ends`; `by_fits` makes the
     most of each fit on them, not of each second. `restarts` says that
@@ -35,6 +36,7 @@ class Sampling:
     ends: tuple[float, float] | None = None
     accounts: np.ndarray | None = None
     classes: np.ndarray | None = None
+    identities: np.ndarray | None = None
     subsets: bool = False
     by_fits: bool = False
     restarts: bool = False
@@ -53,6 +55,10 @@ class Sampling:
 class Job:
     game: Game
     sampling: Sampling
+
+    def identities(self) -> np.ndarray:
+        given = self.sampling.identities
+        return np.arange(self.game.n_players, dtype=np.uint64) if given is None else given
 
     def classes(self) -> np.ndarray:
         """Each player's class, numbered without gaps. All are of one where classes play no part."""

@@ -66,11 +66,9 @@ class Scorer:
             worths[:, -1] = sampling.ends[1]
         return worths
 
-    def marginals(
-        self, subsets: np.ndarray, seconds: float, rng: np.random.Generator
-    ) -> np.ndarray:
+    def marginals(self, subsets: np.ndarray, seconds: float, keys: np.ndarray) -> np.ndarray:
         """What each subset loses without each of its players. One takes the estimated `seconds`."""
-        found = [marginals_by_removal(self.job, subset, rng) for subset in subsets]
+        found = [marginals_by_removal(self.job, *draw) for draw in zip(subsets, keys, strict=True)]
         self.n_fits += subsets.size + len(subsets)
         self.n_failures += sum(n_failures for _, n_failures in found)
         self.spent += seconds * len(subsets)

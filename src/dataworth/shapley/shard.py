@@ -1,16 +1,19 @@
 """A shard of Monte Carlo work: make some of a round's draws, score them, and sum their terms."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from dataworth.compute.engine import Arrays
-from dataworth.shapley.design import Design, Draws, Scheme
-from dataworth.shapley.draws import Shuffler, Stream
+from dataworth.shapley.design import Design, Draws, Kinds, Scheme
+from dataworth.shapley.draws import Picks, Stream
+from dataworth.shapley.keys import KeyedGenerator
 from dataworth.shapley.permutations import Permutations
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.scoring import Deadline, OutOfTimeError, Scorer
+from dataworth.shapley.shuffling import Shuffler
 from dataworth.shapley.subsets import SubsetDraws
 from dataworth.shapley.sums import Sums
 
@@ -24,10 +27,14 @@ def scheme_of(job: Job) -> Scheme:
 
 @dataclass(frozen=True)
 class DrawShard:
-    """The draws of a round from `start` to `stop`, or as many as the deadline leaves time for."""
+    """The draws of a round from `start` to `stop`, or as many as the deadline leaves time for.
+
+    `done` counts the draws that each series has had before them.
+    """
 
     round: int
     design: Design
+    done: tuple[int, ...]
     start: int
     stop: int
     deadline: Deadline | None = None
@@ -40,35 +47,40 @@ class DrawShard:
         scheme, classes = scheme_of(job), job.classes()
         kinds, counter = scheme.kinds, scheme.counter(self.design)
         chances = kinds.chances(np.array(self.design.rates))
-        stream = Stream(job.sampling.seed, self.round, chances)
-        shuffler, scorer = Shuffler(stream, classes), Scorer(job, self.deadline)
+        stream = Stream(job.sampling.seed, self.round, kinds.series, chances, self.done, self.start)
+        shuffler, scorer = Shuffler(job), Scorer(job, self.deadline)
         sums = Sums(job, classes, scheme.lessons_shape)
-
-        def scored(numbers: np.ndarray, kind: int) -> Draws:
-            first, last = int(kinds.first[kind]), int(kinds.last[kind])
-            orders = shuffler.orders(numbers, first, last)
-            rng = np.random.default_rng([job.sampling.seed, self.round, numbers[0] + 1])
-            if kinds.removing[kind]:
-                worths = scorer.marginals(orders, kinds.seconds[kind], rng)
-            else:
-                worths = scorer.worths(orders, first, kinds.seconds[kind], rng)
-            return Draws(numbers, orders, first, worths)
-
-        at, batch = self.start, int(np.ceil(PLAYERS_A_BATCH / (chances @ kinds.last)))
+        batch = int(np.ceil(PLAYERS_A_BATCH / (chances @ kinds.last)))
         with suppress(OutOfTimeError):
-            while at < self.stop:
-                drawn = stream.kinds(at, min(self.stop, at + batch))
-                n_affordable = np.searchsorted(np.cumsum(kinds.seconds[drawn]), scorer.allowance())
-                drawn = drawn[: max(n_affordable, 1)]
+            while stream.start < self.stop:
+                picks = stream.peek(min(self.stop - stream.start, batch))
+                seconds = np.cumsum(kinds.seconds[picks.kinds])
+                n_draws = max(int(np.searchsorted(seconds, scorer.allowance())), 1)
                 # A batch counts whole or not at all, so that a deadline favours no kind of draw.
-                batches = [scored(at + np.flatnonzero(drawn == k), k) for k in np.unique(drawn)]
-                for draws in batches:
+                affordable = Picks(*(part[:n_draws] for part in picks))
+                for draws in list(_scored(affordable, kinds, shuffler, scorer)):
                     counter.count(draws, sums)
                     if job.sampling.ends is None:
                         _note_ends(draws, job.game.n_players, sums)
-                at += len(drawn)
+                stream = stream.after(n_draws)
         sums.fits_and_failures += scorer.n_fits, scorer.n_failures
         return sums.pack()
+
+
+def _scored(picks: Picks, kinds: Kinds, shuffler: Shuffler, scorer: Scorer) -> Iterator[Draws]:
+    """The draws of each kind."""
+    by_kind = np.argsort(picks.kinds, kind="stable")
+    picks = Picks(*(part[by_kind] for part in picks))
+    players = shuffler.orders(picks, kinds.first[picks.kinds], kinds.last[picks.kinds])
+    keys, tickets = shuffler.keys(picks), picks.tickets
+    for kind, start, count in zip(*np.unique(picks.kinds, True, return_counts=True), strict=True):
+        first, last, own = int(kinds.first[kind]), kinds.last[kind], slice(start, start + count)
+        orders, players = players[: count * last].reshape(count, last), players[count * last :]
+        if kinds.removing[kind]:
+            worths = scorer.marginals(orders, kinds.seconds[kind], keys[own])
+        else:
+            worths = scorer.worths(orders, first, kinds.seconds[kind], KeyedGenerator(keys[own]))
+        yield Draws(tickets[own], orders, first, worths)
 
 
 def _note_ends(draws: Draws, n_players: int, sums: Sums) -> None:

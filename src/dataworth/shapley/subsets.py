@@ -14,9 +14,10 @@ from scipy.optimize import isotonic_regression
 
 from dataworth.shapley.allocation import band_variances, best_rates
 from dataworth.shapley.design import Design, Draws, Kinds
-from dataworth.shapley.draws import class_boosts
 from dataworth.shapley.game import fit_seconds
+from dataworth.shapley.positions import series_of
 from dataworth.shapley.sampling import Job
+from dataworth.shapley.shuffling import class_boosts
 from dataworth.shapley.sums import Sums
 from dataworth.shapley.tally import band_edges
 
@@ -116,6 +117,7 @@ def _kinds(job: Job, norms: np.ndarray) -> Kinds:
         last=sizes,
         removing=np.zeros(len(sizes), bool),
         band=band,
+        series=series_of(job, band),
         level=level,
         seconds=seconds,
         n_nested=0,

@@ -11,6 +11,7 @@ import pandas as pd
 from dataworth.base.checks import check_choice, check_number
 from dataworth.base.errors import InputError
 from dataworth.compute.engine import Engine
+from dataworth.games.identities import group_identities
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
 from dataworth.shapley.accounts import N_REPLICATES, jackknife_stderr
@@ -39,6 +40,7 @@ def value(
     method: str = "auto",
     metric: Any = None,
     groups: Any = None,
+    ids: Any = None,
     sample_weight: Any = None,
     fit_params: dict[str, Any] | None = None,
     precision: float = 0.1,
@@ -81,6 +83,10 @@ def value(
         A scikit-learn scorer or its name. The default is "roc_auc" for classes, "r2" for numbers.
     groups : array-like, optional
         One label for each training row. The groups are then valued in place of the rows.
+    ids : array-like, optional
+        One id for each training row. A row meets the same random draws whenever it has the same
+        id, so a rerun on a changed table has nearly the same noise. The default is a frame's
+        index if that is named or is not of numbers, and otherwise the row's inputs.
     sample_weight : array-like, optional
         One weight for each training row, which is cut to each subset.
     fit_params : dict, optional
@@ -151,19 +157,25 @@ def value(
         providers=providers,
         sample_weight=sample_weight,
         fit_params=fit_params,
+        ids=ids,
     )
     index = row_index(X, problem.n_rows)
     grouping = None if groups is None else label_rows(groups, X, "groups")
     ledger = None if accounts is None else _accounts_of_players(accounts, X, grouping)
     players = index if grouping is None else grouping.names
+    identities = problem.identities if grouping is None else group_identities(grouping.names)
     if (free := free_players(owned, X, grouping, method)) is not None:
         players, ledger = players[free], None if ledger is None else only_free(ledger, free)
+        identities = identities[free]
     recipe.check(estimator, len(players), grouping is not None)
     if until is not None and ledger is None:
         raise InputError("`until` is a condition on totals: give `accounts` too.")
 
     codes = None if ledger is None else ledger.codes
-    sampling = Sampling(int(seed), truncation, recipe.weights(beta), tolerance, accounts=codes)
+    weights = recipe.weights(beta)
+    sampling = Sampling(
+        int(seed), truncation, weights, tolerance, accounts=codes, identities=identities
+    )
     enough = (lambda estimate: until(_totals(estimate, ledger))) if until and ledger else None
     stopping = Stopping(
         precision,

@@ -22,6 +22,7 @@ from dataworth.games.gradient.network import check_model, counterpart
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.problem import Problem
 from dataworth.models.presets import is_torch_module
+from dataworth.shapley.keys import draw_seeds, shuffled
 
 RATES = 10.0 ** -np.arange(1, 5, 0.5)  # the paper's: 0.1 down to 10^-4.5
 PASSES_PER_RATE = 8
@@ -73,7 +74,7 @@ def gradient_game(
     with one_thread():
         learner, notes = _make_learner(model, problem, make_objective(problem, metric))
         if learning_rate is None:
-            learning_rate = search_rate(learner, len(problem.y), seed)
+            learning_rate = search_rate(learner, metric.problem.identities, seed)
             notes.append(f"The learning rate chosen for one pass is {learning_rate:g}.")
             if learning_rate < RATES[-1] / 2:
                 notes.append("Every usual learning rate was unstable: scale the features.")
@@ -82,16 +83,11 @@ def gradient_game(
     return GradientGame(learner, len(problem.y), float(learning_rate), floor, tuple(notes))
 
 
-def draw_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
-    return rng.integers(2**63, size=count)
-
-
-def search_rate(learner: StepLearner, n_rows: int, seed: int) -> float:
+def search_rate(learner: StepLearner, identities: np.ndarray, seed: int) -> float:
     """The rate whose scores after one pass have the best mean minus standard deviation."""
-    rng = np.random.default_rng(seed)
+    n_rows, seeds = len(identities), draw_seeds(np.random.default_rng(seed), PASSES_PER_RATE)
     # Every rate meets the same orderings and parameters, so luck cannot favour one.
-    orders = np.array([rng.permutation(n_rows) for _ in range(PASSES_PER_RATE)], np.int32)
-    seeds = draw_seeds(rng, PASSES_PER_RATE)
+    orders = np.array([shuffled(identities, key) for key in seeds], np.int32)
     orders, seeds = np.tile(orders, (len(RATES), 1)), np.tile(seeds, len(RATES))
     merits, rates = np.empty(0), np.empty(0)
     for shrink in (1, 1e-4, 1e-8):  # unscaled features need rates below the paper's

@@ -9,6 +9,7 @@ from dataworth.compute.engine import Engine
 from dataworth.games.learners.predicting import Predictor
 from dataworth.shapley.accounts import N_REPLICATES
 from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.keys import seed_key, shuffled
 from dataworth.shapley.sampling import Sampling
 from dataworth.shapley.stopping import Stopping
 from dataworth.valuation.pooled.blend import total_variances
@@ -93,7 +94,8 @@ def _play_panel(
     n_rows = len(predictor.rows)
     if n_rows < 10 * PANEL_ROWS:
         return None
-    small = predictor.among(np.sort(np.random.default_rng(seed).choice(n_rows, PANEL_ROWS, False)))
+    order = shuffled(predictor.metric.problem.identities[predictor.rows], seed_key(seed, "panel"))
+    small = predictor.among(np.sort(order[:PANEL_ROWS]))
     seconds = min(budget.seconds, (stopping.max_seconds or np.inf) / stopping.pace)
     own = Allowance(min(PANEL_SHARE * budget.fits, PANEL_FITS), PANEL_SHARE * seconds)
     n_small = min(own.fits, BATCH * own.seconds / batch_costs(small).mean())

@@ -10,6 +10,7 @@ import numpy as np
 from dataworth.compute.engine import Arrays, Engine, Shard, one_thread
 from dataworth.compute.progress import Progress
 from dataworth.games.learners.predicting import Predictor
+from dataworth.shapley.keys import hashed
 from dataworth.shapley.stopping import Stopping
 from dataworth.valuation.pooled.blend import LINEAR_BIAS, USUAL_BIAS, Blend, blend
 from dataworth.valuation.pooled.budget import Allowance, cut_into_shards, pilot, proportions, top_up
@@ -18,7 +19,6 @@ from dataworth.valuation.pooled.features import Traits
 from dataworth.valuation.pooled.regression import regress
 from dataworth.valuation.pooled.shard import BATCH, PooledJob
 from dataworth.valuation.pooled.sizes import Strata
-from dataworth.valuation.pooled.subsets import hashed
 
 MIN_GROWTH, MAX_GROWTH = 1.5, 4.0
 # A round that would leave less than this share of itself unspent takes the rest too.
@@ -31,7 +31,7 @@ POOLING_SECONDS_A_ROW = 5e-9
 
 def make_job(predictor: Predictor, seed: int, stream: int = 0) -> PooledJob:
     salts = np.random.SeedSequence([seed, stream]).generate_state(2, np.uint64)
-    identities = hashed(predictor.rows.astype(np.int64), salts[0])
+    identities = hashed(predictor.metric.problem.identities[predictor.rows], salts[0])
     return PooledJob(predictor, Strata.of(len(identities)), identities, int(salts[1]))
 
 

@@ -12,8 +12,9 @@ from dataworth.compute.engine import Arrays
 from dataworth.compute.simd.compiling import kernel
 from dataworth.games.learners.predicting import Predictor
 from dataworth.shapley.game import replace_failures
+from dataworth.shapley.keys import hashed
 from dataworth.valuation.pooled.sizes import Strata
-from dataworth.valuation.pooled.subsets import draw, hashed
+from dataworth.valuation.pooled.subsets import draw
 
 # The subsets of a batch have one size. They are compared with each other only, so that what size
 # does to the worth cancels exactly.
@@ -71,7 +72,12 @@ class PooledShard:
         sums = np.zeros((job.n_sums, len(job.identities)), np.float32)
         strata, numbers = np.array(self.batches).T
         sizes = job.strata.sizes(strata, numbers)
-        draws = (strata[:, None] << 40) + numbers[:, None] * BATCH + np.arange(BATCH)
+        # Strata are counted from the top, since more rows may add one at the bottom.
+        draws = (
+            ((len(job.strata) - strata[:, None]) << 40)
+            + numbers[:, None] * BATCH
+            + np.arange(BATCH)
+        )
         keys = hashed(draws.ravel(), np.uint64(job.salt)).reshape(-1, BATCH)
         cutoffs, surprises = np.zeros_like(keys), np.full(keys.shape, np.nan)
         n_fits = n_failures = 0

@@ -7,23 +7,7 @@ The subset is the rows up to a cutoff. Other rows have no say in a row's priorit
 import numpy as np
 
 from dataworth.compute.simd.compiling import inline, kernel
-
-
-@inline
-def _scramble(bits: np.uint64) -> np.uint64:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014), which is one to one."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@kernel
-def hashed(numbers: np.ndarray, salt: np.uint64) -> np.ndarray:
-    """Distinct numbers as distinct keys, or identities, that show no pattern."""
-    keys = np.empty(len(numbers), np.uint64)
-    for at, number in enumerate(numbers):
-        keys[at] = _scramble(_scramble(np.uint64(number) ^ salt) + salt)
-    return keys
+from dataworth.shapley.keys import scramble
 
 
 @kernel
@@ -38,7 +22,7 @@ def draw(identities: np.ndarray, keys: np.ndarray, size: int) -> tuple[np.ndarra
             bound = np.uint64(share * 2.0**64) if share < 1 else ~np.uint64(0)
             n_found, share = 0, 2 * share
             for row in range(n_rows):
-                priority = _scramble(identities[row] ^ key)
+                priority = scramble(identities[row] ^ key)
                 if priority <= bound:
                     rows[n_found], priorities[n_found] = row, priority
                     n_found += 1
@@ -77,7 +61,7 @@ def sum_by_subset(
     sums = np.zeros((len(keys), of_rows.shape[1]))
     for line, key in enumerate(keys):
         for row in range(len(identities)):
-            if _scramble(identities[row] ^ key) <= cutoffs[line]:
+            if scramble(identities[row] ^ key) <= cutoffs[line]:
                 for column in range(of_rows.shape[1]):
                     sums[line, column] += of_rows[row, column]
     return sums
@@ -91,7 +75,7 @@ def sum_by_row(
     sums = np.zeros((len(identities), of_subsets.shape[1]))
     for line, key in enumerate(keys):
         for row in range(len(identities)):
-            if _scramble(identities[row] ^ key) <= cutoffs[line]:
+            if scramble(identities[row] ^ key) <= cutoffs[line]:
                 for column in range(of_subsets.shape[1]):
                     sums[row, column] += of_subsets[line, column]
     return sums

@@ -1,0 +1,100 @@
+"""What a row is known by, so that it meets the same random draws when the table changes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from dataworth.base.errors import InputError
+from dataworth.tables.alignment import count_rows, hashable_cells, in_row_order, to_pandas
+
+CELLS_AT_ONCE = 1 << 20
+
+
+def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
+    """A distinct uint64 a row: from `ids`, or else from an index of ids, or else from its inputs.
+
+    Labels only tell apart the rows that are otherwise alike, so a corrected row stays itself.
+    """
+    if ids is None:
+        ids = X.index if _has_ids(X) else content_ids(X)
+    identities = hashed_names(_one_a_row(ids, X))
+    if not (shared := pd.Index(identities).duplicated(keep=False)).any():
+        return identities
+    twins = pd.DataFrame({"id": identities[shared], "label": y[shared].astype(np.float64)})
+    twins["copy"] = twins.groupby(["id", "label"]).cumcount()
+    # One keeps the identity that it had while it was alone.
+    later = twins.sort_values(["label", "copy"]).duplicated("id").sort_index().to_numpy()
+    identities[np.flatnonzero(shared)[later]] = pd.util.hash_pandas_object(twins, False)[later]
+    return identities
+
+
+def group_identities(names: pd.Index) -> np.ndarray:
+    return row_identities(names, np.zeros(len(names)), names)
+
+
+def ids_where_alike(X: Any, ids: pd.Series) -> np.ndarray:
+    """Ids by the inputs, in which the given ones only tell apart the rows with equal inputs."""
+    by_content = content_ids(X)
+    return by_content ^ (hashed_names(ids) * pd.Index(by_content).duplicated(keep=False))
+
+
+def _has_ids(X: Any) -> bool:
+    """Plain row numbers shift when a row is inserted or the index is reset. Named ones do not."""
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return False
+    return (X.index.name is not None or X.index.dtype.kind not in "iuf") and X.index.is_unique
+
+
+def _one_a_row(ids: Any, X: Any) -> Any:
+    ids = to_pandas(in_row_order(ids, X, "ids"))
+    if np.ndim(ids) != 1 or len(ids) != count_rows(X):
+        raise InputError(f"ids has shape {np.shape(ids)} for {count_rows(X)} rows: give one a row.")
+    return ids
+
+
+def hashed_names(names: Any) -> np.ndarray:
+    """A uint64 each. A whole number has the same one whatever its type."""
+    names = pd.Series(names.to_flat_index() if isinstance(names, pd.MultiIndex) else names)
+    if names.dtype.kind in "iuf" and names.notna().all() and (names % 1 == 0).all():
+        return pd.util.hash_array(names.to_numpy().astype(np.int64))
+    return pd.util.hash_array(names.astype("str").fillna("").to_numpy(object))
+
+
+def content_ids(X: Any) -> np.ndarray:
+    """A uint64 a row, of its cells by position. Numbers count to float32's digits.
+
+    A table of numbers has the same ones as a frame, an array or a sparse matrix.
+    """
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        running = np.cumsum(_placed(_bits(X.data), X.indices))
+        return np.diff(np.append(np.uint64(0), running)[X.indptr])
+    table = pd.DataFrame(X.reshape(len(X), -1) if isinstance(X, np.ndarray) else X, copy=False)
+    table = table.infer_objects().set_axis(range(table.shape[1]), axis="columns")
+    is_number = np.array([kind.kind in "biuf" for kind in table.dtypes], bool)
+    ids, numbers = np.zeros(len(table), np.uint64), np.flatnonzero(is_number)
+    step = max(1, CELLS_AT_ONCE // len(table))
+    for columns in (numbers[at : at + step] for at in range(0, len(numbers), step)):
+        cells = table.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
+        ids += _placed(_bits(cells), columns).sum(axis=1)
+    for column in np.flatnonzero(~is_number):
+        codes, distinct = pd.factorize(hashable_cells(table[column]))
+        hashes = np.append(hashed_names(distinct.astype("str")), np.uint64(0))
+        ids += _placed(hashes, np.array([column]))[codes]
+    return ids
+
+
+def _bits(numbers: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        numbers = numbers.astype(np.float32)
+    # Equal numbers may differ in their bits: the two zeros, and the many NaNs.
+    return np.where(np.isnan(numbers), np.float32("nan"), numbers + 0).view(np.uint32)
+
+
+def _placed(bits: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A hash of each cell with its column, and 0 for a zero, which a sparse matrix leaves out."""
+    salted = bits.astype(np.uint64) ^ pd.util.hash_array(columns.astype(np.uint64))
+    return pd.util.hash_array(salted.ravel()).reshape(bits.shape) * (bits != 0)
