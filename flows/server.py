@@ -5,7 +5,7 @@ import socket
 import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -24,10 +24,12 @@ def serve(listener: socket.socket) -> None:
     database = Path(os.environ["PREFECT_HOME"]) / "prefect.db"
     url = f"sqlite+aiosqlite:///{quote(str(database))}"
     os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
+    os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = "false"
 
     with loading_libraries():
         import uvicorn
         from prefect.server.api.server import create_app
+        from prefect.server.database import provide_database_interface
         from prefect.settings import get_current_settings
 
         app = create_app(ephemeral=not get_current_settings().server.ui.enabled, final=True)
@@ -35,11 +37,11 @@ def serve(listener: socket.socket) -> None:
 
     @asynccontextmanager
     async def lifespan(app: Any) -> AsyncIterator[None]:
-        with ExitStack() as migrating:
-            migrating.enter_context(opening_database(database))
-            async with prefects_lifespan(app):
-                migrating.close()
-                yield
+        with loading_libraries(), opening_database(database, "prefect") as is_ready:
+            if not is_ready:
+                await provide_database_interface().create_db()
+        async with prefects_lifespan(app):
+            yield
 
     app.router.lifespan_context = lifespan
     config = uvicorn.Config(app, lifespan="on", log_level="error", timeout_graceful_shutdown=2)

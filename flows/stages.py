@@ -15,6 +15,7 @@ from dataworth.pipeline.model_identity import model_code, model_identity
 from dataworth.pipeline.outputs import exclusive
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.store import ShardStore, prune, stored_outcome
+from dataworth.services.imports import load_skops
 from dataworth.services.mlflow_store import open_own_database
 from dataworth.services.signals import on_stop
 from dataworth.tables.table import Dataset
@@ -31,7 +32,7 @@ def warm_up(plan: RunPlan) -> None:
         with suppress(Exception):
             open_own_database(plan.settings.output.store_folder)
         if stored_outcome(plan.folder("train")) is None:
-            import skops.io  # noqa: F401
+            load_skops()
 
 
 def run_stages(plan: RunPlan, dataset: Dataset) -> dict[str, int]:
@@ -54,11 +55,7 @@ def run_stages(plan: RunPlan, dataset: Dataset) -> dict[str, int]:
 
 
 def _compute(plan: RunPlan, run: Run, cluster: Cluster) -> None:
-    eager = {
-        name
-        for name, step in plan.steps.items()
-        if step.stage.starts_workers and stored_outcome(plan.folder(name)) is None
-    }
+    eager = plan.steps_for_workers()
     workers = cluster.start() if eager else None
     for wave in plan.waves():
         if workers and any(step.name in eager for step in wave):

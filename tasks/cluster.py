@@ -20,6 +20,12 @@ from dataworth.services.dask_worker import HeldJob, ReleaseJobs, job_name, versi
 from dataworth.services.gpus import gpu_environment, visible_gpus
 from dataworth.services.model_code import ModelCode
 from dataworth.services.prefect_server import LOOPBACK
+from dataworth.services.worker_template import (
+    PRELOAD,
+    START_METHOD,
+    WORKERS_ENVIRONMENT,
+    worker_template,
+)
 from dataworth.settings.operations import ComputeSettings
 
 _CONNECT_SECONDS = 10
@@ -32,8 +38,8 @@ _LOCAL_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
-    # Dask's default hands memory back so eagerly that NumPy's temporaries fault in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.worker.multiprocessing-method": START_METHOD,
+    "distributed.nanny.pre-spawn-environ": WORKERS_ENVIRONMENT,
 }
 
 
@@ -109,6 +115,7 @@ class Cluster:
 
     def _start_locally(self) -> Client:
         self._resources.enter_context(dask.config.set(_LOCAL_CONFIG))
+        self._resources.enter_context(worker_template())
         cluster = LocalCluster(
             n_workers=self._compute.workers or min(CPU_COUNT, _MOST_WORKERS_UNASKED),
             threads_per_worker=1,
@@ -121,7 +128,7 @@ class Cluster:
             dashboard_address=f"{LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
-            preload=["dataworth.tasks.preload"],
+            preload=[PRELOAD],
         )
         self._resources.enter_context(cluster)
         return self._resources.enter_context(Client(cluster, set_as_default=False))

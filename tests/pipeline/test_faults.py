@@ -30,7 +30,8 @@ LONGER = {"valuation.precision": 0.03}
 
 
 def worker_processes(processes):
-    return [one for one in processes.alive() if "--multiprocessing-fork" in one.cmdline()]
+    copies = [one for one in processes.alive() if "forkserver" in " ".join(one.cmdline())]
+    return [one for one in copies if one.parent() in copies]
 
 
 @pytest.mark.parametrize("trial", range(math.ceil(N_KILLS / 3)))

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -54,16 +56,41 @@ def test_pruning_drops_the_longest_unused_and_spares_the_current_run(tmp_path):
     assert [key for key in keys if key in store] == [d] and "mine" in store
 
 
-def test_a_database_whose_creation_was_cut_short_starts_again_but_a_whole_one_stays(tmp_path):
+def test_a_database_whose_creation_was_cut_short_starts_again_but_a_whole_one_stays(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     database = tmp_path / "runs.db"
-    with pytest.raises(KeyboardInterrupt), opening_database(database):
+    with pytest.raises(KeyboardInterrupt), opening_database(database, "mlflow"):
         database.write_text("half")
         raise KeyboardInterrupt
-    with opening_database(database):
+    with opening_database(database, "mlflow"):
         assert not database.exists()
         database.write_text("whole")
-    with opening_database(database):
+    with opening_database(database, "mlflow"):
         assert database.read_text() == "whole"
+
+
+def test_new_databases_are_copies_of_the_first_without_its_projects_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+
+    def opened(name):
+        database = tmp_path / name
+        with opening_database(database, "mlflow", forget="DELETE FROM paths") as is_copy:
+            connection = sqlite3.connect(database)
+            if not is_copy:
+                connection.executescript("CREATE TABLE paths(p); INSERT INTO paths VALUES('mine')")
+        with closing(connection):
+            return is_copy, connection.execute("SELECT p FROM paths").fetchall()
+
+    assert opened("first.db") == (False, [("mine",)])
+    assert opened("second.db") == (True, [])
+    (blank,) = (tmp_path / "cache").iterdir()
+    assert b"mine" not in blank.read_bytes()
+    for length in (0, 5000):
+        blank.write_bytes(blank.read_bytes()[:length])
+        assert not opened(f"cut-{length}.db")[0]
+    assert opened("mended.db")[0]
 
 
 def publish_files(out, **files):

@@ -1,6 +1,7 @@
 """Runs the flow for the command line, unless its outputs are already there, and shows them."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 from dataworth.base.errors import DISK_FULL, RunError, TrackingError
@@ -13,6 +14,7 @@ from dataworth.pipeline.preflight import checked_dataset
 from dataworth.pipeline.shielding import shield_users_files
 from dataworth.services.imports import loading_libraries
 from dataworth.services.prefect_server import prefect_server
+from dataworth.services.worker_template import worker_template
 from dataworth.settings.root import Settings
 from dataworth.tables.table import Dataset
 
@@ -28,12 +30,18 @@ def launch(settings: Settings) -> None:
 
 
 def _run_unless_done(plan: RunPlan) -> None:
-    output = plan.settings.output
     if plan.is_done():
         complain("The data, the settings and the code are as in the last run.")
-        _show(output.folder, with_changes=False)
+        _show(plan.settings.output.folder, with_changes=False)
         return
-    dataset = checked_dataset(plan)
+    # The workers' libraries load on another core while the rows are read and checked.
+    has_workers = plan.steps_for_workers() and not plan.settings.compute.scheduler
+    with worker_template() if has_workers else nullcontext():
+        _run_and_show(plan, checked_dataset(plan))
+
+
+def _run_and_show(plan: RunPlan, dataset: Dataset) -> None:
+    output = plan.settings.output
     try:
         with exclusive(output):
             _run_flow(plan, dataset)

@@ -24,6 +24,9 @@ from dataworth.cli.ui import ui
 from dataworth.cli.verify import verify
 from dataworth.services.environment import prepare_command_line
 
+# At Python's 700, looking for garbage takes a quarter of the time that the libraries take to load.
+_OBJECTS_A_COLLECTION = 50_000
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (run, init, serve, explain, trace, quote, verify, ui, gate):
     app.command()(command)
@@ -67,6 +70,7 @@ def dataworth(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     prepare_command_line()
     prepare_terminal()
     try:

@@ -11,6 +11,7 @@ from dataworth.base.files import FORMAT, read_record, write_json
 from dataworth.base.hashing import code_version, file_hash, json_hash
 from dataworth.pipeline.outputs import check_destination, read_published
 from dataworth.pipeline.stage import Stage
+from dataworth.pipeline.store import stored_outcome
 from dataworth.pipeline.table import STAGES
 from dataworth.services.mlflow_store import users_uri
 from dataworth.settings.root import Settings, flatten
@@ -49,6 +50,14 @@ class RunPlan:
         while left := [step for step in self.steps.values() if step.name not in done]:
             yield (wave := [step for step in left if step.waits <= done])
             done |= {step.name for step in wave}
+
+    def steps_for_workers(self) -> set[str]:
+        """Those that are not stored, and are sure to run shards."""
+        return {
+            name
+            for name, step in self.steps.items()
+            if step.stage.starts_workers and stored_outcome(self.folder(name)) is None
+        }
 
     def is_done(self) -> bool:
         """Whether the outputs and MLflow already hold this very run."""

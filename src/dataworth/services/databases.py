@@ -1,13 +1,17 @@
 """The SQLite files in which our own Prefect server and MLflow keep their history."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from dataworth.base.files import write_atomically
 from dataworth.base.logs import logger
 
 _PARTS = ("", "-wal", "-shm", "-journal")
@@ -15,17 +19,51 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
-def opening_database(database: Path) -> Iterator[None]:
-    """Guard the first opening of a SQLite file, whose migrations cannot resume after a kill."""
+def opening_database(database: Path, library: str, forget: str = "") -> Iterator[bool]:
+    """Guard the first opening of a SQLite file, whose migrations cannot resume after a kill.
+
+    They also take seconds, so the first database that a release of the `library` makes is kept,
+    and later ones start as copies. `forget` is SQL that removes what belongs to one project only.
+    Yields whether the file is such a copy, and so needs no migration.
+    """
     database.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = database.with_suffix(".creating")
+    unfinished, blank = database.with_suffix(".creating"), _blank_database(library)
     with FileLock(database.with_suffix(".lock")):
-        if unfinished.exists() or not database.exists():
+        if is_new := unfinished.exists() or not database.exists():
             unfinished.touch()
             for part in _PARTS:
                 Path(f"{database}{part}").unlink(missing_ok=True)
-        yield
+        is_copy = is_new and _copy_blank(blank, database)
+        yield is_copy
+        if is_new and not is_copy:
+            _keep_blank(database, blank, forget)
         unfinished.unlink(missing_ok=True)
+
+
+def _blank_database(library: str) -> Path:
+    """It lies with the compiled kernels, which an installation also makes once."""
+    folder = os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).with_name("__pycache__")
+    return Path(folder, f"blank-{library}-{version(library)}.db")
+
+
+def _copy_blank(blank: Path, database: Path) -> bool:
+    with suppress(OSError):
+        write_atomically(database, blank.read_bytes())
+        if database.stat().st_size and not _is_damaged(database):
+            return True
+        database.unlink()
+    return False
+
+
+def _keep_blank(database: Path, blank: Path, forget: str) -> None:
+    # The installation may be read-only, which costs only time.
+    with suppress(OSError, sqlite3.Error), TemporaryDirectory() as folder:
+        path = Path(folder, blank.name)
+        with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
+            copy.executescript(f"{forget}; VACUUM")
+        blank.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(blank, path.read_bytes())
 
 
 def set_aside_if_damaged(database: Path) -> None:

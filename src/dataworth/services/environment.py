@@ -22,7 +22,7 @@ _FOR_THE_COMMAND_LINE = {
 }
 
 # Sums then have one order on every machine, and stages that run side by side cannot change it.
-_ONE_THREAD = dict.fromkeys(("MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 def switch_telemetry_off() -> None:
@@ -31,4 +31,4 @@ def switch_telemetry_off() -> None:
 
 def prepare_command_line() -> None:
     switch_telemetry_off()
-    os.environ.update({**_FOR_THE_COMMAND_LINE, **os.environ, **_ONE_THREAD})
+    os.environ.update({**_FOR_THE_COMMAND_LINE, **os.environ, **ONE_THREAD})

@@ -18,6 +18,18 @@ def loading_libraries() -> Iterator[None]:
         gc.enable()
 
 
+def load_skops() -> None:
+    """skops imports all of scikit-learn. One part that it has no use for would load torch."""
+    unwanted = "sklearn.externals.array_api_compat.torch"
+    if unwanted in sys.modules:
+        return
+    sys.modules[unwanted] = None  # type: ignore[assignment]
+    try:
+        import skops.io  # noqa: F401
+    finally:
+        del sys.modules[unwanted]
+
+
 def find_users_modules(*folders: Path) -> None:
     """Last on the path, so that model.name can be a module there but none can shadow a library."""
     for folder in map(str, map(Path.resolve, folders)):

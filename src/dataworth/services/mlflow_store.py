@@ -48,7 +48,8 @@ def open_own_database(store: Path) -> None:
 
     database = tracking_database(store)
     set_aside_if_damaged(database)
-    with opening_database(database):
+    # The experiment that MLflow starts with names a folder, and is made anew if it is missing.
+    with opening_database(database, "mlflow", forget="DELETE FROM experiments"):
         experiments = MlflowClient(tracking_uri(store)).search_experiments(ViewType.ALL)
         for place in {one.artifact_location for one in experiments}:
             _follow_move(database, place, store)
