@@ -86,10 +86,9 @@ def test_new_databases_are_copies_of_the_first_without_its_projects_data(tmp_pat
     assert opened("first.db") == (False, [("mine",)])
     assert opened("second.db") == (True, [])
     (blank,) = (tmp_path / "cache").iterdir()
-    assert b"mine" not in blank.read_bytes()
-    for length in (0, 5000):
-        blank.write_bytes(blank.read_bytes()[:length])
-        assert not opened(f"cut-{length}.db")[0]
+    assert b"mine" not in (tmp_path / "second.db").read_bytes()
+    blank.write_bytes(blank.read_bytes()[:-1])
+    assert not opened("third.db")[0]
     assert opened("mended.db")[0]
 
 

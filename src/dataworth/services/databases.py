@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
@@ -43,15 +44,14 @@ def opening_database(database: Path, library: str, forget: str = "") -> Iterator
 def _blank_database(library: str) -> Path:
     """It lies with the compiled kernels, which an installation also makes once."""
     folder = os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).with_name("__pycache__")
-    return Path(folder, f"blank-{library}-{version(library)}.db")
+    return Path(folder, f"blank-{library}-{version(library)}.db.z")
 
 
 def _copy_blank(blank: Path, database: Path) -> bool:
-    with suppress(OSError):
-        write_atomically(database, blank.read_bytes())
-        if database.stat().st_size and not _is_damaged(database):
-            return True
-        database.unlink()
+    # Compressed data has a checksum, so a damaged blank is made again.
+    with suppress(OSError, zlib.error):
+        write_atomically(database, zlib.decompress(blank.read_bytes()))
+        return True
     return False
 
 
@@ -63,7 +63,7 @@ def _keep_blank(database: Path, blank: Path, forget: str) -> None:
             source.backup(copy)
             copy.executescript(f"{forget}; VACUUM")
         blank.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(blank, path.read_bytes())
+        write_atomically(blank, zlib.compress(path.read_bytes()))
 
 
 def set_aside_if_damaged(database: Path) -> None:
