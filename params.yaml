@@ -21,6 +21,11 @@ data:
   exclude: []
   # Inputs to keep even if they look like ids or give the target away.
   keep: []
+  # Columns of text or of image paths, each with the pretrained model that embeds it, as column:
+  # model. A model is a name on the Hugging Face hub, or a folder.
+  embed: {}
+  # Where the images that a table names are, if not in the table's folder.
+  image_folder: null
   # auto: text, or up to 20 distinct whole numbers, are classes.
   task: "auto"
   # Make two classes of a numeric target: 1 above this number, else 0.

@@ -15,6 +15,7 @@ from dataworth.cleaning.refits import (
     measured_gain,
 )
 from dataworth.cleaning.suspects import find_suspects
+from dataworth.tables.embedded import as_numbers
 from dataworth.tables.review.applying import applied, tally
 from dataworth.tables.review.verdicts import DROP, REPLACE
 from dataworth.tables.table import Dataset
@@ -29,8 +30,9 @@ def suspects_after_review(dataset: Dataset, seed: int) -> pd.DataFrame:
     delivered, train, verdicts = dataset.as_delivered().train, dataset.train, applied(dataset)
     places = pd.Series(pd.Index(train.row_ids).get_indexer(delivered.row_ids))
     checked = places[delivered.row_ids.isin(verdicts.index[verdicts != DROP])]
+    X, X_valid = as_numbers(dataset, delivered, dataset.valid)
     suspects = find_suspects(
-        *(delivered.features, delivered.labels, dataset.valid.features, dataset.valid.labels),
+        *(X, delivered.labels, X_valid, dataset.valid.labels),
         providers=delivered.providers,
         checked=train.labels[checked].set_axis(checked.index),
         task=dataset.task,

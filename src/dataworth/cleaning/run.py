@@ -31,6 +31,7 @@ from dataworth.cleaning.suspects import FEWEST_ROWS
 from dataworth.compute.engine import Engine
 from dataworth.settings.root import Settings
 from dataworth.tables.candidates import load_candidates
+from dataworth.tables.embedded import as_numbers, with_paths
 from dataworth.tables.parsing.columns import whole_if_possible
 from dataworth.tables.review.applying import applied
 from dataworth.tables.review.matching import fingerprints
@@ -123,7 +124,9 @@ def run_cleaning(given: Materials) -> Cleaning:
     if given.values is not None:
         curves, notes = _curves(given, suspects)
         tables |= {} if curves is None else {"curves": curves}
-        columns = dataset.train.features.assign(**{dataset.target: dataset.train.labels})
+        columns = with_paths(dataset.train).features.assign(
+            **{dataset.target: dataset.train.labels}
+        )
         tables["segments"] = value_segments(columns, given.values).assign(**given.caveat)
         if len(tables["segments"]):
             parts["segments"] = records.SegmentsRecord.of(tables["segments"], given.values.mean())
@@ -176,7 +179,7 @@ def _cut_record(cut: Cut) -> records.CutRecord:
 def _cleaned_copy(given: Materials, cut: Cut) -> pd.DataFrame:
     """All columns of the kept rows, in input order. The user's own columns keep their names."""
     dataset, names = given.dataset, given.settings.data
-    kept = dataset.train.take(cut.keep.to_numpy())
+    kept = with_paths(dataset.train).take(cut.keep.to_numpy())
     rows = pd.concat([kept.features, kept.withheld, kept.labels.rename(dataset.target)], axis=1)
     added = {names.provider or "provider": kept.providers, names.id or "row_id": kept.row_ids}
     if names.weight and kept.weights is not None:
@@ -232,10 +235,9 @@ def _candidates(given: Materials, pool: Table) -> tuple[records.CandidatesRecord
     )
     ranked, r2 = pd.DataFrame({"row_id": pool.row_ids, "predicted_value": np.nan}), np.nan
     if given.values is not None:
-        (X, y), seed = given.train, given.fitting.seed
-        by_value = rank_candidates(
-            X, given.values, pool.features, y=y, y_candidates=labels, seed=seed
-        )
+        X, X_pool = as_numbers(given.dataset, given.dataset.train, pool)
+        y, seed = given.dataset.train.labels, given.fitting.seed
+        by_value = rank_candidates(X, given.values, X_pool, y=y, y_candidates=labels, seed=seed)
         ranked["predicted_value"], r2 = by_value.predicted_value, by_value.r2
     ranked = ranked.iloc[choice.order].assign(
         chosen=np.arange(len(pool)) < choice.n, **given.caveat

@@ -1,10 +1,11 @@
 """`dataworth init`."""
 
+import os
 import shlex
 import shutil
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,6 +32,9 @@ from dataworth.services.dvc_project import (
     read_text,
 )
 from dataworth.services.own_changes import whole
+
+if TYPE_CHECKING:
+    from dataworth.settings.data import DataSettings
 
 _FIRST_COMMIT = (
     ".dvc/.gitignore",
@@ -61,6 +65,7 @@ def init(
     assignments: Assignments = None,
 ) -> None:
     """Make a project of your own, with params.yaml, dvc.yaml, git and DVC. Overwrites nothing."""
+    from dataworth.cli.copying import copy_with_images
     from dataworth.settings.loading import load_settings, parse_assignment
     from dataworth.settings.operations import OWN_FOLDER
     from dataworth.settings.template import commented_params
@@ -69,10 +74,8 @@ def init(
     if project.is_file():
         raise InputError(f"{project} is a file; name a folder for the project.")
     sources = {"train": train, "valid": valid, "test": test}
-    places = {name: _place(project, name, source) for name, source in sources.items() if source}
     chosen: dict[str, Any] = {
         "data.train": "data/train",
-        **{f"data.{name}": place.relative_to(project) for name, place in places.items()},
         "data.target": target,
         "data.id": id,
         "data.provider": provider,
@@ -82,14 +85,23 @@ def init(
         "payout.budget": budget,
         "audit.protected": protected or [],
         "output.store": OWN_FOLDER,
-        **dict(map(parse_assignment, assignments or [])),
+        **(assigned := dict(map(parse_assignment, assignments or []))),
     }
     # Refuses a bad setting before anything is written. The target may be filled in later.
-    checked = load_settings(None, {**chosen, "data.target": chosen["data.target"] or "?"})
+    target_or_not = {"data.target": chosen["data.target"] or "?"}
+    reading = load_settings(None, chosen | target_or_not).data
+    places = {name: _place(project, name, at, reading) for name, at in sources.items() if at}
+    chosen |= {f"data.{name}": place.relative_to(project) for name, place in places.items()}
+    chosen |= assigned | _embedding_settings(reading, project, places)
+    checked = load_settings(None, chosen | target_or_not)
 
     (project / "data").mkdir(parents=True, exist_ok=True)
     for name, place in places.items():
-        if (source := sources[name]) and not place.exists():
+        if not (source := sources[name]) or place.exists():
+            continue
+        if reading.embed:
+            copy_with_images(source, place, reading)
+        else:
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, place)
     if not train:
         (project / "data" / "train").mkdir(exist_ok=True)
@@ -118,8 +130,21 @@ def init(
     say(f"  cd {shlex.quote(str(project))} && dvc repro")
 
 
-def _place(project: Path, name: str, source: Path) -> Path:
+def _embedding_settings(
+    reading: "DataSettings", project: Path, places: dict[str, Path]
+) -> dict[str, Any]:
+    """A model's folder as the project will find it. Copied images lie beside their table."""
+    models = {
+        column: os.path.relpath(model, project) if Path(model).is_dir() else model
+        for column, model in reading.embed.items()
+    }
+    is_copied = places and not any(map(Path.exists, places.values()))
+    return {"data.embed": models} | ({"data.image_folder": None} if is_copied else {})
+
+
+def _place(project: Path, name: str, source: Path, reading: "DataSettings") -> Path:
     """Where in data/ a table is, or will be copied to."""
+    from dataworth.cli.copying import images_to_copy
     from dataworth.tables.formats.files import is_pattern
 
     if is_pattern(source):
@@ -134,6 +159,8 @@ def _place(project: Path, name: str, source: Path) -> Path:
     if project.resolve().is_relative_to(source.resolve()):
         raise InputError(f"The project would be inside {source}; choose a folder outside it.")
     place = project / "data" / (name if source.is_dir() else name + "".join(source.suffixes))
+    if images_to_copy(source, reading) and not source.is_dir():
+        place = project / "data" / name / source.name
     if place.is_dir() and not any(place.iterdir()):
         place.rmdir()
     if place.exists():

@@ -58,6 +58,11 @@ def _print_project_version() -> None:
             print(f"review {file_hash(review)[:12]}")
         if identity := model_identity(settings):
             print(f"model {identity[:12]}")
+        if settings.data.embed:
+            from dataworth.pipeline.plan import make_plan
+
+            # It holds the pretrained models' revisions, and images that may lie outside data/.
+            print(f"embedded {make_plan(settings).steps['embed'].key[:12]}")
 
 
 @app.callback()

@@ -4,6 +4,7 @@ An id must outlive upgrades, or a retry would be paid twice. So the code is no p
 setting that release 0.1.0 lacked is part of it only while it is not at its default.
 """
 
+from pathlib import PurePath
 from typing import Any
 
 from dataworth.base.hashing import json_hash
@@ -26,6 +27,7 @@ _NEVER = (
     "data.train",
     "data.valid",
     "data.test",
+    "data.image_folder",
     "payout.ledger",
     "payout.draft",
     "payout.redraws",
@@ -42,6 +44,11 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
         deciding |= {f"{name}.{key}": value for key, value in values.items()}
     if (minimum := settings.payout.minimum) is not None:
         deciding["payout.minimum"] = f"{minimum.normalize():f}"
+    if embed := settings.data.embed:
+        # Like the code, a model's revision and its place are no part of the id.
+        deciding["data.embed"] = {
+            column: PurePath(model.partition("@")[0]).name for column, model in embed.items()
+        }
     method = paying_method(settings.valuation.methods, settings.valuation.truncation)
     return {key: value for key, value in deciding.items() if key not in _NEVER} | {
         "valuation.methods": [method],

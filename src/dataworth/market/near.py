@@ -14,9 +14,11 @@ from scipy.spatial import KDTree
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
+from dataworth.tables.embedded import encodings_of
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.encodings import Levels, Numbers
 from dataworth.tables.quality.overlap import beyond_chance, row_codes
+from dataworth.tables.table import Dataset
 
 # A row's reach is a third of the way to its fifth nearest validation row.
 _REACH, _NEIGHBOURS, _REFERENCE_ROWS = 1 / 3, 5, 2000
@@ -40,10 +42,10 @@ class Space:
     n_train: int
 
 
-def embed(features: pd.DataFrame, valid: pd.DataFrame, content: np.ndarray) -> Space | None:
+def embed(dataset: Dataset, content: np.ndarray) -> Space | None:
     """None if there is nothing to put noise on, or too little to tell how close rows come."""
-    n = len(features)
-    encoder = TableEncoder().fit(valid)
+    features, valid, n = dataset.train.features, dataset.valid.features, len(dataset.train)
+    encoder = TableEncoder().fit(valid, encodings=encodings_of(dataset))
     for encoding in encoder.encodings_:
         # Clipping would heap up the rows that lie outside the validation rows' range.
         if isinstance(encoding, Numbers) and encoding.low < encoding.high:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.linear_model import Ridge
 
 from dataworth.market.copies import FEW_COLUMNS, chance_of_repeat
+from dataworth.tables.embedded import encodings_of
 from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.quality.overlap import beyond_chance
 from dataworth.tables.table import Dataset
@@ -53,7 +54,7 @@ def _implausibility(dataset: Dataset, rows: pd.Index, labels: np.ndarray) -> np.
         targets = np.r_[train.labels.iloc[rows], valid.labels][:, None]
     else:
         targets = pd.get_dummies(np.r_[labels[rows], labels[len(train) :]]).to_numpy(float)
-    encoder = TableEncoder().fit(valid.features)
+    encoder = TableEncoder().fit(valid.features, encodings=encodings_of(dataset))
     fit = Ridge().fit(encoder.transform(valid.features), targets[len(rows) :])
     expected = fit.predict(encoder.transform(train.features.iloc[rows])).reshape(len(rows), -1)
     return ((targets[: len(rows)] - expected) ** 2).sum(axis=1)

@@ -51,7 +51,7 @@ def screen(
     rows.loc[rows.provider == latest, "delivered"] = np.inf
 
     reasons = pd.Series("", rows.index)
-    if settings.near_copies and (space := embed(train.features, valid.features, inputs)):
+    if settings.near_copies and (space := embed(dataset, inputs)):
         owners = rows.owner.to_numpy()
         kept = ~near_validation(space, inputs, owners)
         if not kept.any():

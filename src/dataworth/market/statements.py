@@ -15,6 +15,7 @@ from dataworth.display.pages import render
 from dataworth.market.credits import Credits
 from dataworth.market.records import PayoutRecord, ProviderRecord
 from dataworth.market.rows import COPY, COUNTED, LEFT_OUT, SHARED, delivered_rows
+from dataworth.tables.embedded import with_paths
 from dataworth.valuation.result import ValueResult
 
 _ROWS_SHOWN, _COLUMNS_SHOWN, _CELL_LENGTH = 5, 20, 60
@@ -138,7 +139,8 @@ def _notable_rows(credits: Credits, rows: pd.DataFrame) -> tuple[dict[str, list[
 
 def _describe(credits: Credits, rows: pd.DataFrame) -> dict[str, list[Any]]:
     dataset = credits.dataset
-    shown = dataset.in_file_order(dataset.train.features.iloc[rows.index]).iloc[:, :_COLUMNS_SHOWN]
+    shown = with_paths(dataset.train).features.iloc[rows.index]
+    shown = dataset.in_file_order(shown).iloc[:, :_COLUMNS_SHOWN]
     names = [dataset.target, *shown.columns]
     cells = zip(rows.label, *(shown[name] for name in shown), strict=True)
     described = defaultdict(list)

@@ -128,11 +128,13 @@ def make_model(
     seed: int = 0,
     X_train: Any = None,
     providers: Any = None,
+    embedded: dict[str, Any] | None = None,
 ) -> Any:
     """An unfitted pipeline behind a frozen encoder, whose scaling no provider can move.
 
     What a function returns is the user's own model, which sees the table as it is. So does
-    any model of a sparse matrix.
+    any model of a sparse matrix. `embedded` has the encoding of each embedded column, which every
+    model gets as numbers.
     """
     import pandas as pd
     from scipy import sparse
@@ -150,18 +152,34 @@ def make_model(
     if sparse.issparse(rows):
         return estimator
     if not isinstance(_maker(name, task)[0], type):
-        return unfitted(with_native_table(estimator, rows), seed)
+        return unfitted(_behind_embeddings(estimator, rows, embedded), seed)
     if name in NATIVE_PRESETS:
         frame, valid = pd.DataFrame(rows), pd.DataFrame(X_valid)
         if set(valid.columns) != set(frame.columns):
             valid = valid.set_axis(frame.columns, axis="columns")
-        encodings = _beyond_levels(valid, frame, providers)
+        encodings = _beyond_levels(valid, frame, providers, embedded or {})
         return unfitted(with_native_table(estimator, frame, encodings), seed)
-    encoder = FrozenEstimator(fit_encoder(X_valid, X_train, providers))
+    encoder = FrozenEstimator(fit_encoder(X_valid, X_train, providers, embedded))
     return Pipeline([("encoder", encoder), ("model", estimator)])
 
 
-def _beyond_levels(X_valid: Any, X_train: Any, providers: Any) -> dict[Any, Any]:
+def _behind_embeddings(estimator: Any, rows: Any, embedded: dict[str, Any] | None) -> Any:
+    """The user's own model, for which an embedded "text" becomes text_0, text_1 and so on."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import Pipeline
+
+    from dataworth.models.adapters import with_native_table
+    from dataworth.models.native import NativeEncoder
+
+    if not embedded:
+        return with_native_table(estimator, rows)
+    others = tuple(name for name in rows if name not in embedded)
+    encoder = NativeEncoder(untouched=others, encodings=embedded).fit(rows)
+    model = with_native_table(estimator, encoder.transform(rows))
+    return Pipeline([("embeddings", FrozenEstimator(encoder)), ("model", model)])
+
+
+def _beyond_levels(X_valid: Any, X_train: Any, providers: Any, embedded: dict) -> dict[Any, Any]:
     """The table encoder's own encodings of dates, prose and embeddings, which no tree can read."""
     from dataworth.tables.encoder import fit_encoder
     from dataworth.tables.encodings import Dates, Texts, Vectors
@@ -170,8 +188,8 @@ def _beyond_levels(X_valid: Any, X_train: Any, providers: Any) -> dict[Any, Any]
     names = [name for name in names if X_train[name].dtype != "category"]
     if not names:
         return {}
-    encoder = fit_encoder(X_valid[names], X_train[names], providers)
-    return {
+    encoder = fit_encoder(X_valid[names], X_train[names], providers, embedded)
+    return embedded | {
         name: encoding
         for name, encoding in zip(names, encoder.encodings_, strict=True)
         if isinstance(encoding, Dates | Vectors)

@@ -13,10 +13,12 @@ from dataworth.compute.engine import Engine, local_engine
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.pipeline.table import payer
 from dataworth.pipeline.trust import refuse_foreign_code
+from dataworth.pipeline.vectors import with_recorded_revisions, with_stored_vectors
 from dataworth.services.imports import find_users_modules
 from dataworth.services.mlflow_models import load_outside_model
 from dataworth.settings.loading import anchor_paths
 from dataworth.settings.root import Settings
+from dataworth.tables.embedded import cells_of, encodings_of
 from dataworth.tables.table import Dataset, Table, read_dataset
 
 if TYPE_CHECKING:
@@ -74,14 +76,21 @@ class Run:
         credits = self.credits
         return credits.dataset.train.take(credits.rows) if credits else self.dataset.train
 
-    def new_model(self) -> Any:
+    def embed(self, *tables: Table) -> None:
+        """Find the vectors of these rows: in the cache, or else on the workers."""
+        for name, embedding in self.dataset.embeddings.items():
+            embedding.fill(cells_of(name, *tables), self.engine("embed"))
+
+    def new_model(self, *further: Table) -> Any:
+        """`further` are rows that it will meet besides the dataset's."""
         from dataworth.models.presets import make_model
 
         model, task = self.settings.model, self.dataset.task
         features, seed = self.dataset.valid.features, self.settings.valuation.seed
         params = model.params_for(self.dataset.train.labels)
         training = self.dataset.train.features, self.dataset.train.providers
-        return make_model(model.name_for(task), task, params, features, seed, *training)
+        embedded = encodings_of(self.dataset, *further)
+        return make_model(model.name_for(task), task, params, features, seed, *training, embedded)
 
     @cached_property
     def model(self) -> Any:
@@ -109,7 +118,7 @@ class Run:
     def value(self, method: str, **accounting: Any) -> "ValueResult":
         """`accounting` replaces the options that say who the players and the accounts are."""
         return dataworth.value(
-            self.new_model(),
+            self.new_model(self.valued),
             self.valued.features,
             self.valued.labels,
             self.dataset.valid.features,
@@ -132,7 +141,8 @@ class Run:
 
 def open_run(out: Path, trust: bool = False) -> Run:
     """The run whose outputs are in `out`, with the very rows that it read."""
-    return Run(published_settings(out, trust), read_dataset(out / "dataset"))
+    settings = published_settings(out, trust)
+    return Run(settings, with_stored_vectors(read_dataset(out / "dataset"), settings))
 
 
 def published_settings(out: Path, trust: bool = False) -> Settings:
@@ -154,11 +164,12 @@ def published_settings(out: Path, trust: bool = False) -> Settings:
             f"The settings in {out / RECORD_FILE} were edited, or come from a later release; "
             "restore that file, or upgrade dataworth."
         ) from error
+    anchored = with_recorded_revisions(anchor_paths(settings, base), out)
     if trust:
         find_users_modules(base, Path())
     else:
-        refuse_foreign_code(settings, out)
-    return _where_it_is_now(anchor_paths(settings, base), out, base)
+        refuse_foreign_code(anchored, out)
+    return _where_it_is_now(anchored, out, base)
 
 
 def _where_it_is_now(settings: Settings, out: Path, base: Path) -> Settings:

@@ -26,9 +26,11 @@ _NEVER_LOGGED = (
     "cleaned.csv",
     "cleaned.parquet",
     "dataset",
+    "embeddings.parquet",
     "history.parquet",
     "reasons.csv",
     "statements",
+    "thumbnails.parquet",
     "values.csv",
 )
 _SETTINGS_THAT_QUOTE_CELLS = (

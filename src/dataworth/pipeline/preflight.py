@@ -10,6 +10,7 @@ from dataworth.pipeline.settling import SETTLED_INPUTS
 from dataworth.pipeline.stage import stage_code
 from dataworth.pipeline.store import stored_outcome
 from dataworth.tables.dataset import load_dataset
+from dataworth.tables.embedded import with_stand_ins
 from dataworth.tables.review.applying import apply_review
 from dataworth.tables.table import Dataset
 
@@ -24,7 +25,9 @@ def checked_dataset(plan: RunPlan) -> Dataset:
     after = json_hash({str(path): file_hash(path) for path in files_to_read(settings)})
     if {before, after} != {os.environ.get(SETTLED_INPUTS, before)}:
         raise RunError("The data changed while it was being read; run again when it is whole.")
-    run = Run(settings, dataset)
+    for embedding in dataset.embeddings.values():
+        embedding.store = settings.output.store_folder
+    run = Run(settings, with_stand_ins(dataset))
     for step in plan.steps.values():
         if step.stage.check:
             stage_code(step.stage.check)(run, *step.arguments)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dataworth.base.errors import InputError
+from dataworth.compute.engine import local_engine
 from dataworth.market.checks import check
 from dataworth.market.quote import DELIVERY, Quote, make_quote
 from dataworth.market.request import payout_settings
@@ -15,6 +16,7 @@ from dataworth.pipeline.manifest import pay_for
 from dataworth.settings.root import Settings
 from dataworth.tables.candidates import load_candidates
 from dataworth.tables.dataset import make_dataset
+from dataworth.tables.embedded import cells_of
 from dataworth.tables.parsing.reading import TRAIN, Reading
 from dataworth.tables.table import Dataset, joined
 
@@ -37,6 +39,8 @@ def _with_delivery(dataset: Dataset, settings: Settings, file: Path) -> Dataset:
     train, rows = dataset.train, load_candidates(file, settings.data_to_read(), dataset)
     if rows.labels.isna().all():
         raise InputError(f"{file} has no labels in {dataset.target!r}; a quote needs them.")
+    for name, embedding in dataset.embeddings.items():
+        embedding.fill(cells_of(name, rows), local_engine(-1), keep=False)
     rows = replace(
         rows,
         row_ids=f"{DELIVERY}:" + rows.row_ids.str.removeprefix("candidate:"),
@@ -53,5 +57,5 @@ def _with_delivery(dataset: Dataset, settings: Settings, file: Path) -> Dataset:
         "task": dataset.task,
         "keep": [*train.features],
     }
-    reading = Reading(tables, dataset.target, dataset.header, [])
+    reading = Reading(tables, dataset.target, dataset.header, [], embeddings=dataset.embeddings)
     return make_dataset(reading, settings.data.model_copy(update=settled), settings.valuation.seed)

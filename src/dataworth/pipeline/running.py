@@ -10,6 +10,8 @@ from dataworth.pipeline.stage import Stage, stage_code
 from dataworth.pipeline.store import MODELS_FOLDER, seal_stage, stored_outcome
 from dataworth.pipeline.table import STAGES
 from dataworth.services.mlflow_models import save_model
+from dataworth.tables.embedded import load_vectors
+from dataworth.tables.pretrained import without_cells
 
 
 def run_step(plan: RunPlan, run: Run, step: Step) -> bool:
@@ -17,6 +19,8 @@ def run_step(plan: RunPlan, run: Run, step: Step) -> bool:
     folder, stage = plan.folder(step.name), step.stage
     if stored_outcome(folder) is not None:
         return False
+    if "embed" in plan.steps and stored_outcome(plan.folder("embed")) is not None:
+        load_vectors(run.dataset, plan.folder("embed"))
     remove(folder)
     folder.mkdir(parents=True)
     needed = {
@@ -30,7 +34,10 @@ def run_step(plan: RunPlan, run: Run, step: Step) -> bool:
         raise RuntimeError(f"The stage {stage.name} and the table of stages disagree on {odd}.")
     notes = list(outcome.notes)
     if run.settings.tracking.enabled:
-        notes += _save_models(outcome.models, folder / MODELS_FOLDER)
+        models = outcome.models
+        if run.dataset.embeddings:
+            models = {name: without_cells(model) for name, model in models.items()}
+        notes += _save_models(models, folder / MODELS_FOLDER)
     shown = {"summary": outcome.summary, "notes": notes, "label": outcome.label}
     seal_stage(folder, {**shown, "gate": outcome.gate, "metrics": outcome.metrics})
     return True

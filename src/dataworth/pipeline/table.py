@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from dataworth.base.errors import InputError
+from dataworth.embedding.cache import vector_identity
+from dataworth.embedding.model import find_model
 from dataworth.pipeline.model_identity import model_identity
 from dataworth.pipeline.stage import Stage
 from dataworth.settings.payout import paying_method
 from dataworth.settings.root import Settings
-from dataworth.tables.formats.files import input_files
+from dataworth.tables.formats.files import files_at, input_files, is_image_folder
 
 
 def payer(settings: Settings) -> str | None:
@@ -40,11 +42,17 @@ def _data_to_read(settings: Settings) -> dict[str, Any]:
     return settings.data_to_read().model_dump(mode="json")
 
 
+def _revisions(settings: Settings) -> dict[str, Any]:
+    return {
+        column: vector_identity(find_model(name)) for column, name in settings.data.embed.items()
+    }
+
+
 def _candidates(settings: Settings) -> list[Path]:
     pool = settings.cleaning.candidates
-    if pool and not pool.is_file():
+    if pool and not (pool.is_file() or is_image_folder(pool)):
         raise InputError(f"There is no file {pool}; correct cleaning.candidates.")
-    return [pool] if pool else []
+    return files_at(pool, settings.data)
 
 
 def _rows_and_review(settings: Settings) -> list[Path]:
@@ -68,10 +76,18 @@ STAGES = (
     Stage(
         "ingest",
         "ingest:ingest",
-        reads=(_data_to_read, "valuation.seed"),
+        reads=(_data_to_read, _revisions, "valuation.seed"),
         files=_rows_and_review,
         outputs=("dataset", "left_out.csv"),
         sometimes=("reviewed.csv", "reviewed.parquet"),
+    ),
+    Stage(
+        "embed",
+        "embed:embed",
+        when=lambda settings: bool(settings.data.embed),
+        # The key of ingest holds the models' revisions, so later stages need only come after this.
+        needs=("ingest",),
+        outputs=("embeddings.parquet",),
     ),
     Stage(
         "train",
@@ -79,6 +95,7 @@ STAGES = (
         # Models are stored only for MLflow's sake.
         reads=(*_MODEL, "valuation.metric", "tracking.enabled"),
         needs=("ingest",),
+        after=("embed",),
         gives=("scores", "train:read_scores"),
         check="train:check",
     ),
@@ -149,6 +166,13 @@ STAGES = (
             "segments.csv",
             "suspects.parquet",
         ),
+    ),
+    Stage(
+        "thumbnails",
+        "thumbnails:thumbnails",
+        when=lambda settings: bool(settings.data.embed),
+        needs=("ingest", "value", "clean"),
+        sometimes=("thumbnails.parquet",),
     ),
     Stage(
         "pay",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dataworth.base.errors import InputError
+from dataworth.embedding.model import needs_download
 from dataworth.models.presets import PRESETS
 from dataworth.pipeline.model_identity import BOOSTING_LIBRARIES
 from dataworth.settings.root import Settings
@@ -27,6 +28,11 @@ def refuse_foreign_code(settings: Settings, out: Path) -> None:
         raise InputError(
             f"The run in {out} names {named}, which could run its author's code on this machine; "
             "if you made that folder, or trust whoever did, add --trust."
+        )
+    if absent := [name for name in settings.data.embed.values() if needs_download(name)]:
+        raise InputError(
+            f"The run in {out} names the model {absent[0]!r} (data.embed), which this machine "
+            "lacks; add --trust to allow its download."
         )
 
 

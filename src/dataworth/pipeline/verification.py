@@ -24,8 +24,10 @@ from dataworth.market.settlement import Payout
 from dataworth.pipeline.context import Run, published_settings
 from dataworth.pipeline.manifest import SUSPECTS, pay_for, processor, read_suspects, suspects_hash
 from dataworth.pipeline.outputs import RECORD_FILE
+from dataworth.pipeline.vectors import count_wrong_vectors, with_stored_vectors
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import dataset_digest, load_dataset
+from dataworth.tables.embedded import VECTORS_FILE
 from dataworth.tables.formats.files import input_files, is_there
 from dataworth.tables.table import SPLITS, Dataset, read_dataset
 
@@ -51,6 +53,8 @@ def verify_payout(out: Path, trust: bool = False) -> Verification:
     same_code = manifest["code_sha256"] == code_version()
     _check_settings(settings, manifest, verdict)
     dataset = _read_data(settings, manifest, out, verdict)
+    if dataset.embeddings and not verdict.differences:
+        dataset = _with_checked_vectors(dataset, settings, verdict)
     if settings.payout.period is not None:
         _check_ledger(settings, manifest, verdict)
     same_inputs = not verdict.differences
@@ -172,6 +176,18 @@ def _read_data(
         return _stored_data(stored, settings, manifest, verdict)
     changed = ", ".join(sorted({name for name, _ in before ^ now})) or "its hash"
     verdict.differences.append(f"The data differs from what was paid for: {changed}.")
+    return dataset
+
+
+def _with_checked_vectors(dataset: Dataset, settings: Settings, verdict: Verification) -> Dataset:
+    """The stored vectors give the amounts exactly, even if a GPU made them."""
+    dataset = with_stored_vectors(dataset, settings)
+    if any(one.of_images and not one.files for one in dataset.embeddings.values()):
+        verdict.notes.append(f"Without the images, {VECTORS_FILE} was used unchecked.")
+    elif wrong := count_wrong_vectors(dataset):
+        verdict.differences.append(
+            f"{VECTORS_FILE} has {wrong:,} vectors that are not the model's."
+        )
     return dataset
 
 

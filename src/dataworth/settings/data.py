@@ -72,6 +72,14 @@ class DataSettings(Section):
     keep: list[str] = Field(
         [], description="Inputs to keep even if they look like ids or give the target away."
     )
+    embed: dict[str, str] = Field(
+        {},
+        description="Columns of text or of image paths, each with the pretrained model that embeds "
+        "it, as column: model. A model is a name on the Hugging Face hub, or a folder.",
+    )
+    image_folder: Path | None = Field(
+        None, description="Where the images that a table names are, if not in the table's folder."
+    )
     task: Literal["auto", "classification", "regression"] = Field(
         "auto", description="auto: text, or up to 20 distinct whole numbers, are classes."
     )
@@ -106,7 +114,7 @@ class DataSettings(Section):
     def named_columns(self) -> list[str]:
         """The columns that a setting gives a role or a type."""
         roles = (self.target, self.id, self.provider, self.weight, self.split_by, self.time)
-        return [*filter(None, roles), *self.keep, *self.types]
+        return [*filter(None, roles), *self.keep, *self.types, *self.embed]
 
     @property
     def landmark(self) -> str:

@@ -1,6 +1,7 @@
 """From params.yaml and the command line to checked settings."""
 
-from collections.abc import Container, Iterator, Mapping
+import os
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
@@ -110,7 +111,7 @@ def _describe(detail: ErrorDetails) -> str:
     return f"{key} cannot be {detail['input']!r}: {demand[0].lower()}{demand[1:]}."
 
 
-def anchor_paths(settings: Settings, base: Path, except_for: Container[str] = ()) -> Settings:
+def anchor_paths(settings: Settings, base: Path, except_for: Collection[str] = ()) -> Settings:
     """Read the settings' relative paths as starting from `base`."""
     sections = {}
     for name, section in settings:
@@ -120,4 +121,17 @@ def anchor_paths(settings: Settings, base: Path, except_for: Container[str] = ()
             if isinstance(value, Path) and f"{name}.{key}" not in except_for
         }
         sections[name] = section.model_copy(update=paths)
+    embed = {
+        column: model
+        if {"data.embed", f"data.embed.{column}"} & {*except_for}
+        else _at(base, model)
+        for column, model in settings.data.embed.items()
+    }
+    sections["data"] = sections["data"].model_copy(update={"embed": embed})
     return settings.model_copy(update=sections)
+
+
+def _at(base: Path, model: str) -> str:
+    """A model's name is a path only if there is such a folder."""
+    folder = base / os.path.expanduser(model)  # noqa: PTH111
+    return str(folder) if folder.is_dir() else model

@@ -53,6 +53,11 @@ class Settings(Section):
                 "model.uri names a fitted model, which cannot be refitted to value rows; "
                 "set valuation.methods=[] to audit it, or use model.name"
             )
+        if self.data.embed and self.has_own_decisions:
+            raise ValueError(
+                "data.embed makes inputs for a model that is trained here; remove it to audit "
+                "model.uri or audit.decision"
+            )
         if self.schedule.cron and self.schedule.interval:
             raise ValueError("schedule.cron and schedule.interval are both set; keep one")
         return self

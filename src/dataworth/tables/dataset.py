@@ -98,6 +98,7 @@ def load_dataset(settings: DataSettings, seed: int, needs_labels: bool = True) -
 def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset:
     """All that follows the reading of files, so that tables in memory take the same route."""
     log, target, valid_given = _Log(reading.notes), reading.target, "valid" in reading.tables
+    reading = _without_unusable_images(reading, log)
     tables, task, missing = _labelled(reading, settings, log)
     for split in tables:
         check_variety(tables[split], target, WORDS[split])
@@ -138,7 +139,17 @@ def make_dataset(reading: Reading, settings: DataSettings, seed: int) -> Dataset
         header=reading.header,
         test_given="test" in reading.tables,
         unlabelled=unlabelled,
+        embeddings=reading.embeddings,
     )
+
+
+def _without_unusable_images(reading: Reading, log: _Log) -> Reading:
+    tables = dict(reading.tables)
+    for split, faults in reading.faults.items():
+        for reason in sorted(faults.dropna().unique()):
+            mask = (faults == reason).to_numpy()[tables[split].position]
+            tables[split] = log.leave_out(tables[split], mask, split, reason)
+    return replace(reading, tables=tables)
 
 
 def _without_target(reading: Reading, settings: DataSettings) -> Dataset:

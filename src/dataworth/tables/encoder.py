@@ -50,7 +50,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     [[0.0, 0.0, 1.0]]
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, encodings: dict | None = None) -> Self:
         """Choose each column's encoding, and fit it.
 
         Parameters
@@ -58,6 +58,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         X : DataFrame or array of shape (rows, columns)
             The rows that decide the scaling and the levels.
         y : ignored
+        encodings : dict, optional
+            For some columns, a fitted encoding to use as it is.
 
         Returns
         -------
@@ -77,7 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.encodings_: list[Encoding] = []
         for name, column in frame.items():
             with _refusing(name, "cannot be encoded", "give it one plain type, or exclude it"):
-                self.encodings_.append(_choose_encoding(column))
+                self.encodings_.append((encodings or {}).get(name) or _choose_encoding(column))
         self.n_features_in_ = len(self.columns_)
         if all(isinstance(name, str) for name in self.columns_):
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
@@ -187,9 +189,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return frame if by_name else frame.set_axis(self.columns_, axis="columns")
 
 
-def fit_encoder(X_valid: Any, X_train: Any = None, providers: Any = None) -> TableEncoder:
+def fit_encoder(
+    X_valid: Any, X_train: Any = None, providers: Any = None, encodings: dict | None = None
+) -> TableEncoder:
     """The presets' encoder: fitted on the validation rows, with room for the training rows."""
-    encoder = TableEncoder().fit(_as_frame(X_valid))
+    encoder = TableEncoder().fit(_as_frame(X_valid), encodings=encodings)
     return encoder if X_train is None else encoder.widen(X_train, providers)
 
 

@@ -1,7 +1,7 @@
 """Typed tables, and how they are stored."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ import pandas as pd
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import find_column
+from dataworth.embedding.column import Embedding
+from dataworth.embedding.model import EmbeddingModel
 from dataworth.tables.identity import row_hashes
 from dataworth.tables.task import Task
 
@@ -18,6 +20,7 @@ NO_PROVIDER = "(no provider)"
 SPLITS = ("train", "valid", "test")
 UNLABELLED = "unlabelled"
 DROPPED_BY_REVIEW = "dropped by the review"
+PATH_OF = "{} (file)"  # the withheld column that has the paths, where an input has images' hashes
 WORDS = {"train": "training", "valid": "validation", "test": "test"}
 _SOMETIMES = (UNLABELLED, "delivered")
 _DESCRIPTION = ("target", "task", "sha256", "valid_given", "notes", "files", "header", "test_given")
@@ -139,6 +142,8 @@ class Dataset:
         The training rows before the review, if it changed any.
     delivered_sha256 : str or None
         The `sha256` of the dataset with those.
+    embeddings : dict
+        For each column that `data.embed` names, its model and its vectors.
     """
 
     train: Table
@@ -157,6 +162,7 @@ class Dataset:
     review: pd.DataFrame | None = None
     delivered: Table | None = None
     delivered_sha256: str | None = None
+    embeddings: dict[str, Embedding] = field(default_factory=dict)
 
     def as_delivered(self) -> "Dataset":
         """Without the review's changes. It is this very dataset if there are none."""
@@ -184,6 +190,10 @@ def write_dataset(dataset: Dataset, folder: Path) -> None:
         description["delivered_sha256"] = dataset.delivered_sha256
     if dataset.review is not None:
         dataset.review.to_parquet(folder / "review.parquet", index=False)
+    if dataset.embeddings:
+        description["embedded"] = {
+            name: asdict(embedding.model) for name, embedding in dataset.embeddings.items()
+        }
     (folder / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
 
 
@@ -194,6 +204,10 @@ def read_dataset(folder: Path) -> Dataset:
     if (folder / "review.parquet").exists():
         description["review"] = pd.read_parquet(folder / "review.parquet")
     stored = (*SPLITS, *(name for name in _SOMETIMES if (folder / f"{name}.parquet").exists()))
+    description["embeddings"] = {
+        name: Embedding(EmbeddingModel(**model))
+        for name, model in description.pop("embedded", {}).items()
+    }
     tables = {s: read_table(folder / f"{s}.parquet", description["target"]) for s in stored}
     return Dataset(**(description | tables), left_out=pd.read_parquet(folder / "left_out.parquet"))
 

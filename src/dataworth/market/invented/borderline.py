@@ -26,7 +26,7 @@ _MODEL_ERROR = 0.1
 
 
 def find_borderline(
-    train: Table, valid: Table, holdings: sparse.csr_array, judged: np.ndarray
+    train: Table, valid: Table, holdings: sparse.csr_array, judged: np.ndarray, embedded: dict
 ) -> Iterator[Case]:
     counts = valid.labels.value_counts().sort_index()
     counts = counts[(counts >= _FEWEST_RARE) & (counts <= _RARE * len(valid))]
@@ -35,7 +35,7 @@ def find_borderline(
         return
     label = counts.idxmin()
     is_rare, rare_in_valid = ((table.labels == label).to_numpy() for table in (train, valid))
-    chances, usual = _chances(train, valid, rare_in_valid)
+    chances, usual = _chances(train, valid, rare_in_valid, embedded)
     limit = np.quantile(usual[~rare_in_valid], 1 - _BORDERLINE)
     for account in accounts:
         rows = holdings[[account]].indices
@@ -59,9 +59,12 @@ def find_borderline(
             yield Case(np.array([account]), accounts[:0], rows, ranked[: round(excess)], [words])
 
 
-def _chances(train: Table, valid: Table, rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _chances(
+    train: Table, valid: Table, rare: np.ndarray, embedded: dict
+) -> tuple[np.ndarray, np.ndarray]:
     """Of the rare label, by a model of the validation rows: for training rows, and for those."""
-    encoder, model = TableEncoder().fit(valid.features), LogisticRegression(max_iter=1000)
+    encoder = TableEncoder().fit(valid.features, encodings=embedded)
+    model = LogisticRegression(max_iter=1000)
     known = encoder.transform(valid.features)
     usual = cross_val_predict(model, known, rare, method="predict_proba")[:, 1]
     return model.fit(known, rare).predict_proba(encoder.transform(train.features))[:, 1], usual

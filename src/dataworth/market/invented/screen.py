@@ -11,6 +11,7 @@ from dataworth.market.invented.cells import read_cells
 from dataworth.market.invented.search import FEWEST_ROWS, Case, Search
 from dataworth.market.records import Evidence, Suspicion
 from dataworth.settings.payout import PayoutSettings
+from dataworth.tables.embedded import encodings_of
 from dataworth.tables.table import Dataset
 
 REASONS = {
@@ -73,5 +74,5 @@ def _find_cases(
             free[case.accounts] = False
             yield "invented", case
     if dataset.task == "classification":
-        for case in find_borderline(train, dataset.valid, holdings, free):
+        for case in find_borderline(train, dataset.valid, holdings, free, encodings_of(dataset)):
             yield "relabelled", case

@@ -11,7 +11,9 @@ from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.report import review
 from dataworth.report.cleaning import cleaning_sentences
+from dataworth.tables.candidates import load_candidates
 from dataworth.tables.export import write_csv
+from dataworth.tables.table import Table
 from dataworth.valuation.result import ValueResult
 
 # The CSV is for spreadsheets. The Parquet file keeps types, and every text as it is.
@@ -28,7 +30,7 @@ def clean(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome
         (folder / "suspects.csv").write_text("row_id\n")
         return Outcome()
     # A model from outside cannot be fitted again.
-    model = None if run.settings.model.uri else run.new_model()
+    model = None if run.settings.model.uri else run.new_model(*_embedded_candidates(run))
     record, tables, notes = run_cleaning(
         Materials(run.settings, run.dataset, model, _row_values(run, valuations), run.engine)
     )
@@ -43,6 +45,14 @@ def clean(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome
     if record.review:
         summary.insert(0, review.summary(record.review).text)
     return Outcome(summary=summary, notes=notes, metrics=_metrics(record))
+
+
+def _embedded_candidates(run: Run) -> list[Table]:
+    if not (run.dataset.embeddings and run.settings.cleaning.candidates):
+        return []
+    pool = load_candidates(run.settings.cleaning.candidates, run.settings.data, run.dataset)
+    run.embed(pool)
+    return [pool]
 
 
 def _row_values(run: Run, valuations: dict[str, ValueResult]) -> dict[str, RowValues]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
@@ -11,13 +11,19 @@ from urllib.parse import unquote
 
 from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
-from dataworth.tables.formats.readers import file_stem, has_table_ending
+from dataworth.tables.formats.grid import RawFile
+from dataworth.tables.formats.image_folder import holds_images, read_image_folder
+from dataworth.tables.formats.image_paths import find_images, path_cells
+from dataworth.tables.formats.readers import file_stem, has_table_ending, read_file
 
 # The pieces of one table, as Spark, Dask, Arrow and Hugging Face name them.
 PART = re.compile(
     r"part[-.]([mr]-)?\d+([-.].*)?|\d+\.part|[0-9a-f]{32}-\d+\..*|.*-\d{5}-of-\d{5}\..*"
 )
 PARTITION = re.compile(r"([^=]+)=(.*)")
+NOTES = re.compile(
+    r"(?i)(licen[cs]e|copying|credits|attribution|citation|class(es|_?names)|labels).*\.txt"
+)
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 
@@ -34,7 +40,7 @@ class Source:
 def find_sources(path: Path | None) -> list[Source]:
     if path is None:
         return []
-    if path.exists() and not path.is_dir():
+    if (path.exists() and not path.is_dir()) or is_image_folder(path):
         return [Source(path, None, {})]
     root = folder_of(path)
     entries = _entries(path) if path.exists() else _matches(path)
@@ -52,12 +58,52 @@ def find_sources(path: Path | None) -> list[Source]:
 def input_files(settings: DataSettings) -> list[Path]:
     """Every file that `load_dataset` reads."""
     paths = (settings.train, settings.valid, settings.test)
-    return [source.path for path in paths for source in find_sources(path)]
+    return [file for path in paths for file in files_at(path, settings)]
+
+
+def files_at(path: Path | None, settings: DataSettings) -> list[Path]:
+    """The tables that a path stands for, and the images that they name."""
+    tables = [source.path for source in find_sources(path) if not source.path.is_dir()]
+    return [*tables, *dict.fromkeys(file for _, file in named_images(path, settings))]
+
+
+def named_images(path: Path | None, settings: DataSettings) -> Iterator[tuple[str, Path]]:
+    """Each cell of an embedded column that names an image, with its file."""
+    # The rows may be candidates, which need no target.
+    by_input = settings.model_copy(update={"target": next(iter(settings.embed), None)})
+    for source in find_sources(path) if settings.embed else ():
+        try:
+            file = read_source(source, settings, by_input)
+        except InputError:
+            continue  # It may be half written. If it stays so, reading the rows will say why.
+        cells = [cell for column in settings.embed for cell in path_cells(file, column)]
+        found = find_images(cells, source.path, data_folder(path or source.path), settings)
+        yield from ((c, one) for c, one in zip(cells, found, strict=True) if isinstance(one, Path))
+
+
+def read_source(source: Source, settings: DataSettings, of_files: DataSettings) -> RawFile:
+    """A file is read by the settings `of_files`. A folder of images needs the run's own."""
+    if source.path.is_dir():
+        return read_image_folder(source.path, settings)
+    return replace(read_file(source.path, of_files, source.partitions), table=source.table)
+
+
+def is_image_folder(path: Path) -> bool:
+    """It holds images, and no table apart from notes such as LICENSE.txt."""
+    if not path.is_dir():
+        return False
+    tables = _tables_among(_entries(path), take_folders=True)
+    return all(NOTES.fullmatch(table.name) for table in tables) and holds_images(path)
+
+
+def data_folder(path: Path) -> Path:
+    """The folder that a file is in, or that a folder or a pattern stands for."""
+    return path.parent if path.is_file() else folder_of(path)
 
 
 def other_entries(path: Path | None, sources: list[Source]) -> list[Path]:
     """What a folder holds besides its tables, and the markers that Spark and Dask leave."""
-    if path is None or not path.is_dir():
+    if path is None or not path.is_dir() or any(source.path == path for source in sources):
         return []
     read = {source.path.relative_to(path).parts[0] for source in sources}
     others = [entry for entry in _entries(path) if entry.name not in read]

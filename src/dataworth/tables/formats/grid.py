@@ -40,6 +40,7 @@ class RawFile:
     unusable: dict[str, str] = field(default_factory=dict)  # columns left empty, and their types
     table: str | None = None  # its name among the tables of a folder
     categories: frozenset[str] = frozenset()  # columns that the file declares to be categories
+    row_names: list[str] | None = None  # ids to use in place of row numbers
 
     def __len__(self) -> int:
         return len(self.lines)

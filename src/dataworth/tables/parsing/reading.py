@@ -10,14 +10,16 @@ import pandas as pd
 from dataworth.base.errors import InputError
 from dataworth.base.names import common_spellings, match_column
 from dataworth.base.words import quoted
+from dataworth.embedding.column import Embedding
 from dataworth.settings.data import DataSettings
-from dataworth.tables.formats.files import find_sources, other_entries
+from dataworth.tables.formats.files import find_sources, other_entries, read_source
 from dataworth.tables.formats.grid import RawFile
-from dataworth.tables.formats.readers import read_file
+from dataworth.tables.formats.image_folder import is_image_name
 from dataworth.tables.identity import distinct_ids
 from dataworth.tables.limits import check_size
 from dataworth.tables.parsing.cells import Stack
 from dataworth.tables.parsing.columns import ColumnTyper
+from dataworth.tables.parsing.embedding import set_up_embeddings
 from dataworth.tables.parsing.roles import Roles, assign_roles
 from dataworth.tables.parsing.weights import read_weights
 from dataworth.tables.table import NO_PROVIDER, Table
@@ -36,6 +38,9 @@ class Reading:
     # By split, the cells that decide how rows are split: "id", "group" and "time", where named.
     marks: dict[str, pd.DataFrame] = field(default_factory=dict)
     target_is_category: bool = False  # by a training file's own word
+    embeddings: dict[str, Embedding] = field(default_factory=dict)
+    # By split, for each row whose image cannot be used, the reason.
+    faults: dict[str, pd.Series] = field(default_factory=dict)
 
 
 def read_tables(
@@ -48,7 +53,7 @@ def read_tables(
     notes: list[str] = []
     others = settings.model_copy(update={"target": anchor or settings.target})
     files = {
-        name: _read_split(path, settings if name == TRAIN else others, notes)
+        name: _read_split(path, settings, settings if name == TRAIN else others, notes)
         for name, path in paths.items()
     }
     files = _with_common_names({name: split for name, split in files.items() if split})
@@ -100,7 +105,9 @@ def read_tables(
         )
     categories = {match_column(name, header) for file in files[TRAIN] for name in file.categories}
     notes += _numbered_categories(typed, categories.intersection(roles.inputs), roles)
-    return Reading(tables, roles.target, header, notes, marks, roles.target in categories)
+    tables, embeddings, faults = set_up_embeddings(tables, files, paths, settings)
+    is_category = roles.target in categories
+    return Reading(tables, roles.target, header, notes, marks, is_category, embeddings, faults)
 
 
 def _numbered_categories(typed: pd.DataFrame, names: set[Any], roles: Roles) -> list[str]:
@@ -118,10 +125,15 @@ def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Ser
     return whole.iloc[rows].reset_index(drop=True)
 
 
-def _read_split(path: Path | None, settings: DataSettings, notes: list[str]) -> list[RawFile]:
+def _read_split(
+    path: Path | None, settings: DataSettings, of_files: DataSettings, notes: list[str]
+) -> list[RawFile]:
     sources = find_sources(path)
-    files = [replace(read_file(s.path, settings, s.partitions), table=s.table) for s in sources]
-    if others := other_entries(path, sources):
+    files = [read_source(source, settings, of_files) for source in sources]
+    others = other_entries(path, sources)
+    if settings.embed:
+        others = [entry for entry in others if not (entry.is_dir() or is_image_name(entry.name))]
+    if others:
         notes.append(f"Passed over {quoted(entry.name for entry in others)} in {path}: not tables.")
     for file in files:
         notes += file.notes
@@ -174,7 +186,7 @@ def _table_names(split: list[RawFile]) -> pd.Series | None:
 
 
 def _numbered(split: list[RawFile], name: str) -> pd.Series:
-    numbers = pd.Series(np.arange(sum(map(len, split)))).astype("str")
+    numbers = pd.Series(split[0].row_names or np.arange(sum(map(len, split)))).astype("str")
     if (tables := _table_names(split)) is not None:
         numbers = tables + ":" + tables.groupby(tables, sort=False).cumcount().astype("str")
     return numbers if name == TRAIN else f"{name}:" + numbers

@@ -61,6 +61,7 @@ def assign_roles(
             f"{settings.train} has no input left beside the target; exclude fewer columns."
         )
     declared = {column(name): kind for name, kind in settings.types.items()}
+    declared |= dict.fromkeys(map(column, settings.embed), "text")
     if settings.labels and target:
         declared[target] = "text"
     types = {name: declared.get(name) for name in [*inputs, *sorted(excluded), target] if name}

@@ -31,6 +31,7 @@ def unfit_inputs(
     """The inputs to withhold, other than those in `data.keep`. Each gets a note."""
     features = train.features
     kept = [find_column(name, features.columns, "the inputs") for name in settings.keep]
+    kept += [name for column in settings.embed if (name := match_column(column, features.columns))]
     time = settings.time and match_column(settings.time, features.columns)
     # Wrong training labels can hide a leak that the validation rows show.
     samples = [table.take(slice(MOST_FOR_A_LEAK)) for table in (train, valid) if table]

@@ -1,0 +1,1 @@
+"""Texts and images become vectors, through a pretrained network."""
