@@ -3,72 +3,22 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from dataworth.pipeline.plan import make_plan
 from dataworth.settings.loading import load_settings
-
-MARKUP = "</script><img src=x onerror=alert(1)><b>bold</b>"
-PROVIDERS = ["alder", MARKUP, r"$\frac{$ & co", "=1+1", "北京" + "x" * 90]
-TARGET = "<i>paid</i>"
-N_ROWS = 300
+from tests.report.pages import MARKUP, PROVIDERS, TARGET, all_ids, column, grid, on_first_screen
 
 
-def people(n, rng):
-    skill, sex = rng.normal(size=n), rng.choice(["f", "m"], n)
-    paid = skill + (sex == "m") + rng.normal(scale=0.4, size=n) > 0.5
-    return pd.DataFrame(
-        {
-            "skill": skill.round(4),
-            "hours": np.where(rng.random(n) < 0.1, np.nan, rng.integers(1, 120, n)),
-            "sex": sex,
-            "<u>note</u>": rng.choice(["plain", MARKUP, "=cmd()"], n),
-            TARGET: np.where(paid, "<b>yes</b>", "@no"),
-        }
-    )
+@pytest.fixture
+def sections(hostile_settings):
+    return hostile_settings
 
 
-@pytest.fixture(scope="module")
-def sections(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
-    train = people(N_ROWS, rng).assign(id=[f"r{n}" for n in range(N_ROWS)], who=PROVIDERS * 60)
-    flipped = (train["who"] == MARKUP) & (rng.random(N_ROWS) < 0.7)
-    train.loc[flipped, TARGET] = train[TARGET].map({"<b>yes</b>": "@no", "@no": "<b>yes</b>"})
-    tables = {"train": train, "valid": people(300, rng), "test": people(500, rng)}
-    for name, table in {
-        **tables,
-        "pool": people(40, rng).assign(id=[f"={n}+" for n in range(40)]),
-    }.items():
-        table.to_csv(folder / f"{name}.csv", index=False)
-    files = {name: folder / f"{name}.csv" for name in tables}
-    return {
-        "data": {**files, "target": TARGET, "id": "id", "provider": "who"},
-        "valuation": {"methods": ["tmc", "loo"], "precision": 0.3, "metric": "neg_brier_score"},
-        "payout": {"budget": "5000", "currency": "EUR", "tolerance": 0.1},
-        "cleaning": {"candidates": folder / "pool.csv"},
-        "audit": {
-            "protected": ["sex"],
-            "favourable": "<b>yes</b>",
-            "repair": True,
-            "gap": {"protected": "sex", "group": "f"},
-        },
-    }
-
-
-@pytest.fixture(scope="module")
-def out(run, sections, tmp_path_factory):
-    return run(tmp_path_factory.mktemp("out"), **sections)
-
-
-def column(page, heading):
-    place = page.locator("#row-table th").all_text_contents().index(heading) + 1
-    return page.locator(f"#row-table td:nth-child({place})").all_text_contents()
-
-
-def sort_by(page, heading):
-    page.locator("#row-table").get_by_role("button", name=heading, exact=True).click()
+@pytest.fixture
+def out(hostile):
+    return hostile
 
 
 def test_it_opens_with_findings_that_match_the_files(visit, out):
@@ -86,7 +36,6 @@ def test_it_opens_with_findings_that_match_the_files(visit, out):
     assert "The model uses sex directly" in findings
     audit = json.loads((out / "audit.json").read_text())
     assert audit["violations"][0]["text"] in page.inner_text("#audit")
-    assert f"{audit['repair']['score_after']:.3f}" in page.inner_text("#audit")
     assert "not converged" not in page.inner_text("body")
 
 
@@ -95,7 +44,7 @@ def test_charts_load_and_statements_are_linked(visit, out):
     widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
     assert len(widths) == 7
     assert min(widths) > 0
-    links = page.eval_on_selector_all("#providers a", "all => all.map(a => a.getAttribute('href'))")
+    links = page.eval_on_selector_all("#payouts a", "all => all.map(a => a.getAttribute('href'))")
     assert [(out / link).is_file() for link in links] == [True] * 5
 
 
@@ -113,35 +62,47 @@ def test_markup_shows_as_text(visit, out):
     assert page.locator("b, u, h1 i, img[src=x]").count() == 0
 
 
-def test_sorting_is_by_number_with_gaps_last(visit, out):
-    page, values = visit(out), pd.read_csv(out / "values.csv")
-    sort_by(page, "TMC Shapley")
-    assert column(page, "Row")[0] == values.row_id[values.tmc.idxmin()]
-    shown = [float(text.replace("−", "-")) for text in column(page, "TMC Shapley")]
-    assert shown == pytest.approx(values.tmc.nsmallest(20).tolist(), abs=5e-5)
-    for descending in (False, True):
-        sort_by(page, "hours")
-        hours = list(map(int, column(page, "hours")))
-        assert hours == sorted(hours, reverse=descending)
-    assert hours[0] > 100
-    sort_by(page, "Row")
-    assert column(page, "Row") == [f"r{n}" for n in range(20)]
-
-
-def test_search_filters_and_pages_work_together(visit, out):
+def test_a_phones_first_screen_says_whose_data_is_bad_and_whether_cleaning_helps(visit, out):
     page = visit(out)
-    page.get_by_role("button", name="Next").click()
-    assert (column(page, "Row")[0], page.inner_text("#row-count")) == (
-        "r20",
-        "Rows 21 to 40 of 300",
-    )
-    page.fill("#row-search", "R29 alder")
-    assert column(page, "Row") == ["r290", "r295"]
-    page.fill("#row-search", "r29")
-    page.get_by_label("Provider", exact=True).select_option(label="=1+1")
-    assert column(page, "Row") == ["r293", "r298"]
-    page.fill("#row-search", ".*")
-    assert page.inner_text("#row-count") == "No rows match"
+    whose, labels, cleaning, *_ = on_first_screen(page)
+    assert whose.startswith("Rows from </script>") and whose.endswith("</b> lower the score.")
+    assert "labels look wrong" in labels and "from </script>" in labels
+    assert cleaning.startswith("Cleaning ")
+    assert page.locator("#findings .ranked li:not(:has(a))").count() == 0
+    for headline, section in ((whose, "providers"), (labels, "suspects"), (cleaning, "cleaning")):
+        page.get_by_role("link", name=headline).click()
+        top, menu = (page.locator(one).bounding_box() for one in (f"#{section} h2", "nav"))
+        assert menu["y"] == 0 and menu["height"] - 16 <= top["y"] < 100
+
+
+def test_it_says_how_the_flags_and_the_cut_relate(visit, out):
+    page, rows = visit(out), pd.read_parquet(out / "suspects.parquet")
+    kinds = {
+        "Flagged and dropped": rows.flagged & rows.dropped,
+        "Dropped, not flagged": ~rows.flagged & rows.dropped,
+        "Flagged but kept": rows.flagged & ~rows.dropped,
+    }
+    shown = grid(page, "#overlap").astype(int)
+    assert shown.loc["Total"].to_dict() == {name: mask.sum() for name, mask in kinds.items()}
+    assert shown.loc["Total"].equals(shown.drop("Total").sum())
+    theirs = rows.provider == MARKUP
+    assert shown.loc[MARKUP].tolist() == [(mask & theirs).sum() for mask in kinds.values()]
+    said, kept = page.inner_text("#findings"), kinds["Flagged but kept"].sum()
+    assert (f"{kept} of the {rows.flagged.sum()} flagged" if kept else "No flagged row is") in said
+    others = (rows.dropped & ~theirs).sum()
+    assert f"{others} of the {rows.dropped.sum()} dropped" in said or not others
+    page.get_by_role("link", name="dropped rows").click()
+    assert all_ids(page) == rows.row_id[rows.dropped].tolist()
+
+
+def test_the_repair_and_the_candidates_match_their_files(visit, out):
+    page, audit = visit(out), json.loads((out / "audit.json").read_text())
+    assert "The model can be repaired" in page.inner_text("#findings")
+    repaired = page.inner_text("#audit tr:has-text('repaired model'):has(td)")
+    assert f"{audit['repair']['score_after']:.3f}" in repaired
+    chosen = pd.read_csv(out / "candidates.csv").query("chosen").row_id.str.lstrip("'")
+    assert f"The best {len(chosen)} of 40 candidates" in page.inner_text("#findings")
+    assert f"starts with {chosen[0]}, {chosen[1]}" in page.inner_text("#next")
 
 
 @pytest.mark.parametrize(("width", "media"), [(320, "screen"), (688, "print")])
@@ -170,6 +131,8 @@ def test_a_stopped_rerun_is_marked_wherever_its_values_appear(visit, run, out, s
     again = shutil.copytree(out, tmp_path / "out")
     stopped = {"valuation": {"max_fits": 3000, "precision": 0.01}, "audit": {"enabled": False}}
     page = visit(run(again, **sections | stopped))
+    assert "(not converged)" in on_first_screen(page)[0]
+    assert page.locator("#payouts").count() == 0
     warnings = page.locator("#findings .warning").all_inner_texts()
     assert "TMC Shapley has not converged" in warnings[1]
     assert "Nothing is paid" in warnings[0]

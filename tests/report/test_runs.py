@@ -1,6 +1,8 @@
 """Runs that lack a part, or are unlike the sample, still get a true page."""
 
 import json
+from decimal import Decimal
+from unicodedata import east_asian_width
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,7 @@ import pytest
 
 from dataworth.report import rows
 from dataworth.report.build import write_report
-
-NO_AUDIT = {"enabled": False}
+from tests.report.pages import NO_AUDIT, grid, on_first_screen, sort_by
 
 
 @pytest.fixture
@@ -38,6 +39,40 @@ def test_clean_regression_without_providers(visit, run, table, tmp_path):
     assert "The model's R²" in findings
     assert "No training label is judged more likely wrong than right" in findings
     assert "Cleaning does not help" in findings or "Cleaning is not shown to help" in findings
+    assert on_first_screen(page)[0] == "No label looks wrong."
+
+
+def test_many_providers_with_long_names_add_up_and_fit(visit, run, table, tmp_path):
+    names = [f"{'Consolidated' * 20} {'北京' * 9} branch {n}" for n in range(45)]
+    data = table(135, 2, who=names * 3) | table(100, 2, "valid") | {"provider": "who"}
+    quick = {"valuation": {"precision": 0.5}, "audit": NO_AUDIT, "cleaning": {"enabled": False}}
+    payout = {"budget": "1000.01", "tolerance": 0.2}
+    out = run(tmp_path / "out", data=data, payout=payout, **quick)
+    page = visit(out, width=390)
+    assert "lower the score" in on_first_screen(page)[0]
+
+    shown = grid(page, "#payouts")
+    assert shown.index.is_unique and shown.index[-2:].tolist() == ["15 others", "Total"]
+    others = grid(page, "#providers details table")
+    for heading, whole in (("Amount", "1000.01"), ("Share", "100.0")):
+        figures, rest = (
+            one[heading].str.replace("[,%]", "", regex=True).map(Decimal) for one in (shown, others)
+        )
+        assert figures.iloc[:-1].sum() == figures["Total"] == Decimal(whole)
+        assert rest.sum() == figures["15 others"]
+    shares = shown["Share"].iloc[:30].str.rstrip("%").astype(float)
+    assert shares.tolist() == pytest.approx(
+        100 * pd.read_csv(out / "payouts.csv").share[:30], abs=0.1
+    )
+    amount = page.locator("#payouts td.num").first.bounding_box()
+    assert amount["x"] + amount["width"] <= 390
+
+    stages = json.loads((out / "run.json").read_text("utf-8"))["stages"]
+    lines = [line for line in stages["collect"]["summary"] if "±" in line]
+    widths = {sum(1 + (east_asian_width(c) == "W") for c in line.split("±")[0]) for line in lines}
+    assert len(lines) == 30 and len(widths) <= 3 and max(widths) <= 70
+    assert all("branch" in line for line in lines)
+    assert max(map(len, stages["pay"]["summary"])) < 140
 
 
 def test_many_classes_without_test_rows(visit, run, table, tmp_path):
@@ -94,7 +129,7 @@ def test_100_000_rows_are_searched_with_one_page_in_the_document(visit, run, tab
     page = visit(run(tmp_path / "out", data=data, **off))
     assert sections(page) == {"findings", "rows", "reproduce"}
     assert page.inner_text("#row-count") == "Rows 1 to 20 of 100,000"
-    page.get_by_role("button", name="a", exact=True).click()
+    sort_by(page, "a")
     assert page.inner_text("#row-table td") == str(pd.read_csv(data["train"])["a"].idxmin())
     page.fill("#row-search", "99999")
     assert "99999" in page.locator("#row-table td:first-child").all_text_contents()

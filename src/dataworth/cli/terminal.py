@@ -4,11 +4,12 @@ import logging
 import sys
 from typing import TextIO
 
+from dataworth.base.columns import printable
+
 
 def say(line: str = "", file: TextIO | None = None) -> None:
     """Users' text is in these lines, so control characters are shown and not obeyed."""
-    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
-    print(shown, file=file, flush=True)
+    print(printable(line), file=file, flush=True)
 
 
 def complain(line: str) -> None:

@@ -23,7 +23,7 @@ def environment(package: str) -> Environment:
     pages.filters.update(number=number, percent=percent, count=count, shorten=shorten)
     pages.globals.update(method_name=method_name, caveat=caveat, is_biased=is_biased)
     pages.tests.update(finite=is_finite)
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return pages
 
 

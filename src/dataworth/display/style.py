@@ -85,6 +85,6 @@ def to_png(figure: Figure, dpi: int = 180) -> bytes:
     return buffer.getvalue()
 
 
-def data_uri(png: bytes) -> str:
+def data_uri(picture: bytes, kind: str = "png") -> str:
     """What an <img> needs in order to carry the picture inside the page."""
-    return "data:image/png;base64," + base64.b64encode(png).decode()
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"

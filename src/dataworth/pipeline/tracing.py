@@ -6,10 +6,11 @@ import pandas as pd
 from scipy.special import expit
 
 import dataworth
+from dataworth.base.columns import aligned
 from dataworth.base.errors import InputError
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import with_caveat
-from dataworth.base.words import listing, quoted
+from dataworth.base.words import listing, quoted, shorten
 from dataworth.pipeline.context import Run
 from dataworth.tables.table import Dataset
 from dataworth.valuation.result import ValueResult
@@ -103,9 +104,9 @@ def trace_lines(traced: Traced) -> list[str]:
 
 
 def _listed(rows: pd.DataFrame) -> list[str]:
-    names = ["  ".join(row.dropna()) for _, row in rows[["row_id", "provider"]].iterrows()]
-    width = max(map(len, names), default=0)
+    names = aligned(row.dropna().tolist() for _, row in rows[["row_id", "provider"]].iterrows())
+    labels = (shorten(str(label), 24) for label in rows["label"])
     return [
-        f"  {name:<{width}}  {row.value:+10.3g} ± {Z_95 * row.stderr:<8.2g}  label {row.label}"
-        for name, row in zip(names, rows.itertuples(), strict=True)
+        f"  {name}  {row.value:+10.3g} ± {Z_95 * row.stderr:<8.2g}  label {label}"
+        for name, row, label in zip(names, rows.itertuples(), labels, strict=True)
     ] or ["  none"]

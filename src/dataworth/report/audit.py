@@ -20,7 +20,7 @@ def audit_findings(audit: AuditRecord) -> Iterator[Finding]:
     if shortfalls := summary.shortfalls_found(audit):
         yield Finding("A group's rate is under the policy's least ratio.", shortfalls, Rank.WARNING)
     if behind := summary.under_four_fifths(audit):
-        yield Finding("Some groups get far fewer favourable decisions.", " ".join(behind))
+        yield Finding("Some groups get far fewer favourable decisions.", "\n".join(behind))
     if alternative := summary.alternative_found(audit):
         yield Finding(
             f"The model {'can' if audit.repair else 'could not'} be repaired.", alternative

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from dataworth.base.words import count, listing, metric_name, number, shorten
+from dataworth.base.words import count, metric_name, number, shorten
+from dataworth.cleaning.cut import BY_VALUE
 from dataworth.cleaning.records import (
     CandidatesRecord,
     CleaningRecord,
@@ -16,8 +17,9 @@ from dataworth.cleaning.records import (
     SegmentsRecord,
     SuspectsRecord,
 )
-from dataworth.report.finding import NAME_IN_DETAIL, NAME_IN_HEADLINE, Finding, Rank
+from dataworth.report.finding import NAME_IN_DETAIL, Finding, Rank, few_providers
 from dataworth.report.outputs import Outputs, Record
+from dataworth.report.previews import previews_of
 
 SUSPECTS_SHOWN = 12
 # A provider is named if its rows are flagged this many times as often as the rest, and chance
@@ -25,10 +27,13 @@ SUSPECTS_SHOWN = 12
 TIMES_AS_OFTEN, BY_CHANCE = 2, 0.01
 
 
-def cleaning_sentences(cleaning: CleaningRecord) -> list[tuple[str, str]]:
-    """For the terminal. Each comes with the id of its section of the page."""
+def cleaning_sentences(
+    cleaning: CleaningRecord, rows: pd.DataFrame | None = None
+) -> list[tuple[str, str]]:
+    """For the terminal, each with the id of its section. `rows` are those of suspects.csv."""
     found = [("suspects", _suspects(cleaning.suspects))]
-    found += [("cleaning", _cut(cleaning.cut))] if cleaning.cut else []
+    if cleaning.cut:
+        found.append(("cleaning", _cut(cleaning.cut, cleaning.suspects, rows)))
     found += [("next", finding) for finding in _next(cleaning)]
     return [(section, finding.text) for section, finding in found]
 
@@ -41,27 +46,28 @@ def suspect_findings(outputs: Outputs) -> Iterator[Finding]:
 def suspect_context(outputs: Outputs) -> Record:
     assert outputs.suspects is not None
     top = outputs.suspects.head(SUSPECTS_SHOWN)
-    return {"top_suspects": top[top["flagged"]].to_dict("records")}
+    top = top[top["flagged"]]
+    return {"top_suspects": top.to_dict("records"), "previews": previews_of(outputs, top["row_id"])}
 
 
 def cut_findings(outputs: Outputs) -> Iterator[Finding]:
-    assert outputs.cleaning and outputs.cleaning.cut and outputs.suspects is not None
-    cut = _cut(outputs.cleaning.cut)
-    overlap = _overlap(outputs.suspects, outputs.cleaning.suspects)
-    yield Finding(cut.headline, f"{cut.detail} {overlap}".strip(), cut.rank)
+    assert outputs.cleaning and outputs.cleaning.cut
+    yield _cut(outputs.cleaning.cut, outputs.cleaning.suspects, outputs.suspects)
 
 
 def cut_context(outputs: Outputs) -> Record:
-    """How many rows are flagged, dropped or both, by provider, from the most dropped."""
-    assert outputs.suspects is not None
+    """How many rows are flagged, dropped or both: in all, and by provider from the most."""
+    assert outputs.suspects is not None and outputs.cleaning and outputs.cleaning.cut
     flagged, dropped = outputs.suspects["flagged"], outputs.suspects["dropped"]
-    kinds = {"both": flagged & dropped, "unflagged": dropped & ~flagged, "kept": flagged & ~dropped}
-    rows = pd.DataFrame({"dropped": dropped, **kinds})
-    by_provider = rows.groupby(outputs.suspects["provider"]).sum()
-    by_provider = by_provider[by_provider.any(axis="columns")]
+    kinds = pd.DataFrame(
+        {"both": flagged & dropped, "dropped": dropped & ~flagged, "flagged": flagged & ~dropped}
+    )
+    by_provider = kinds.groupby(outputs.suspects["provider"]).sum()
+    touched = by_provider.sum(axis="columns").sort_values(ascending=False, kind="stable")
     return {
-        "overlap": rows.sum(),
-        "overlap_by_provider": by_provider.sort_values("dropped", ascending=False, kind="stable"),
+        "overlap": kinds.sum(),
+        "overlap_by_provider": by_provider.loc[touched.index[touched > 0]],
+        "by_value": outputs.cleaning.cut.order == BY_VALUE,
     }
 
 
@@ -76,12 +82,11 @@ def _suspects(suspects: SuspectsRecord) -> Finding:
         detail = "No training label is judged more likely wrong than right."
         return Finding("No label looks wrong.", detail, Rank.ANSWER)
     headline = f"{count(flagged, 'label')} {'looks' if flagged == 1 else 'look'} wrong"
-    detail = f"{count(flagged)} of {labels} {'is' if flagged == 1 else 'are'} judged more likely "
-    detail += "wrong than right."
+    detail = f"{count(flagged)} of {labels} {_is(flagged)} judged more likely wrong than right."
     if worst := _most_flagged(suspects):
         theirs = sum(one.flagged for one in worst)
         share = "all" if theirs == flagged else f"{count(theirs)} of them"
-        headline += f", {share} from {_named(worst, NAME_IN_HEADLINE, 2)}"
+        headline += f", {share} from {_named(worst)}"
         rows = count(sum(one.rows for one in worst))
         detail += f" {'That provider' if len(worst) == 1 else 'Those'} gave {rows} of the rows."
     return Finding(f"{headline}.", detail, Rank.ANSWER)
@@ -99,27 +104,38 @@ def _most_flagged(suspects: SuspectsRecord) -> list[Flags]:
     return [providers[place] for place in np.flatnonzero(stands_out)]
 
 
-def _named(providers: list[Flags], width: int, most: int) -> str:
-    return listing((shorten(one.name, width) for one in providers), most)
+def _named(providers: list[Flags]) -> str:
+    return few_providers([one.name for one in providers])
 
 
-def _overlap(rows: pd.DataFrame, suspects: SuspectsRecord) -> str:
+def _cut(cut: CutRecord, suspects: SuspectsRecord, rows: pd.DataFrame | None) -> Finding:
+    headline, detail = _verdict_on(cut)
+    if cut.removed and rows is not None:
+        detail += _overlap(rows[rows["dropped"]], suspects)
+    return Finding(headline, detail, Rank.ANSWER)
+
+
+def _overlap(dropped: pd.DataFrame, suspects: SuspectsRecord) -> str:
     """The rows that are dropped are seldom just those that are flagged."""
-    dropped = rows[rows["dropped"]]
-    if dropped.empty or not suspects.flagged:
-        return ""
-    both = dropped["flagged"].sum()
-    text = f"Of the {count(suspects.flagged, 'flagged row')}, {count(both)} "
-    text += f"{'is' if both == 1 else 'are'} dropped and {count(suspects.flagged - both)} kept."
-    if worst := _most_flagged(suspects):
-        others = (~dropped["provider"].isin([one.name for one in worst])).sum()
-        text += f" Of the {count(len(dropped))} dropped, {count(others)} "
-        text += f"{'is' if others == 1 else 'are'} not from {_named(worst, NAME_IN_HEADLINE, 2)}."
-    return text
+    if not suspects.flagged:
+        return " None of the dropped rows is flagged."
+    kept, flagged = (
+        suspects.flagged - dropped["flagged"].sum(),
+        count(suspects.flagged, "flagged row"),
+    )
+    text = (
+        f" {count(kept)} of the {flagged} {_is(kept)} kept" if kept else " No flagged row is kept"
+    )
+    worst = _most_flagged(suspects)
+    others = (~dropped["provider"].isin([one.name for one in worst])).sum()
+    if worst and others:
+        text += f", and {count(others)} of the {count(len(dropped))} dropped {_is(others)} "
+        text += f"not from {_named(worst)}"
+    return f"{text}."
 
 
-def _cut(cut: CutRecord) -> Finding:
-    return Finding(*_verdict_on(cut), Rank.ANSWER)
+def _is(n: int) -> str:
+    return "is" if n == 1 else "are"
 
 
 def _verdict_on(cut: CutRecord) -> tuple[str, str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from dataworth.base.words import count, shorten
+
 # A longer name is cut in the middle, so that a headline fits a phone's screen.
 NAME_IN_HEADLINE, NAME_IN_DETAIL = 28, 60
 
@@ -31,3 +33,11 @@ class Finding:
     @property
     def text(self) -> str:
         return f"{self.headline} {self.detail}".strip()
+
+
+def few_providers(names: list[str]) -> str:
+    """For a headline: "elm", "elm and oak", or "elm and 4 other providers"."""
+    named = [shorten(name, NAME_IN_HEADLINE) for name in names[:2]]
+    if len(names) > 2:
+        named[1] = count(len(names) - 1, "other provider")
+    return " and ".join(named)

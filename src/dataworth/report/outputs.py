@@ -27,6 +27,7 @@ class Outputs:
     providers: pd.DataFrame
     convergence: pd.DataFrame
     suspects: pd.DataFrame | None
+    thumbnails: pd.DataFrame | None
     curves: pd.DataFrame | None
     cleaning: CleaningRecord | None
     payout: PayoutRecord | None
@@ -69,6 +70,7 @@ def read_outputs(folder: Path) -> Outputs:
         providers=table("providers.parquet"),
         convergence=table("convergence.csv"),
         suspects=table("suspects.parquet"),
+        thumbnails=table("thumbnails.parquet"),
         curves=table("curves.csv"),
         cleaning=cleaning and CleaningRecord.model_validate(cleaning),
         payout=payout and PayoutRecord.model_validate(payout),

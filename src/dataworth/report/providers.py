@@ -8,12 +8,12 @@ import numpy as np
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import caveat
 from dataworth.base.money import apportion
-from dataworth.base.words import count, listing, money, number, percent, shorten
+from dataworth.base.words import count, money, number, percent, shorten
 from dataworth.market.records import PayoutRecord, ProviderRecord
-from dataworth.report.finding import NAME_IN_DETAIL, NAME_IN_HEADLINE, Finding, Rank
+from dataworth.report.finding import NAME_IN_DETAIL, Finding, Rank, few_providers
 from dataworth.report.outputs import Outputs, Record
 
-MOST_SHOWN = 30
+MOST_SHOWN, MOST_LISTED = 30, 2000
 _AMOUNTS = ("earned", "amount", "carried_in", "carried_out")
 
 
@@ -39,13 +39,9 @@ def _whose_data_is_bad(outputs: Outputs) -> Finding:
         return f"{shorten(names[place], NAME_IN_DETAIL)} ({figure}{tie})"
 
     harmful = ranked["provider"][values < -margins].tolist()
-    if not harmful:
-        headline = "No provider's rows clearly lower the score"
-    else:
-        named = [shorten(name, NAME_IN_HEADLINE) for name in harmful[:2]]
-        if len(harmful) > 2:
-            named[1] = count(len(harmful) - 1, "other provider")
-        headline = f"Rows from {' and '.join(named)} lower the score"
+    headline = "No provider's rows clearly lower the score"
+    if harmful:
+        headline = f"Rows from {few_providers(harmful)} lower the score"
     result = outputs.metrics[method]
     doubt = caveat(method, result["converged"], result["precision"])
     return Finding(
@@ -60,7 +56,7 @@ def _payout(payout: PayoutRecord) -> Iterator[Finding]:
         yield Finding("Nothing is paid.", payout.reason or "", Rank.WARNING)
         return
     for case in payout.evidence[:3]:
-        names = listing((shorten(name, NAME_IN_HEADLINE) for name in case.providers), 3)
+        names = few_providers(case.providers)
         detail = f"Only {count(case.counted)} of those {count(case.rows, 'row')} count for payment."
         yield Finding(f"Rows from {names} look {case.finding}.", detail, Rank.WARNING)
     paid = sum(entry.earned > 0 for entry in payout.providers)
@@ -89,7 +85,7 @@ def context(outputs: Outputs) -> Record:
         share = percent(sum(shares[one.provider] for one in part), decimals)
         return amounts | {"share": share, "forgiven": sum(one.forgiven for one in part)}
 
-    return {"most": MOST_SHOWN, "total": total}
+    return {"most": MOST_SHOWN, "most_listed": MOST_LISTED, "total": total}
 
 
 def _rounded_shares(entries: list[ProviderRecord], decimals: int) -> dict[str, float]:

@@ -1,12 +1,7 @@
-"""The data behind the page's row table.
+"""The data behind the page's row table."""
 
-A column is its distinct texts in sorted order, and a code a row. That is small, and the browser
-sorts integers and searches each distinct text once.
-"""
-
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,82 +9,107 @@ import pandas as pd
 from dataworth.base.intervals import Z_95
 from dataworth.base.words import number
 from dataworth.report.cells import cell, chance
+from dataworth.report.columns import column
+from dataworth.report.marking import review_data
 from dataworth.report.outputs import Outputs, Record
+from dataworth.report.previews import preview_columns
 from dataworth.report.values import effects
+from dataworth.tables.table import Table
 
 MOST_ROWS = 200_000
 MOST_INPUTS = 20
-MOST_CHOICES = 1000
 
 
 def context(outputs: Outputs) -> Record:
-    return {"table": row_table(outputs)}
-
-
-def row_table(outputs: Outputs) -> Record:
-    train = outputs.dataset.train
-    train = train.take(_rows_to_show(outputs))
-    columns = [_column("Row", train.row_ids, str)]
-    if train.providers is not None:
-        columns.append(_column("Provider", train.providers, str, menu=True))
-    labels_are_classes = outputs.dataset.task == "classification"
-    if outputs.dataset.target:
-        columns.append(_column(outputs.dataset.target, train.labels, cell, menu=labels_are_classes))
-    if outputs.row_methods:
-        values = outputs.values.set_index("row_id").loc[train.row_ids]
-        for method in outputs.methods:
-            usual = partial(number, digits=2, like=values[method].abs().median())
-            signed = partial(usual, signed=True)
-            columns.append(_column(outputs.label(method), values[method], signed))
-            if values[f"{method}_stderr"].any():
-                columns.append(_column("± (95%)", Z_95 * values[f"{method}_stderr"], usual))
-            if method == outputs.methods[0]:
-                columns.append(_column("Effect", effects(values, method), str, menu=True))
+    prominence = _prominence(outputs)
+    shown = _rows_to_show(outputs.dataset.train, prominence)
+    rows = outputs.dataset.train.take(shown)
+    previews = preview_columns(outputs, rows, prominence[shown])
+    columns = [
+        column("Row", rows.row_ids, key="id", filter="words"),
+        *previews,
+        *_who_and_what(outputs, rows),
+        *_suspicion(outputs, rows),
+        *_values(outputs, rows),
+        *_inputs(outputs, rows, [one["name"] for one in previews]),
+    ]
+    table = {"n_rows": len(rows), "columns": columns, "run": outputs.run["fingerprint"]}
     if outputs.suspects is not None:
-        suspects = outputs.suspects.set_index("row_id").reindex(train.row_ids)
-        columns.append(_column("Chance wrong", suspects["chance_wrong"], chance))
-        if "dropped" in suspects:
-            dropped = suspects["dropped"].map({True: "dropped", False: "kept"})
-            columns.append(_column("Cleaned copy", dropped, str, menu=True))
-    for name in outputs.dataset.in_file_order(train.features).columns[:MOST_INPUTS]:
-        columns.append({**_column(name, train.features[name], cell), "input": True})
-    return {"n_rows": len(train), "columns": columns}
+        suspects = outputs.suspects.iloc[_place_among_suspects(outputs.suspects, rows)]
+        table["review"] = review_data(outputs, suspects, rows)
+    return {"table": table}
 
 
-def _rows_to_show(outputs: Outputs) -> np.ndarray:
+def _rows_to_show(train: Table, prominence: np.ndarray) -> np.ndarray:
     """All, in input order. Of too many, those most suspicious or of the most extreme value."""
-    train = outputs.dataset.train
-    ranks = [train.position]
-    if outputs.suspects is not None:
-        ranks.append(
-            outputs.suspects.reset_index().set_index("row_id")["index"].reindex(train.row_ids)
-        )
-    if outputs.row_methods:
-        values = outputs.values.set_index("row_id")[outputs.methods[0]].loc[train.row_ids]
-        ranks += [values.rank(), values.rank(ascending=False)]
-    priority = np.nanmin(np.array(ranks[1:] or ranks, dtype=float), axis=0)
-    chosen = np.argsort(priority, kind="stable")[:MOST_ROWS]
+    chosen = np.argsort(prominence, kind="stable")[:MOST_ROWS]
     return chosen[np.argsort(train.position[chosen])]
 
 
-def _column(name: str, cells: pd.Series, show: Callable[[Any], str], menu: bool = False) -> Record:
-    """Code -1 is a missing cell."""
-    codes, distinct = pd.factorize(cells, sort=True)
-    if cells.dtype.kind == "O":
-        # Padded digits put row 9 before row 10.
-        keys = distinct.str.casefold().str.replace(
-            r"\d+$", lambda run: run[0].zfill(20), regex=True
-        )
-        order = keys.argsort(kind="stable")
-        codes, distinct = np.append(np.argsort(order), -1)[codes], distinct[order]
-    # Numbers that are shown alike share a text.
-    merged, texts = pd.factorize(
-        np.array([show(entry) for entry in distinct.tolist()], dtype=object)
-    )
-    return {
-        "name": name,
-        "texts": texts.tolist(),
-        "codes": np.append(merged, -1)[codes].tolist(),
-        "numeric": cells.dtype.kind in "iuf",
-        "menu": menu and len(texts) <= MOST_CHOICES,
-    }
+def _prominence(outputs: Outputs) -> np.ndarray:
+    """Each training row's best place among the most suspicious, the best and the worst."""
+    train = outputs.dataset.train
+    places = []
+    if outputs.suspects is not None:
+        places.append(_place_among_suspects(outputs.suspects, train))
+    if outputs.row_methods:
+        values = outputs.values.set_index("row_id")[outputs.methods[0]].loc[train.row_ids]
+        places += [values.rank(method="first"), values.rank(method="first", ascending=False)]
+    return np.nanmin(np.array(places or [train.position], dtype=float), axis=0)
+
+
+def _place_among_suspects(suspects: pd.DataFrame, rows: Table) -> np.ndarray:
+    return pd.Index(suspects["row_id"]).get_indexer(rows.row_ids)
+
+
+def _who_and_what(outputs: Outputs, rows: Table) -> Iterator[Record]:
+    if rows.providers is not None:
+        yield column("Provider", rows.providers, key="provider", main=True)
+    if outputs.dataset.target:
+        yield _labels(outputs, outputs.dataset.target, rows.labels) | {"key": "label", "main": True}
+
+
+def _labels(outputs: Outputs, name: str, labels: pd.Series) -> Record:
+    """A class is never shortened or rounded, since a review may name it."""
+    if outputs.dataset.task == "classification":
+        return column(name, labels, filter="menu")
+    return column(name, labels, cell)
+
+
+def _suspicion(outputs: Outputs, rows: Table) -> Iterator[Record]:
+    if outputs.suspects is None:
+        return
+    places = _place_among_suspects(outputs.suspects, rows)
+    suspects = outputs.suspects.iloc[places]
+    # A search for a label should find the rows that have it.
+    unsearched = {"key": "suggested", "unsearched": True}
+    yield _labels(outputs, "Suggested", suspects["suggested_label"]) | unsearched
+    # Equal chances stay in the order of suspects.csv.
+    order = {"ranks": (len(outputs.suspects) - places).tolist(), "highest_first": True}
+    chances = suspects["chance_wrong"]
+    yield column("Chance wrong", chances, chance, key="chance", filter="numbers", **order)
+    flags = suspects["flagged"].map({True: "flagged", False: "unflagged"})
+    yield column("Flag", flags, key="flag", main=True, hidden=True)
+    if "dropped" in suspects:
+        dropped = suspects["dropped"].map({True: "dropped", False: "kept"})
+        yield column("Cleaned copy", dropped, key="cut", main=True)
+
+
+def _values(outputs: Outputs, rows: Table) -> Iterator[Record]:
+    if not outputs.row_methods:
+        return
+    values = outputs.values.set_index("row_id").loc[rows.row_ids]
+    for method in outputs.methods:
+        usual = partial(number, digits=2, like=values[method].abs().median())
+        signed = partial(usual, signed=True)
+        yield column(outputs.label(method), values[method], signed, filter="numbers")
+        if values[f"{method}_stderr"].any():
+            yield column("± (95%)", Z_95 * values[f"{method}_stderr"], usual, filter=None)
+        if method == outputs.methods[0]:
+            yield column("Effect", effects(values, method), key="effect", main=True)
+
+
+def _inputs(outputs: Outputs, rows: Table, previewed: list[str]) -> Iterator[Record]:
+    features = outputs.dataset.in_file_order(rows.features).drop(columns=previewed)
+    for name in features.columns[:MOST_INPUTS]:
+        yield column(name, features[name], cell, input=True)

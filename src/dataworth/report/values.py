@@ -10,6 +10,7 @@ from dataworth.base.methods import is_biased, method_name
 from dataworth.base.words import count, number
 from dataworth.report.finding import Finding, Rank
 from dataworth.report.outputs import Outputs, Record
+from dataworth.report.previews import previews_of
 
 ROWS_AT_EACH_END = 8
 
@@ -43,7 +44,14 @@ def context(outputs: Outputs) -> Record:
         title: list(zip(rows["row_id"], rows[method], Z_95 * rows[f"{method}_stderr"], strict=True))
         for title, rows in ends.items()
     }
-    return {"extremes": extremes}
+    return {"extremes": extremes, **_what_they_hold(outputs, pd.concat(ends.values())["row_id"])}
+
+
+def _what_they_hold(outputs: Outputs, row_ids: pd.Series) -> Record:
+    train = outputs.dataset.train
+    rows = train.take(train.row_ids.isin(row_ids).to_numpy())
+    labels = dict(zip(rows.row_ids, rows.labels, strict=True))
+    return {"labels": labels, "previews": previews_of(outputs, row_ids)}
 
 
 def caveats(outputs: Outputs) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dataworth.base.columns import aligned
 from dataworth.base.files import write_json
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import caveat, is_biased
@@ -116,9 +117,8 @@ def _extremes(
     for title, part in parts.items():
         mark = _caveat(result) and f", {_caveat(result)}"
         lines += ["", f"{title} by {method} value, with 95% intervals{mark}:"]
-        labels = ["  ".join(row.dropna()) for _, row in part[names].iterrows()]
-        width = max(map(len, labels))
+        labels = aligned(row.dropna().tolist() for _, row in part[names].iterrows())
         margins = Z_95 * part[f"{method}_stderr"]
         for label, value, margin in zip(labels, part[method], margins, strict=True):
-            lines.append(f"  {label:<{width}}  {value:+10.3g} ± {margin:.2g}")
+            lines.append(f"  {label}  {value:+10.3g} ± {margin:.2g}")
     return lines

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from dataworth.base.columns import fit
 from dataworth.base.files import read_record
 from dataworth.base.words import money
 from dataworth.market import checks
@@ -17,7 +18,7 @@ from dataworth.pipeline.manifest import SUSPECTS, pay_for, read_suspects, write_
 from dataworth.pipeline.stage import Outcome
 from dataworth.valuation.result import ValueResult
 
-_PROVIDERS_SHOWN = 10
+_PROVIDERS_SHOWN, _NAME_ROOM = 10, 32
 
 
 def check(run: Run) -> None:
@@ -92,7 +93,7 @@ def _line(own: ProviderRecord) -> str:
     if own.redraw_low is not None:
         redrawn = f"{own.redraw_low:,f} to {own.redraw_high:,f} with other validation rows"
         intervals = f"95%: {redrawn}; {own.amount_low:,f} to {own.amount_high:,f} with these"
-    line = f"  {own.provider}: {own.earned:,f} ({intervals})"
+    line = f"  {fit(own.provider, _NAME_ROOM)}: {own.earned:,f} ({intervals})"
     if own.carried_in or own.carried_out:
         line += f"; {own.amount:,f} is paid now, and {own.carried_out:,f} carried forward"
     return line
