@@ -18,14 +18,20 @@ RUN = (
 # Timed inside the page, with the layout that follows.
 ACT = """([selector, text]) => {
   const element = document.querySelector(selector), started = performance.now();
-  if (text) { element.value = text; element.oninput(); } else element.click();
+  if (text) { element.value = text; element.dispatchEvent(new Event("input")); }
+  else element.click();
   document.body.offsetHeight;
   return performance.now() - started;
 }"""
 ACTIONS = {
     "sort by the last column": ["#row-table th:last-child", ""],
     "sort by row id": ["#row-table th", ""],
+    "sort by the chance of a wrong label": ["#row-table th.chance", ""],
     "search for two words": ["#row-search", "1 2"],
+    "filter by a range": ["#row-more-filters [type=number]", "1"],
+    "clear": ["#row-clear", ""],
+    "mark a first row": ["#row-table .drop", ""],
+    "mark another": ["#row-table tr:last-child .drop", ""],
 }
 
 

@@ -104,6 +104,8 @@ def test_the_keyboard_turns_pages_and_two_tabs_share_their_marks(visit, first):
     page.keyboard.type("rd")
     page.keyboard.press("Control+d")
     assert page.inner_text("#row-count") == "Rows 21 to 40 of 100"
+    selected = ["r21", *map(str, first[1].loc["r21", ["y", "a", "b"]])]
+    assert page.locator("#rows .review-bar dd").all_text_contents() == selected
     second.wait_for_selector("#rows .review-bar:has-text('2 verdicts')")
     click(second, 4, "Drop")
     choose(second, "Verdict", "drop")

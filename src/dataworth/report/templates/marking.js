@@ -28,7 +28,21 @@ function addMarking(cell, row) {
   }
   Object.assign(cell, { row });
   Object.assign(line, { tabIndex: -1, onkeydown: (event) => press(event, line, row) });
+  // Not as the mouse goes down, when the panel could come between it and its button.
+  line.addEventListener("focusin", ({ target }) => target.matches(":focus-visible") && showInputs(line, row));
+  line.addEventListener("click", () => showInputs(line, row));
   showVerdict(cell);
+}
+
+// The inputs are what a label is judged by, and most of them are off the screen.
+function showInputs(line, row) {
+  const list = line.closest(".scroll").nextElementSibling.querySelector("dl");
+  list.replaceChildren();
+  for (const column of [ids, keyed("label"), ...columns.filter((one) => one.input)]) {
+    const pair = add(list, "div");
+    add(pair, "dt", { textContent: shorten(column.name) });
+    add(pair, "dd", { textContent: textOf(column, row) || "–", dir: "auto" });
+  }
 }
 
 function showVerdict(cell) {
