@@ -13,6 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, LoggedModelOutput, Metric, Param
 from prefect.runtime import flow_run
 
+from dataworth.base import published
 from dataworth.base.errors import TrackingError
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import files_to_log, settings_to_log
@@ -122,7 +123,7 @@ def _metrics(record: dict[str, Any], out: Path) -> list[Metric]:
         for stage, outcome in record["stages"].items()
         for name, value in outcome["metrics"].items()
     ]
-    for row in pd.read_csv(out / "convergence.csv").itertuples():
+    for row in pd.read_csv(out / published.CONVERGENCE).itertuples():
         points.append((f"{row.method}.precision", row.precision, row.round))
     return _as_metrics(points)
 

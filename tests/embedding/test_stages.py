@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from dataworth.base.errors import InputError
+from dataworth.display.style import data_uri
 from dataworth.pipeline.context import open_run
 from dataworth.pipeline.quoting import quote_file
 from dataworth.pipeline.store import MODELS_FOLDER
@@ -49,6 +50,8 @@ def test_a_folder_of_images_is_cleaned_and_an_edit_is_a_change(
     first = suspects.iloc[0]
     red, _, blue = Image.open(io.BytesIO(thumbnails[first.row_id])).getpixel((5, 5))
     assert (red > blue) == (first.suggested_label == "red")
+    page, shown = (out / "index.html").read_text(), data_uri(thumbnails[first.row_id], "jpeg")
+    assert f'src="{shown}" alt="{first.row_id}"' in page
 
     picture(photos / first.row_id, first.label, 777)
     run(keys)

@@ -36,10 +36,13 @@ def messages(run, tmp_path_factory):
         "image": map(square, range(100)),
     }
     pd.DataFrame(thumbnails).to_parquet(out / "thumbnails.parquet")
+    found = previews.previewed
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(previews, "TEXT_CHARACTERS", 12_000)
         patch.setattr(previews, "IMAGE_BYTES", 20_000)
         patch.setattr(previews, "PROMINENT", 6)
+        # The embedding stage's own tests have real images.
+        patch.setattr(previews, "previewed", lambda outputs: ["photo", *found(outputs)])
         write_report(out)
     return out, rows.text, pd.read_csv(out / "suspects.csv").query("flagged").row_id
 

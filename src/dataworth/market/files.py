@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from dataworth.base import published
 from dataworth.base.files import write_json
 from dataworth.market.records import PayoutRecord
 from dataworth.tables.export import write_csv
 
-PAYOUTS, SUMMARY, MANIFEST = "payouts.csv", "payout.json", "manifest.json"
+PAYOUTS, SUMMARY, MANIFEST = "payouts.csv", published.PAYOUT, "manifest.json"
 
 
 def write_payout(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import dataworth
+from dataworth.base import published
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
 from dataworth.compute.engine import Engine, local_engine
@@ -142,7 +143,7 @@ class Run:
 def open_run(out: Path, trust: bool = False) -> Run:
     """The run whose outputs are in `out`, with the very rows that it read."""
     settings = published_settings(out, trust)
-    return Run(settings, with_stored_vectors(read_dataset(out / "dataset"), settings))
+    return Run(settings, with_stored_vectors(read_dataset(out / published.DATASET), settings))
 
 
 def published_settings(out: Path, trust: bool = False) -> Settings:
@@ -151,7 +152,7 @@ def published_settings(out: Path, trust: bool = False) -> Settings:
     The folder may be someone else's. Without `trust`, one that names code is refused.
     """
     record = read_record(out / RECORD_FILE)
-    if record is None or not (out / "dataset").is_dir():
+    if record is None or not (out / published.DATASET).is_dir():
         raise InputError(
             f"{out} holds no finished run; name the output folder of `dataworth run`, "
             "or fetch its contents with `dvc pull`."

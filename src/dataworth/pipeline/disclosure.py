@@ -4,15 +4,16 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from dataworth.base import published
 from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.settings.root import Settings, flatten
 
 # An allow-list, so that a new output stays at home until it is known to quote no cell. Row ids,
 # providers' names, labels and the names of groups are cells too.
 WITHOUT_CELLS = (
-    "convergence.csv",
-    "curves.csv",
-    "metrics.json",
+    published.CONVERGENCE,
+    published.CURVES,
+    published.METRICS,
     "plots/add_best.png",
     "plots/agreement.png",
     "plots/convergence.png",
@@ -27,10 +28,10 @@ _NEVER_LOGGED = (
     "cleaned.parquet",
     "dataset",
     "embeddings.parquet",
-    "history.parquet",
+    published.HISTORY,
     "reasons.csv",
     "statements",
-    "thumbnails.parquet",
+    published.THUMBNAILS,
     "values.csv",
 )
 _SETTINGS_THAT_QUOTE_CELLS = (

@@ -9,13 +9,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from dataworth.base import published
 from dataworth.base.errors import InputError, RunError
 from dataworth.base.files import FORMAT, flush_to_disk, read_record, remove, swapping, write_json
 from dataworth.base.hashing import file_hash, folder_hashes
 from dataworth.base.logs import logger
 from dataworth.settings.operations import OWN_FOLDER, OutputSettings
 
-RECORD_FILE = "run.json"
+RECORD_FILE = published.RUN
 _CLAIM_FILE = f"{OWN_FOLDER}/published.json"
 
 
@@ -79,7 +80,7 @@ def check_destination(out: Path, inputs: Iterable[Path], outputs: Iterable[str] 
                 f"{path} is an output that this run would replace; copy it elsewhere first, "
                 "or choose another --out."
             )
-    names = (RECORD_FILE, "index.html", "plots", *outputs)
+    names = (RECORD_FILE, published.REPORT, published.PLOTS, *outputs)
     _refuse_to_overwrite(out, [name for name in names if not (out / name).is_dir()])
 
 

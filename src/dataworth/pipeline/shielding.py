@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dataworth.base import published
 from dataworth.base.errors import InputError
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import WITHOUT_CELLS
@@ -14,8 +15,8 @@ from dataworth.settings.operations import OWN_FOLDER
 # Also those that this run does not write, or going back to its version would leave a later one's.
 _MAY_BE_WRITTEN = (
     RECORD_FILE,
-    "changes.json",
-    "history.parquet",
+    published.CHANGES,
+    published.HISTORY,
     *(f"plots/history_{name}.png" for name in ("amount", "rows", "suspect_share", "value")),
     "plots/providers.png",
     "ledger",

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from dataworth.base import published
 from dataworth.base.errors import InputError
 from dataworth.embedding.cache import vector_identity
 from dataworth.embedding.model import find_model
@@ -78,7 +79,7 @@ STAGES = (
         "ingest:ingest",
         reads=(_data_to_read, _revisions, "valuation.seed"),
         files=_rows_and_review,
-        outputs=("dataset", "left_out.csv"),
+        outputs=(published.DATASET, "left_out.csv"),
         sometimes=("reviewed.csv", "reviewed.parquet"),
     ),
     Stage(
@@ -126,12 +127,12 @@ STAGES = (
         "collect:collect",
         needs=("train", "value"),
         outputs=(
-            "convergence.csv",
-            "metrics.json",
+            published.CONVERGENCE,
+            published.METRICS,
             "providers.csv",
-            "providers.parquet",
+            published.PROVIDERS,
             "values.csv",
-            "values.parquet",
+            published.VALUES,
         ),
     ),
     Stage(
@@ -142,7 +143,7 @@ STAGES = (
         needs=("ingest",),
         after=("train",),
         check="audit:check",
-        outputs=("audit.json",),
+        outputs=(published.AUDIT,),
         sometimes=("gap_values.csv", "reasons.csv"),
     ),
     Stage(
@@ -161,10 +162,10 @@ STAGES = (
             "candidates.csv",
             "cleaned.csv",
             "cleaned.parquet",
-            "cleaning.json",
-            "curves.csv",
+            published.CLEANING,
+            published.CURVES,
             "segments.csv",
-            "suspects.parquet",
+            published.SUSPECTS,
         ),
     ),
     Stage(
@@ -172,7 +173,7 @@ STAGES = (
         "thumbnails:thumbnails",
         when=lambda settings: bool(settings.data.embed),
         needs=("ingest", "value", "clean"),
-        sometimes=("thumbnails.parquet",),
+        sometimes=(published.THUMBNAILS,),
     ),
     Stage(
         "pay",
@@ -183,7 +184,7 @@ STAGES = (
         needs=("value", "clean"),
         check="pay:check",
         commit="pay:enter",
-        outputs=("payout.json", "screening.csv"),
+        outputs=(published.PAYOUT, "screening.csv"),
         sometimes=("manifest.json", "payouts.csv", "statements"),
     ),
 )

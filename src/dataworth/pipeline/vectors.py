@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dataworth.base import published
 from dataworth.base.files import read_record
 from dataworth.base.names import match_column
 from dataworth.compute.engine import local_engine
@@ -20,7 +21,7 @@ def with_recorded_revisions(settings: Settings, out: Path) -> Settings:
     """The hub may have a later revision of a model by now."""
     if not settings.data.embed:
         return settings
-    recorded = (read_record(out / "dataset" / "dataset.json") or {}).get("embedded", {})
+    recorded = (read_record(out / published.DATASET / "dataset.json") or {}).get("embedded", {})
     embed = dict(settings.data.embed)
     for column, name in embed.items():
         if (model := recorded.get(match_column(column, recorded))) and not model["local"]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from dataworth.base import published
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
 from dataworth.base.hashing import (
@@ -150,7 +151,7 @@ def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verif
 def _read_data(
     settings: Settings, manifest: dict[str, Any], out: Path, verdict: Verification
 ) -> Dataset:
-    stored = out / "dataset"
+    stored = out / published.DATASET
     if not is_there(settings.data.train):
         verdict.notes.append(
             f"There is no {settings.data.train}, so the rows stored in {stored} were used "

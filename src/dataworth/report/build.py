@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from dataworth.base import words
+from dataworth.base import published, words
 from dataworth.base.intervals import Z_95
 from dataworth.display.pages import render
 from dataworth.display.style import data_uri, to_png
@@ -23,14 +23,27 @@ class _Drawn(NamedTuple):
 
 def write_report(folder: Path) -> None:
     outputs = read_outputs(folder)
-    (folder / "plots").mkdir(exist_ok=True)
-    sections = [_draw(one, outputs, folder / "plots") for one in SECTIONS if one.shown(outputs)]
-    found = [(section.id, finding) for section in sections for finding in section.findings]
-    ranked = {rank.name: [pair for pair in found if pair[1].rank == rank] for rank in Rank}
+    (folder / published.PLOTS).mkdir(exist_ok=True)
+    sections = [
+        _draw(one, outputs, folder / published.PLOTS) for one in SECTIONS if one.shown(outputs)
+    ]
     page = _render(
-        "index.html", outputs, {"sections": sections, "ranked": ranked, "notes": _notes(outputs)}
+        published.REPORT,
+        outputs,
+        {"sections": sections, "ranked": _ranked(sections), "notes": _notes(outputs)},
     )
-    (folder / "index.html").write_text(page, encoding="utf-8")
+    (folder / published.REPORT).write_text(page, encoding="utf-8")
+
+
+def _ranked(sections: list[_Drawn]) -> dict[str, list[tuple[str, Finding]]]:
+    """The first screen has room for one answer from each section. Any more become warnings."""
+    ranked: dict[Rank, list[tuple[str, Finding]]] = {rank: [] for rank in Rank}
+    for section in sections:
+        for finding in section.findings:
+            has_answered = section.id in dict(ranked[Rank.ANSWER])
+            rank = max(finding.rank, Rank.WARNING) if has_answered else finding.rank
+            ranked[rank].append((section.id, finding))
+    return {rank.name: findings for rank, findings in ranked.items()}
 
 
 def _draw(section: Section, outputs: Outputs, plots: Path) -> _Drawn:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from dataworth.base import published
 from dataworth.base.intervals import Z_95
 from dataworth.base.words import count, percent, shorten
 from dataworth.display.plots import value_unit
@@ -15,7 +16,7 @@ from dataworth.display.style import LINES, new_chart, plain
 from dataworth.report.finding import NAME_IN_HEADLINE, Finding, Rank
 from dataworth.report.outputs import Outputs, Record
 
-HISTORY_FILE = "history.parquet"
+HISTORY_FILE = published.HISTORY
 # Stands for the provider where the rows have none.
 ALL_ROWS = "(all rows)"
 TITLES = {

@@ -11,7 +11,7 @@ from dataworth.tables.review.labels import ROUNDING
 from dataworth.tables.review.verdicts import COLUMNS
 from dataworth.tables.table import Table
 
-USUAL_PATH = "data/review.csv"
+USUAL_PATH = PurePath("data/review.csv")
 _ADDED_BY_THE_RUN = ("status", "reason")
 
 
@@ -19,7 +19,7 @@ def review_data(outputs: Outputs, suspects: pd.DataFrame, rows: Table) -> Record
     """`suspects` has a line for each of `rows`, in their order."""
     dataset, settings = outputs.dataset, outputs.run["settings"]
     lines = pd.DataFrame(columns=COLUMNS) if dataset.review is None else dataset.review
-    given = PurePath(settings["cleaning"]["review"] or USUAL_PATH)
+    given = PurePath(settings["cleaning"]["review"] or _free_path(settings["data"]["train"]))
     path = given.with_suffix(".csv")
     return {
         "target": dataset.target,
@@ -37,6 +37,11 @@ def review_data(outputs: Outputs, suspects: pd.DataFrame, rows: Table) -> Record
         "formula": FORMULA.pattern,
         "number": NUMBER.pattern,
     }
+
+
+def _free_path(train: str) -> PurePath:
+    """In the folder of training files, a review would be read as data."""
+    return PurePath(USUAL_PATH.name) if PurePath(train) == USUAL_PATH.parent else USUAL_PATH
 
 
 def _classes(outputs: Outputs) -> list[str] | None:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dataworth.audit.records import AuditRecord
+from dataworth.base import published
 from dataworth.base.methods import METHODS, method_name, with_caveat
 from dataworth.cleaning.records import CleaningRecord
 from dataworth.market.records import PayoutRecord
@@ -60,21 +61,21 @@ def read_outputs(folder: Path) -> Outputs:
         read = pd.read_csv if name.endswith(".csv") else pd.read_parquet
         return read(folder / name) if (folder / name).exists() else None
 
-    payout = record("payout.json")
-    cleaning = record("cleaning.json")
+    payout = record(published.PAYOUT)
+    cleaning = record(published.CLEANING)
     return Outputs(
-        run=record("run.json"),
-        dataset=read_dataset(folder / "dataset"),
-        metrics=record("metrics.json"),
-        values=table("values.parquet"),
-        providers=table("providers.parquet"),
-        convergence=table("convergence.csv"),
-        suspects=table("suspects.parquet"),
-        thumbnails=table("thumbnails.parquet"),
-        curves=table("curves.csv"),
+        run=record(published.RUN),
+        dataset=read_dataset(folder / published.DATASET),
+        metrics=record(published.METRICS),
+        values=table(published.VALUES),
+        providers=table(published.PROVIDERS),
+        convergence=table(published.CONVERGENCE),
+        suspects=table(published.SUSPECTS),
+        thumbnails=table(published.THUMBNAILS),
+        curves=table(published.CURVES),
         cleaning=cleaning and CleaningRecord.model_validate(cleaning),
         payout=payout and PayoutRecord.model_validate(payout),
-        audit=(audit := record("audit.json")) and AuditRecord.model_validate(audit),
-        changes=record("changes.json"),
-        history=table("history.parquet"),
+        audit=(audit := record(published.AUDIT)) and AuditRecord.model_validate(audit),
+        changes=record(published.CHANGES),
+        history=table(published.HISTORY),
     )

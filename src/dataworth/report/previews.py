@@ -9,6 +9,7 @@ from dataworth.display.style import data_uri
 from dataworth.report.cells import cell
 from dataworth.report.columns import column
 from dataworth.report.outputs import Outputs, Record
+from dataworth.tables.embedded import with_paths
 from dataworth.tables.table import Table
 
 MOST_COLUMNS = 3
@@ -28,11 +29,10 @@ class Preview(NamedTuple):
 
 
 def previewed(outputs: Outputs) -> list[str]:
-    """The inputs that hold images or prose."""
+    """The embedded inputs, and then any others that hold prose."""
     features = outputs.dataset.in_file_order(outputs.dataset.train.features)
-    images = [] if outputs.thumbnails is None else outputs.thumbnails["column"].tolist()
     prose = [name for name, cells in features.items() if _is_prose(cells)]
-    return list(dict.fromkeys([*images, *prose]))[:MOST_COLUMNS]
+    return list(dict.fromkeys([*outputs.dataset.embeddings, *prose]))[:MOST_COLUMNS]
 
 
 def _is_prose(cells: pd.Series) -> bool:
@@ -45,7 +45,7 @@ def _is_prose(cells: pd.Series) -> bool:
 def previews_of(outputs: Outputs, row_ids: pd.Series) -> dict[str, list[Preview]]:
     """By row id. There are none if no input holds images or prose."""
     train, found = outputs.dataset.train, dict[str, list[Preview]]()
-    rows = train.take(train.row_ids.isin(row_ids).to_numpy())
+    rows = with_paths(train.take(train.row_ids.isin(row_ids).to_numpy()))
     for name in previewed(outputs):
         images = _thumbnails(outputs, name, rows)
         for row, (row_id, entry) in enumerate(zip(rows.row_ids, rows.features[name], strict=True)):

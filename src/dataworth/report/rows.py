@@ -14,6 +14,7 @@ from dataworth.report.marking import review_data
 from dataworth.report.outputs import Outputs, Record
 from dataworth.report.previews import preview_columns
 from dataworth.report.values import effects
+from dataworth.tables.embedded import with_paths
 from dataworth.tables.table import Table
 
 MOST_ROWS = 200_000
@@ -23,7 +24,7 @@ MOST_INPUTS = 20
 def context(outputs: Outputs) -> Record:
     prominence = _prominence(outputs)
     shown = _rows_to_show(outputs.dataset.train, prominence)
-    rows = outputs.dataset.train.take(shown)
+    rows = with_paths(outputs.dataset.train.take(shown))
     previews = preview_columns(outputs, rows, prominence[shown])
     columns = [
         column("Row", rows.row_ids, key="id", filter="words"),

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dataworth.audit import checks
+from dataworth.base import published
 from dataworth.base.files import write_json
 from dataworth.compute.engine import local_engine
 from dataworth.pipeline.context import Run
@@ -32,7 +33,7 @@ def audit(run: Run, folder: Path) -> Outcome:
     )
     model = settings.model.uri or ("stand-in" if settings.audit.decision else "trained")
     record = found.record.model_copy(update={"model": model})
-    write_json(folder / "audit.json", record.model_dump())
+    write_json(folder / published.AUDIT, record.model_dump())
     for name, table in (("gap_values.csv", found.gap_values), ("reasons.csv", found.reasons)):
         if table is not None:
             write_csv(table, folder / name)

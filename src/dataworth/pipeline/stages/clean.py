@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dataworth.base import published
 from dataworth.base.files import write_json
 from dataworth.cleaning.records import CleaningRecord
 from dataworth.cleaning.run import Materials, RowValues, check_cleaning, run_cleaning
@@ -40,8 +41,8 @@ def clean(run: Run, folder: Path, valuations: dict[str, ValueResult]) -> Outcome
             table.to_parquet(folder / f"{stem}.parquet", index=False)
     if record is None:
         return Outcome(notes=notes)
-    write_json(folder / "cleaning.json", record.model_dump())
-    summary = [text for _, text in cleaning_sentences(record)]
+    write_json(folder / published.CLEANING, record.model_dump())
+    summary = [text for _, text in cleaning_sentences(record, tables["suspects"])]
     if record.review:
         summary.insert(0, review.summary(record.review).text)
     return Outcome(summary=summary, notes=notes, metrics=_metrics(record))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dataworth.base import published
 from dataworth.base.columns import aligned
 from dataworth.base.files import write_json
 from dataworth.base.intervals import Z_95
@@ -30,22 +31,22 @@ def collect(
     else:
         values = providers.drop(columns="rows")
         values.insert(0, "row_id", pd.Series(dtype=str))
-    for name, table in (("values", values), ("providers", providers)):
-        table.to_parquet(folder / f"{name}.parquet", index=False)
-        write_csv(table, folder / f"{name}.csv")
+    for name, table in ((published.VALUES, values), (published.PROVIDERS, providers)):
+        table.to_parquet(folder / name, index=False)
+        write_csv(table, (folder / name).with_suffix(".csv"))
     rounds = [
         (method, *progress)
         for method, result in valuations.items()
         for progress in result.history.itertuples(index=False)
     ]
     columns = ["method", "round", "n_fits", "precision"]
-    pd.DataFrame(rounds, columns=columns).to_csv(folder / "convergence.csv", index=False)
+    pd.DataFrame(rounds, columns=columns).to_csv(folder / published.CONVERGENCE, index=False)
     metrics = {
         method: {name: getattr(result, name) for name in (*_MEASURES, "method")}
         for method, result in valuations.items()
     }
     metrics["model"] = scores
-    write_json(folder / "metrics.json", metrics)
+    write_json(folder / published.METRICS, metrics)
 
     summary = [_headline(result, run) for result in valuations.values()]
     if first := next(iter(valuations.values()), None):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dataworth.base import published
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.tables.export import write_csv
@@ -10,7 +11,7 @@ from dataworth.tables.table import write_dataset
 
 def ingest(run: Run, folder: Path) -> Outcome:
     dataset = run.dataset
-    write_dataset(dataset, folder / "dataset")
+    write_dataset(dataset, folder / published.DATASET)
     write_csv(dataset.left_out, folder / "left_out.csv")
     if dataset.review is not None:
         write_csv(dataset.review, folder / "reviewed.csv")

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from dataworth.base import published
 from dataworth.embedding.images import thumbnail
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
@@ -28,7 +29,7 @@ def thumbnails(
             ]
     if found:
         frame = pd.DataFrame(found, columns=["row_id", "column", "image"])
-        frame.to_parquet(folder / "thumbnails.parquet", index=False)
+        frame.to_parquet(folder / published.THUMBNAILS, index=False)
     return Outcome()
 
 
