@@ -37,10 +37,12 @@ class Kinds:
     n_terms: np.ndarray
     prices: np.ndarray
     prior: np.ndarray
+    orderings_a_draw: int = 1
 
     @property
     def fits(self) -> np.ndarray:
-        return np.where(self.removing, self.last + 1, self.last - self.first + (self.first > 0))
+        along = self.last - self.first + (self.first > 0)
+        return self.orderings_a_draw * np.where(self.removing, self.last + 1, along)
 
     def chances(self, rates: np.ndarray) -> np.ndarray:
         chances = rates[self.band] * self.level
@@ -64,7 +66,8 @@ class Design(NamedTuple):
 class Draws(NamedTuple):
     """Scored draws of one kind. `numbers` deal them into replicates.
 
-    `worths` are of the prefixes from `first` on, or for removals the players' marginals.
+    `worths` are of the prefixes from `first` on, or for removals the players' marginals. A
+    mirrored draw has two lines of `orders` and of `worths`.
     """
 
     numbers: np.ndarray

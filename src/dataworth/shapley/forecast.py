@@ -17,6 +17,9 @@ FEWEST_A_PLAYER = 28
 WHOLE_A_PLAYER = 8
 # About what it takes to know a share p of the gain to within 0.01, divided by p (1 − p).
 FITS_FOR_TOTALS = 900_000
+# Mirrored subsets take this many times fewer, but blur the values of single players. So they are
+# used where those would be less precise than this anyway.
+MIRRORS_GAIN, ROUGH_PLAYERS = 2, 0.4
 
 
 def usual_fits(job: Job, precision: float) -> float:
@@ -51,4 +54,13 @@ def fits_for_totals(job: Job) -> float:
     """The fits that a payout takes at its usual tolerance."""
     accounts = job.sampling.accounts
     shares = np.array([0.1]) if accounts is None else np.bincount(accounts) / len(accounts)
-    return max(FITS_FOR_TOTALS * (shares * (1 - shares)).max(), usual_fits(job, np.inf))
+    n_fits = FITS_FOR_TOTALS * (shares * (1 - shares)).max()
+    return max(n_fits / (MIRRORS_GAIN if job.sampling.mirrored else 1), usual_fits(job, np.inf))
+
+
+def only_totals_can_be_had(job: Job, stopping: Stopping) -> bool:
+    """Whether the run will stop for its totals while the players' values are still rough."""
+    accounts = job.sampling.accounts
+    if stopping.waits or accounts is None or not accounts.any():
+        return False
+    return fits_for_totals(job) < usual_fits(job, ROUGH_PLAYERS)

@@ -24,9 +24,9 @@ class Sampling:
     distinct, and decide each player's place in the draws; by default its position does.
 
     `subsets` draws lone subsets in place of permutations, and needs `ends`; `by_fits` makes the
-    most of each fit on them, not of each second. `restarts` says that
-    the game can begin deep in a permutation for the price of some dozens of fits there, and
-    `removals` guesses what a subset is worth without each of its players.
+    most of each fit on them, not of each second, and `mirrored` draws them in pairs for the sake of
+    the totals. `restarts` says that the game can begin deep in a permutation for the price of some
+    dozens of fits there, and `removals` guesses what a subset is worth without each of its players.
     """
 
     seed: int = 0
@@ -39,6 +39,7 @@ class Sampling:
     identities: np.ndarray | None = None
     subsets: bool = False
     by_fits: bool = False
+    mirrored: bool = False
     restarts: bool = False
     removals: Removals | None = None
 

@@ -75,11 +75,13 @@ def _scored(picks: Picks, kinds: Kinds, shuffler: Shuffler, scorer: Scorer) -> I
     keys, tickets = shuffler.keys(picks), picks.tickets
     for kind, start, count in zip(*np.unique(picks.kinds, True, return_counts=True), strict=True):
         first, last, own = int(kinds.first[kind]), kinds.last[kind], slice(start, start + count)
-        orders, players = players[: count * last].reshape(count, last), players[count * last :]
+        n_players = count * kinds.orderings_a_draw * last
+        orders, players = players[:n_players].reshape(-1, last), players[n_players:]
+        seconds = kinds.seconds[kind] / kinds.orderings_a_draw
         if kinds.removing[kind]:
-            worths = scorer.marginals(orders, kinds.seconds[kind], keys[own])
+            worths = scorer.marginals(orders, seconds, keys[own])
         else:
-            worths = scorer.worths(orders, first, kinds.seconds[kind], KeyedGenerator(keys[own]))
+            worths = scorer.worths(orders, first, seconds, KeyedGenerator(keys[own]))
         yield Draws(tickets[own], orders, first, worths)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from dataworth.compute.simd.compiling import helper, inline, kernel
 from dataworth.shapley.draws import Picks
 from dataworth.shapley.keys import hashed, scramble, seed_key, subkey
+from dataworth.shapley.mirrors import Mirrors
 from dataworth.shapley.sampling import Job
 
 # A prime, so that any stride visits every cell. Players that share a cell are neighbours
@@ -40,13 +41,25 @@ class Shuffler:
         self.salt, self.sizes = seed_key(job.sampling.seed, "orders"), np.bincount(self.classes)
         favour = np.cumsum(class_boosts(self.classes) * self.sizes)
         self.favour = favour / favour[-1]
+        self.mirrors = Mirrors(job) if job.sampling.mirrored else None
 
     def keys(self, picks: Picks, draws_a_key: int = 1) -> np.ndarray:
         names = (picks.series << 52) + (draws_a_key << 40) + picks.numbers // draws_a_key
         return hashed(names, self.salt)
 
     def orders(self, picks: Picks, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """The orderings one after another. Each has `last` players, and is scored from `first`."""
+        """The orderings one after another. Each has `last` players, and is scored from `first`.
+
+        A mirrored draw has two.
+        """
+        if self.mirrors is None:
+            return self._orders(picks, first, last)
+        ones = np.ones_like(last)
+        draws = zip(self._orders(picks, ones, ones), last, self.keys(picks), strict=True)
+        pairs = [self.mirrors.pair(*draw).ravel() for draw in draws]
+        return np.concatenate(pairs, dtype=np.int32)
+
+    def _orders(self, picks: Picks, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         orders, blocks = np.empty(last.sum(), np.int32), self.keys(picks, BLOCK)
         draws = np.argsort(blocks), blocks, self.keys(picks), np.minimum(first, last - 1)
         players = self.identities, self.classes, self.sizes, self.favour

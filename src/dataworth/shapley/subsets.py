@@ -15,6 +15,7 @@ from scipy.optimize import isotonic_regression
 from dataworth.shapley.allocation import band_variances, best_rates
 from dataworth.shapley.design import Design, Draws, Kinds
 from dataworth.shapley.game import fit_seconds
+from dataworth.shapley.mirrors import as_one_draw
 from dataworth.shapley.positions import series_of
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.shuffling import class_boosts
@@ -44,12 +45,15 @@ class SubsetDraws:
         self.places = np.bincount(self.points, sizes) / np.bincount(self.points)
         self.bands = np.zeros(len(self.places), np.int64)
         self.bands[self.points] = self.kinds.band
-        # The count of the worths, then weighted sums of variety², variety × gain and gain².
-        self.lessons_shape = len(self.places), 4
+        # The count of the worths, then weighted sums of variety², variety × gain and gain²,
+        # and of the squared surprises that a total is left with.
+        self.lessons_shape, self.mirrored = (len(self.places), 5), job.sampling.mirrored
 
     def design(self, lessons: np.ndarray) -> Design:
         curve = self._curve(lessons)
-        variances = band_variances(self.kinds, *self._misses(lessons, curve))
+        counts, misses = self._misses(lessons, curve)
+        misses = np.bincount(self.bands, lessons[:, 4]) if self.mirrored else misses
+        variances = band_variances(self.kinds, counts, misses)
         rates, n_classes = best_rates(self.kinds, variances), self.classes.max() + 1
         return Design(tuple(rates.tolist()), tuple(curve.tolist()), (0.0,) * n_classes)
 
@@ -65,7 +69,7 @@ class SubsetDraws:
 
     def _misses(self, lessons: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By band: the count of the terms, and the sum of their squares had this been the curve."""
-        counts, varieties, products, squares = lessons.T
+        counts, varieties, products, squares, _ = lessons.T
         misses = np.maximum(squares - 2 * curve * products + curve**2 * varieties, 0)
         return np.bincount(self.bands, counts), np.bincount(self.bands, misses)
 
@@ -107,7 +111,8 @@ def _kinds(job: Job, norms: np.ndarray) -> Kinds:
     n_players = job.game.n_players
     sizes, edges = np.arange(1, n_players), band_edges(n_players, BAND_GROWTH)
     band = np.searchsorted(edges, sizes)
-    seconds = fit_seconds(job.game, edges)[band]
+    n_subsets = 2 if job.sampling.mirrored else 1
+    seconds = n_subsets * fit_seconds(job.game, edges)[band]
     # Worths spread as a mean's do, but a tree's stays noisy even when few rows are left out.
     spread = norms * (1 - sizes / n_players) ** 0.25 / np.sqrt(sizes)
     widest = np.maximum.reduceat(spread, np.flatnonzero(np.diff(band, prepend=-1)))
@@ -124,6 +129,7 @@ def _kinds(job: Job, norms: np.ndarray) -> Kinds:
         n_terms=np.bincount(band, level),
         prices=np.bincount(band, level if job.sampling.by_fits else level * seconds),
         prior=np.bincount(band, spread) * widest,
+        orderings_a_draw=n_subsets,
     )
 
 
@@ -145,7 +151,12 @@ class _Counter:
         )
         inside, outside = scheme.inside[kind], scheme.outside[kind]
         own = np.repeat(surprises * (inside + outside), size, axis=1)
-        sums.add(numbers, subsets, own, np.repeat(-surprises * outside, n_classes, axis=1))
+        common, lopsided = np.repeat(-surprises * outside, n_classes, axis=1), 0.0
+        if scheme.mirrored:
+            (subsets, own), common = as_one_draw(subsets, own), (common[::2] + common[1::2]) / 2
+            gaps = (surprises[::2] - surprises[1::2]) * self.chances[kind]
+            lopsided = np.sum((gaps * scheme.norms[kind] / scheme.kinds.level[kind]) ** 2)
+        sums.add(numbers, subsets, own, common)
         squared = (scheme.norms[kind] / scheme.kinds.level[kind] / boosts) ** 2
         moments = np.array([variety**2, variety * gains, gains**2]) @ squared
-        sums.lessons[scheme.points[kind]] += [len(subsets), *moments]
+        sums.lessons[scheme.points[kind]] += [len(gains), *moments, lopsided]

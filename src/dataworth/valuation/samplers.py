@@ -7,8 +7,8 @@ import numpy as np
 from dataworth.compute.engine import Engine
 from dataworth.games.learners.kernels.logistic.removals import removals_of
 from dataworth.shapley.estimate import Estimate
-from dataworth.shapley.exact import enumerate_values
-from dataworth.shapley.forecast import expected_work, usual_fits
+from dataworth.shapley.exact import MAX_ENUMERATED, enumerate_values
+from dataworth.shapley.forecast import expected_work, only_totals_can_be_had, usual_fits
 from dataworth.shapley.rounds import FEW_PLAYERS_PILOT, sample_values
 from dataworth.shapley.sampling import Job, Sampling
 from dataworth.valuation.plan import Plan
@@ -38,9 +38,13 @@ def _sampling(setup: Setup, plan: Plan) -> Sampling:
     by_fits = subsets and (plan.stopping.max_fits or np.inf) < usual_fits(
         Job(game, sampling), plan.stopping.precision
     )
+    mirrored = subsets and only_totals_can_be_had(
+        Job(game, replace(sampling, subsets=True)), plan.stopping
+    )
     return replace(
         sampling,
         by_fits=by_fits,
+        mirrored=mirrored,
         ends=setup.ends,
         classes=setup.classes,
         subsets=subsets,
@@ -66,12 +70,16 @@ SAMPLING = Sampler(_sample, _sampling_seconds)
 
 
 def _cheaper(setup: Setup, plan: Plan) -> Sampler:
-    """A few groups have fewer coalitions than the first round of sampling would fit."""
+    """A few groups have fewer coalitions than sampling would fit."""
     if plan.members is None or plan.sampling.truncation != "random" or not plan.stopping.precision:
         return SAMPLING
     n_groups = len(plan.members)
-    budget = min(FEW_PLAYERS_PILOT * n_groups, plan.stopping.fit_limit(n_groups))
-    if 2**n_groups > budget:
+    if n_groups > MAX_ENUMERATED:
+        return SAMPLING
+    usual = expected_work(setup.game, _sampling(setup, plan), plan.stopping)[0]
+    if 2**n_groups > min(
+        max(FEW_PLAYERS_PILOT * n_groups, usual), plan.stopping.fit_limit(n_groups)
+    ):
         return SAMPLING
     # Enumeration cannot stop half way, so it must end well within a limit on time.
     seconds = _enumeration_seconds(setup, plan) * (setup.pace or 1)
