@@ -2,167 +2,168 @@
 
 import json
 import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dataworth.base.files import FORMAT, write_json
-from dataworth.base.intervals import Z_95
+from dataworth.base.files import write_json
 from dataworth.base.methods import METHODS
 from dataworth.base.words import count
-from dataworth.pipeline.outputs import RECORD_FILE, read_published
-from dataworth.settings.root import RESULT_SECTIONS, Settings, flatten
-from dataworth.tables.identity import row_hashes
-from dataworth.tables.table import Dataset, Table, read_dataset
+from dataworth.pipeline.moves import PROVIDER_STEP, ROW_STEP, Paired, really_moved, unshared_noise
+from dataworth.pipeline.outputs import read_published
+from dataworth.pipeline.snapshot import Snapshot, read_run, read_snapshot
+from dataworth.report.changes_record import (
+    AmountChange,
+    Changes,
+    Difference,
+    ProviderMove,
+    ProviderValue,
+    RowMove,
+    Rows,
+    SplitChange,
+)
 
 CHANGES_FILE = "changes.json"
 _MOST_SHOWN = 5
 
 
 def write_changes(old: Path, new: Path) -> None:
-    before, after = read_published(old), _read(new, RECORD_FILE)
-    if before is None:
+    if (published := read_published(old)) is None:
         return
-    if before["fingerprint"] == after["fingerprint"]:
+    if read_run(old).fingerprint == read_run(new).fingerprint:
         # The same run again, for MLflow's sake: what changed before it still stands.
-        if CHANGES_FILE in before["files"]:
+        if CHANGES_FILE in published["files"]:
             shutil.copy(old / CHANGES_FILE, new)
         return
-    has_ids = all(record["settings"]["data"]["id"] for record in (before, after))
-    datasets = read_dataset(old / "dataset"), read_dataset(new / "dataset")
-    rows = _match_rows(_delivered_rows(datasets[0]), _delivered_rows(datasets[1]), has_ids)
-    changes = {
-        "rows": {
-            "added": rows.new_id[rows.old_id.isna()].tolist(),
-            "removed": rows.old_id[rows.new_id.isna()].tolist(),
-            "edited": rows.dropna().query("old_content != new_content").new_id.tolist(),
-        },
-        "validation_changed": len({frozenset(_contents(one.valid)) for one in datasets}) > 1,
-        "settings": _differences(_settings(before), _settings(after)),
-        "scores": _differences(_scores(old), _scores(new)),
-        "moved": _moved(old, new, rows.dropna()),
-        "amounts": [
-            {"provider": provider, **amounts}
-            for provider, amounts in _differences(_amounts(old), _amounts(new)).items()
+    changes = compare(read_snapshot(old), read_snapshot(new))
+    write_json(new / CHANGES_FILE, changes.model_dump(mode="json"))
+
+
+def compare(old: Snapshot, new: Snapshot) -> Changes:
+    rows = _match_rows(old.rows, new.rows, old.has_ids and new.has_ids)
+    kept = rows.dropna()
+    shifted = kept[kept.old_split != kept.new_split]
+    moved, providers = {}, {}
+    for method in [name for name in new.values if name in METHODS and name in old.values]:
+        moved[method], providers[method] = _moves(old, new, kept, method)
+    changes = Changes(
+        rows=Rows(
+            added=rows.new_id[rows.old_id.isna()].tolist(),
+            removed=rows.old_id[rows.new_id.isna()].tolist(),
+            edited=kept.new_id[kept.old_content != kept.new_content].tolist(),
+        ),
+        changed_split=[
+            SplitChange(row_id=row.new_id, before=row.old_split, after=row.new_split)
+            for row in shifted.itertuples()
         ],
-        "new_violations": [
-            found for key, found in _violations(new).items() if key not in _violations(old)
+        validation_changed=old.validation != new.validation,
+        settings=_differences(old.settings, new.settings),
+        scores=_differences(old.scores, new.scores),
+        moved=moved,
+        providers=providers,
+        amounts=[
+            AmountChange(provider=provider, before=amount.before, after=amount.after)
+            for provider, amount in _differences(old.amounts, new.amounts).items()
         ],
-    }
-    write_json(new / CHANGES_FILE, {"format": FORMAT, "summary": _summary(changes), **changes})
-
-
-def _read(folder: Path, name: str) -> dict[str, Any]:
-    path = folder / name
-    return json.loads(path.read_bytes() or "{}") if path.exists() else {}
-
-
-def _contents(table: Table) -> pd.Series:
-    cells = [table.features, table.withheld, table.labels.rename(" label")]
-    if table.providers is not None:
-        cells.append(table.providers.rename(" provider"))
-    if table.weights is not None:
-        cells.append(pd.Series(table.weights, name=" weight"))
-    return pd.Series(row_hashes(pd.concat(cells, axis=1))).astype(str)
-
-
-def _delivered_rows(dataset: Dataset) -> pd.DataFrame:
-    """The rows of the training files, whichever split they fell into."""
-    tables = (
-        [dataset.train] if dataset.valid_given else [dataset.train, dataset.valid, dataset.test]
+        new_violations=[one for key, one in new.violations.items() if key not in old.violations],
     )
-    rows = [pd.DataFrame({"id": table.row_ids, "content": _contents(table)}) for table in tables]
-    return pd.concat(rows, ignore_index=True).drop_duplicates("id").sort_values("id")
+    return changes.model_copy(update={"summary": list(_summary(changes))})
 
 
 def _match_rows(old: pd.DataFrame, new: pd.DataFrame, has_ids: bool) -> pd.DataFrame:
     """Pairs of old and new rows, with a gap on one side for a row that was added or removed."""
-    old, new = old.add_prefix("old_"), new.add_prefix("new_")
-    same = pd.DataFrame()
-    if not has_ids:
-        # Row numbers shift when a row is inserted, so equal rows are paired first.
-        same = old.assign(copy=old.groupby("old_content").cumcount()).merge(
-            new.assign(copy=new.groupby("new_content").cumcount()),
-            left_on=["old_content", "copy"],
-            right_on=["new_content", "copy"],
+    old, new, pairs = old.add_prefix("old_"), new.add_prefix("new_"), []
+    # Row numbers shift when a row is inserted, so they come last.
+    for key in () if has_ids else ("content", "inputs"):
+        same = old.assign(copy=old.groupby(f"old_{key}").cumcount()).merge(
+            new.assign(copy=new.groupby(f"new_{key}").cumcount()),
+            left_on=[f"old_{key}", "copy"],
+            right_on=[f"new_{key}", "copy"],
         )
-        same = same.drop(columns="copy")
+        pairs.append(same.drop(columns="copy"))
         old, new = old[~old.old_id.isin(same.old_id)], new[~new.new_id.isin(same.new_id)]
-    return pd.concat([same, old.merge(new, "outer", left_on="old_id", right_on="new_id")])
+    return pd.concat([*pairs, old.merge(new, "outer", left_on="old_id", right_on="new_id")])
 
 
-def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Difference]:
     return {
-        key: {"before": before.get(key), "after": after.get(key)}
-        for key in before | after
+        key: Difference(before=before.get(key), after=after.get(key))
+        for key in {**before, **after}
         if before.get(key) != after.get(key)
     }
 
 
-def _settings(record: dict[str, Any]) -> dict[str, Any]:
-    """With defaults for the settings that the run's release did not have."""
-    recorded = dict(flatten({name: record["settings"][name] for name in RESULT_SECTIONS}))
-    least = Settings.model_validate({"data": {"train": "", "target": recorded["data.target"]}})
-    return dict(flatten(least.deciding_results())) | recorded
+def _moves(
+    old: Snapshot, new: Snapshot, kept: pd.DataFrame, method: str
+) -> tuple[list[RowMove | ProviderMove], list[ProviderValue]]:
+    """The players that really moved, and every provider's value."""
+    if not (old.values_rows and new.values_rows):
+        providers = _provider_values(old, new, method, 1.0)
+        return [ProviderMove.model_validate(dict(one)) for one in providers if one.moved], providers
+    rows = _paired(old.values.reindex(kept.old_id), new.values.reindex(kept.new_id), method)
+    unshared = unshared_noise(rows, (kept.old_content == kept.new_content).to_numpy())
+    moved, ids = really_moved(rows, unshared, ROW_STEP), kept.new_id.to_numpy()
+    return [
+        RowMove(row_id=ids[at], before=rows.before[at], after=rows.after[at])
+        for at in np.argsort(-rows.distances, kind="stable")
+        if moved[at]
+    ], _provider_values(old, new, method, unshared)
 
 
-def _scores(folder: Path) -> dict[str, float]:
-    model = _read(folder, "metrics.json")["model"]
-    return {
-        f"{model['metric']} on {rows} rows": model[key]
-        for key, rows in (("valid_score", "validation"), ("test_score", "test"))
-    }
+def _provider_values(
+    old: Snapshot, new: Snapshot, method: str, unshared: float
+) -> list[ProviderValue]:
+    names = old.providers.index.union(new.providers.index)
+    totals = _paired(old.providers.reindex(names), new.providers.reindex(names), method)
+    moved = really_moved(totals, unshared, PROVIDER_STEP)
+    before, after = (np.where(np.isnan(side), None, side) for side in totals[:2])
+    # One that came or went has moved from, or to, nothing.
+    distances = np.abs(np.nan_to_num(totals.after) - np.nan_to_num(totals.before))
+    return [
+        ProviderValue(provider=names[at], before=before[at], after=after[at], moved=moved[at])
+        for at in np.argsort(-distances, kind="stable")
+    ]
 
 
-def _amounts(folder: Path) -> dict[str, str]:
-    providers = _read(folder, "payout.json").get("providers", [])
-    return {one["provider"]: one["amount"] for one in providers}
-
-
-def _violations(folder: Path) -> dict[tuple[str, ...], dict[str, Any]]:
-    found = _read(folder, "audit.json").get("violations", [])
-    return {(one["kind"], one["protected"], *sorted(one["inputs"])): one for one in found}
-
-
-def _moved(old: Path, new: Path, pairs: pd.DataFrame) -> dict[str, Any]:
-    """Rows or providers whose 95% intervals in the two runs do not meet, largest move first."""
-    before, after = (pd.read_parquet(folder / "values.parquet") for folder in (old, new))
-    key = "row_id"
-    if before.row_id.isna().all() and after.row_id.isna().all():
-        key, pairs = "provider", pd.DataFrame({"old_id": after.provider, "new_id": after.provider})
-    both = pairs.merge(before.add_prefix("old_"), left_on="old_id", right_on=f"old_{key}").merge(
-        after.add_prefix("new_"), left_on="new_id", right_on=f"new_{key}"
+def _paired(before: pd.DataFrame, after: pd.DataFrame, method: str) -> Paired:
+    values, stderr = (
+        [side[name].to_numpy(np.float64) for side in (before, after)]
+        for name in (method, f"{method}_stderr")
     )
-    moved = {}
-    for method in [name for name in after if name in METHODS and name in before]:
-        rows = pd.DataFrame(
-            {key: both.new_id, "before": both[f"old_{method}"], "after": both[f"new_{method}"]}
-        )
-        distance = (rows.after - rows.before).abs()
-        noise = Z_95 * (both[f"old_{method}_stderr"] + both[f"new_{method}_stderr"])
-        largest_first = distance[distance > noise + 1e-12].sort_values(ascending=False).index
-        moved[method] = rows.loc[largest_first].to_dict("records")
-    return moved
+    return Paired(values[0], values[1], np.hypot(*stderr))
 
 
-def _summary(changes: dict[str, Any]) -> list[str]:
-    rows = {kind: len(ids) for kind, ids in changes["rows"].items()}
-    lines = ["Rows: " + ", ".join(f"{n:,} {kind}" for kind, n in rows.items()) + "."]
-    if changes["validation_changed"]:
-        lines.append("The validation rows changed.")
-    for key, pair in changes["settings"].items():
-        lines.append(
-            f"{key} went from {json.dumps(pair['before'])} to {json.dumps(pair['after'])}."
-        )
-    for name, pair in changes["scores"].items():
-        if None not in pair.values():
-            lines.append(f"{name} went from {pair['before']:.4f} to {pair['after']:.4f}.")
-    for method, moved in changes["moved"].items():
-        lines.append(f"{method}: {count(len(moved), 'value')} moved by more than their intervals.")
-    for one in changes["amounts"][:_MOST_SHOWN]:
-        before, after = (one[side] or "nothing" for side in ("before", "after"))
-        lines.append(f"{one['provider']}'s amount went from {before} to {after}.")
-    if (n_more := len(changes["amounts"]) - _MOST_SHOWN) > 0:
-        lines.append(f"{count(n_more, 'more amount')} changed.")
-    return lines + [f"New violation: {one['text']}" for one in changes["new_violations"]]
+def _summary(changes: Changes) -> Iterator[str]:
+    yield "Rows: " + ", ".join(f"{len(ids):,} {kind}" for kind, ids in changes.rows) + "."
+    if changes.changed_split:
+        yield f"{count(len(changes.changed_split), 'row')} went to another split."
+    if changes.validation_changed:
+        yield "The validation rows changed, which moves every value."
+    for key, setting in changes.settings.items():
+        yield f"{key} went from {json.dumps(setting.before)} to {json.dumps(setting.after)}."
+    for name, score in changes.scores.items():
+        if score.before is not None and score.after is not None:
+            yield f"{name} went from {score.before:.4f} to {score.after:.4f}."
+    for method in changes.moved:
+        yield _what_moved(changes, method)
+    for one in changes.amounts[:_MOST_SHOWN]:
+        before, after = ("nothing" if n is None else f"{n:f}" for n in (one.before, one.after))
+        yield f"{one.provider}'s amount went from {before} to {after}."
+    if (n_more := len(changes.amounts) - _MOST_SHOWN) > 0:
+        yield f"{count(n_more, 'more amount')} changed."
+    yield from (f"New violation: {one.text}" for one in changes.new_violations)
+
+
+def _what_moved(changes: Changes, method: str) -> str:
+    ids = {one.row_id for one in changes.moved[method] if isinstance(one, RowMove)}
+    parts = []
+    if ids:
+        parts.append(f"{count(len(ids), 'row')} ({len(ids & {*changes.rows.edited}):,} edited)")
+    if n_providers := sum(one.moved for one in changes.providers[method]):
+        parts.append(count(n_providers, "provider"))
+    if not parts:
+        return f"{method}: no value clearly moved."
+    return f"{method}: the value of {' and of '.join(parts)} clearly moved."

@@ -12,6 +12,7 @@ from dataworth.base import published
 from dataworth.base.methods import METHODS, method_name, with_caveat
 from dataworth.cleaning.records import CleaningRecord
 from dataworth.market.records import PayoutRecord
+from dataworth.report.changes_record import Changes
 from dataworth.tables.table import Dataset, read_dataset
 
 Record = dict[str, Any]
@@ -33,7 +34,7 @@ class Outputs:
     cleaning: CleaningRecord | None
     payout: PayoutRecord | None
     audit: AuditRecord | None
-    changes: Record | None
+    changes: Changes | None
     history: pd.DataFrame | None = None
 
     @property
@@ -76,6 +77,6 @@ def read_outputs(folder: Path) -> Outputs:
         cleaning=cleaning and CleaningRecord.model_validate(cleaning),
         payout=payout and PayoutRecord.model_validate(payout),
         audit=(audit := record(published.AUDIT)) and AuditRecord.model_validate(audit),
-        changes=record(published.CHANGES),
+        changes=(changes := record(published.CHANGES)) and Changes.model_validate(changes),
         history=table(published.HISTORY),
     )
