@@ -37,7 +37,11 @@ _LOCAL_CONFIG = {
     "distributed.scheduler.allowed-failures": 10,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # These watch for a dashboard that is not there, on the cores that the workers need.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.deploy.cluster-repr-interval": "10s",
     "distributed.worker.multiprocessing-method": START_METHOD,
     "distributed.nanny.pre-spawn-environ": WORKERS_ENVIRONMENT,
 }
