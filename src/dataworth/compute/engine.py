@@ -90,7 +90,7 @@ def run_shard(job: Any, shard: Shard) -> Arrays:
 def count_shards(seconds: float) -> int:
     """How many shards to cut this many estimated seconds into, so that two workers end level."""
     if seconds <= 2 * SHARD_SECONDS:
-        return 1 if seconds < SHARD_SECONDS / 4 else 2
+        return 1 if seconds < SHARD_SECONDS / 10 else 2
     short = seconds / SHARD_SECONDS
     count = min(short, max(np.sqrt(MANY_SHARDS * short), seconds / LONGEST_SHARD_SECONDS))
     return 4 * int(np.ceil(count / 4))

@@ -1,13 +1,15 @@
 """The user's Prefect server, or one of our own that lives no longer than we do."""
 
+import base64
 import os
 import secrets
 import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 from dataworth.base.errors import RunError
@@ -49,8 +51,10 @@ def prefect_server(
     log = home / "server.log"
     # Bound here, so that the address is known at once and early requests queue.
     with socket.create_server((LOOPBACK, port)) as listener, log.open("wb") as output:
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        port = listener.getsockname()[1]
+        address = f"http://{LOOPBACK}:{port}"
         os.environ.update(_client_environment(address, home))
+        first_request = _send_first_request(port)
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "dataworth.flows.server", str(listener.fileno())],
             env={**os.environ, **_server_environment(address, home, lasting)},
@@ -60,7 +64,7 @@ def prefect_server(
             pass_fds=[listener.fileno()],
             start_new_session=True,
         )
-    with server:
+    with server, closing(first_request):
         try:
             yield partial(_wait, f"{address}/api", _START_SECONDS, f"see {log}")
         finally:
@@ -68,6 +72,15 @@ def prefect_server(
             with suppress(subprocess.TimeoutExpired):
                 server.wait(_STOP_SECONDS)
             server.kill()
+
+
+def _send_first_request(port: int) -> HTTPConnection:
+    """The server is slow to answer its first, whose answer nobody waits for."""
+    password = base64.b64encode(os.environ["PREFECT_API_AUTH_STRING"].encode()).decode()
+    connection = HTTPConnection(LOOPBACK, port)
+    headers = {"Authorization": f"Basic {password}"}
+    connection.request("POST", "/api/flow_runs/filter", '{"limit": 1}', headers)
+    return connection
 
 
 def _check_users_server(api_url: str) -> None:
