@@ -1,4 +1,4 @@
-.PHONY: install run test browser lint typecheck docs releases bench
+.PHONY: install run test browser postgres lint typecheck docs releases bench
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
@@ -15,7 +15,7 @@ install: .venv/installed
 run: install
 	$(BIN)/dvc repro
 
-test: install browser
+test: install browser postgres
 	$(BIN)/pytest -n 2
 
 # The report's tests open it in Chromium: the system's, else Debian's, else Playwright's own.
@@ -23,6 +23,12 @@ browser: install
 	@command -v chromium >/dev/null \
 	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium; } \
 	|| $(BIN)/playwright install chromium
+
+# The tests start a PostgreSQL server of their own, from the system's programs or else Debian's.
+postgres:
+	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq postgresql; } \
+	|| { echo "The tests need PostgreSQL's initdb; try: sudo apt-get install postgresql"; exit 1; }
 
 lint:
 	$(BIN)/ruff check .

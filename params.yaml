@@ -211,3 +211,22 @@ schedule:
   interval: null
   # A data file is read only once it has been left alone for this long.
   settle_seconds: 10
+
+source:
+  # A SQL query or a URL from which each tick fetches data.train.
+  train: null
+  # The same for data.valid.
+  valid: null
+  # The same for data.test.
+  test: null
+  # A source that does not answer within this time is unreachable.
+  answer_seconds: 20
+  # A query or a download that takes longer than this fails.
+  max_seconds: 3600
+
+alerts:
+  # Prefect's notification blocks, each as TYPE/NAME, to tell of failed runs, failed gates and
+  # providers that get worse.
+  blocks: []
+  # Let a message name providers, although their names are data.
+  name_providers: false

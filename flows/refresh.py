@@ -4,11 +4,14 @@ from contextlib import chdir
 from pathlib import Path
 
 from prefect import flow, get_run_logger
+from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 
 from dataworth.base.errors import InputError, RunError
 from dataworth.base.files import FORMAT, read_record, write_json
 from dataworth.base.hashing import json_hash
+from dataworth.pipeline.alerts import alerting, last_named
+from dataworth.pipeline.fetching import fetch_sources
 from dataworth.pipeline.outputs import failed_gates, read_published
 from dataworth.pipeline.plan import RunPlan, files_to_read, make_plan
 from dataworth.pipeline.settling import SETTLED_INPUTS, wait_until_settled
@@ -20,12 +23,14 @@ from dataworth.services.dvc_project import (
     data_pointers,
     own_stages,
     read_text,
+    read_yaml,
     tool_environment,
 )
 from dataworth.services.imports import find_users_modules
 from dataworth.services.own_changes import file_for_git, own_changes
 from dataworth.services.tether import tethered
 from dataworth.settings.loading import load_settings
+from dataworth.settings.root import Settings
 
 _PARAMS = Path("params.yaml")
 
@@ -36,15 +41,26 @@ def refresh(project: str) -> State:
     find_users_modules(Path(project))
     try:
         with chdir(project):
-            state = _refresh()
+            state = _refresh_and_alert()
     except (InputError, RunError) as error:
         state = Failed(message=str(error))
     print(f"{state.timestamp:%Y-%m-%d %H:%M:%S %Z} {state.name}. {state.message or ''}", flush=True)
     return state
 
 
-def _refresh() -> State:
-    settings = load_settings(_PARAMS)
+def _refresh_and_alert() -> State:
+    log = f"Prefect's log of the tick {flow_run.name}"
+    try:
+        settings = load_settings(_PARAMS)
+    except InputError:
+        with alerting(*last_named(), log):
+            raise
+    with alerting(settings.alerts, settings.output, log):
+        return _refresh(settings)
+
+
+def _refresh(settings: Settings) -> State:
+    fetch_sources(Path.cwd(), settings)
     plan = make_plan(settings)
     idle = _is_versioned(plan) and plan.is_done()
     if idle:
@@ -70,7 +86,9 @@ def _reproduce(plan: RunPlan, params: str) -> None:
     pointers = data_pointers(project, map(Path, plan.inputs))
     review = file_for_git(project, plan.settings.cleaning.review)
     gate = stages.pop("gate", None)
-    status, last_line = _run_stages([*pointers, *stages.values()], plan)
+    # DVC would ask an import's source again, and record a version that was not fetched.
+    added = [name for name in pointers if "deps" not in read_yaml(project / name)]
+    status, last_line = _run_stages([*added, *stages.values()], plan)
     record = read_published(plan.settings.output.folder) or {}
     if record.get("fingerprint") != plan.fingerprint or (status and not plan.owes_log()):
         raise RunError(last_line)

@@ -17,6 +17,8 @@ from dataworth.pipeline.store import stored_outcome
 from dataworth.tasks.report import report
 from dataworth.tasks.stage import uncached_task
 
+_NOT_RECORDED = {"alerts", "compute", "schedule", "source"}
+
 
 @uncached_task
 def publish_outputs(plan: RunPlan, run: Run) -> None:
@@ -42,7 +44,7 @@ def _record(plan: RunPlan, run: Run) -> dict[str, Any]:
         "data_sha256": dataset.sha256,
         "base": os.path.relpath(Path.cwd(), plan.settings.output.folder.resolve()),
         "inputs": plan.inputs,
-        "settings": plan.settings.model_dump(mode="json", exclude={"compute", "schedule"}),
+        "settings": plan.settings.model_dump(mode="json", exclude=_NOT_RECORDED),
         "task": dataset.task,
         "target": dataset.target,
         "rows": {name: len(getattr(dataset, name)) for name in ("train", "valid", "test")},

@@ -18,6 +18,7 @@ from dataworth.services.dvc_project import tool_environment
 from dataworth.services.environment import switch_telemetry_off
 from dataworth.services.prefect_server import prefect_server
 from dataworth.settings.loading import load_settings
+from tests.pipeline.servers import postgres, web  # noqa: F401 (fixtures)
 
 switch_telemetry_off()
 PATIENCE = 240

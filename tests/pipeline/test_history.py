@@ -74,6 +74,14 @@ def test_more_rows_of_a_hard_class_are_no_decline():
     assert find_declines(badness, one, is_new, is_hard).empty
 
 
+def test_reviewing_the_worst_earlier_rows_does_not_make_new_ones_look_worse():
+    rng, is_new, one = np.random.default_rng(0), np.arange(1000) < 300, np.zeros(1000)
+    badness = pd.DataFrame({"suspicion": rng.random(1000)})
+    reviewed = (badness.suspicion > 0.8) & ~is_new
+    assert len(find_declines(badness.mask(reviewed, 0), one, is_new, one)) == 1
+    assert find_declines(badness.mask(reviewed), one, is_new | reviewed.to_numpy(), one).empty
+
+
 def test_every_provider_gets_a_metric_name_of_its_own():
     names = ["acme", "Acme", "a/b", "a_b", "a b", "../..", "", "東京", "大阪", "x" * 999, "x" * 998]
     keys = [metric_key(name) for name in [*names, metric_key("Acme"), "acme\n"]]

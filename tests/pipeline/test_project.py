@@ -17,13 +17,14 @@ from prefect.states import Cancelling
 
 from dataworth.pipeline.settling import wait_until_settled
 from dataworth.services.mlflow_store import tracking_uri
+from dataworth.services.notifying import make_block
 from dataworth.settings.loading import load_settings
+from tests.pipeline.servers import SECRET, files_with_the_secret
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture
-def project(job, processes, tmp_path):
+def make_project(job, processes, tmp_path, *options):
     folder = tmp_path / "my project"
     keys = {
         "valuation.precision": 0.2,
@@ -34,10 +35,27 @@ def project(job, processes, tmp_path):
     }
     processes.run(
         *("dataworth", "init", folder, "--target", "hired", "--id", "id"),
-        *("--train", job.data / "train", "--valid", job.data / "valid.csv"),
+        *("--train", job.data / "train", "--valid", job.data / "valid.csv", *options),
         *(f"--set={key}={json.dumps(value)}" for key, value in keys.items()),
     )
     return folder
+
+
+@pytest.fixture
+def project(job, processes, tmp_path):
+    return make_project(job, processes, tmp_path)
+
+
+@pytest.fixture
+def served(job, processes, tmp_path, postgres, web):
+    """Its validation rows come from a query, and its alerts go to a webhook."""
+    rows = pd.read_csv(job.data / "valid.csv", dtype={"id": str})
+    rows.to_sql("held", postgres, index=False)
+    make_block("custom-webhook", {"url": f"{web.address}/{SECRET}"}).save("served")
+    options = ("--valid", "SELECT * FROM held", "--database", postgres.address)
+    return make_project(
+        job, processes, tmp_path, *options, "--set=alerts.blocks=custom-webhook/served"
+    )
 
 
 def logged_runs(project):
@@ -108,7 +126,11 @@ def test_dvc_reproduces_compares_and_brings_back_earlier_versions(
     assert (project / ".dataworth" / "spare" / "reports" / "notes.txt").samefile(mine[0])
 
 
-def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, processes):
+def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
+    served, api, processes, postgres, web
+):
+    project = served
+
     def git(*words):
         return processes.run("git", *words, cwd=project)
 
@@ -148,6 +170,8 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, 
         assert state.is_failed() and "late.csv" in state.message
         assert (project / "reports" / "values.csv").read_bytes() == values
 
+        with postgres.connect() as connection:
+            connection.exec_driver_sql("DELETE FROM held WHERE id < '070'")
         delivery.write_text("id,skill,luck,sex,hired\n900,1,2,f,yes\n")
         text = params.read_text().replace("protected: []", 'protected: ["sex"]')
         text = text.replace("enforce: false", "enforce: true")
@@ -155,9 +179,21 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, 
         assert tick(4).name == "GateFailed", server.output()
         assert "900" in set(pd.read_parquet(project / "reports" / "values.parquet").row_id)
 
+        assert len(pd.read_parquet(project / "reports" / "dataset" / "valid.parquet")) == 90
+        subjects = [message["subject"].partition(": ")[2] for message in web.messages]
+        assert subjects == ["the run failed", "a gate failed"]
+        told = [client.read_logs(), ticks(4), web.messages, server.output(), git("log", "--patch")]
+        assert SECRET not in str(told) and files_with_the_secret(project) == {"config.local"}
+
         assert not (project / "theirs.txt").exists()
         committed = set(git("diff", "--name-only", "HEAD~2", "HEAD").split())
-        assert committed == {".dvcignore", ".gitignore", "data.dvc", "dvc.lock", "params.yaml"}
+        assert committed ^ {"imports/valid.csv.dvc"} == {
+            ".dvcignore",
+            ".gitignore",
+            "data.dvc",
+            "dvc.lock",
+            "params.yaml",
+        }
         left = {" M .gitignore", " M dvc.yaml", "A  staged.txt.dvc"}
         assert set(git("status", "--porcelain").splitlines()) == left
         assert "staged" not in git("show", "HEAD:.gitignore")
@@ -175,7 +211,13 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(project, api, 
         assert server.wait(30) == 0 and client.read_deployment(deployment.id).paused
     processes.until(lambda: not processes.alive(), seconds=10)
     assert len(logged_runs(project)) == 2
-    processes.run("sh", "-ec", "git checkout -qf HEAD~1; dvc checkout data reports", cwd=project)
+    processes.run(
+        "sh",
+        "-ec",
+        "git checkout -qf HEAD~1; dvc checkout data reports imports/valid.csv",
+        cwd=project,
+    )
+    assert len(pd.read_csv(project / "imports" / "valid.csv")) == 100
     assert (project / "reports" / "values.csv").read_bytes() == values and not delivery.exists()
 
 

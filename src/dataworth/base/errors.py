@@ -16,5 +16,9 @@ class RunError(RuntimeError):
     """Exit status 1, with a message that names the cause and the fix instead of a traceback."""
 
 
+class SourceError(RunError):
+    """A database or a store did not give its table. The project's data is as it was."""
+
+
 class TrackingError(RunError):
     """The results are published, but MLflow does not have them."""

@@ -11,7 +11,9 @@ from typing import Annotated
 import typer
 
 from dataworth.base.errors import DISK_FULL, FitError, InputError, RunError
+from dataworth.cli.alert import alert
 from dataworth.cli.explain import explain
+from dataworth.cli.fetch import fetch
 from dataworth.cli.gate import gate
 from dataworth.cli.init import init
 from dataworth.cli.options import PARAMS
@@ -28,7 +30,7 @@ from dataworth.services.environment import prepare_command_line
 _OBJECTS_A_COLLECTION = 50_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (run, init, serve, explain, trace, quote, verify, ui, gate):
+for command in (run, init, fetch, serve, alert, explain, trace, quote, verify, ui, gate):
     app.command()(command)
 
 

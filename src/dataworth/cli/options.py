@@ -8,6 +8,15 @@ import typer
 PARAMS = Path("params.yaml")
 
 Params = Annotated[Path | None, typer.Option(help="The settings file.", show_default=str(PARAMS))]
+Project = Annotated[Path, typer.Argument(help="A folder made by `dataworth init`.")]
+Database = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="DATAWORTH_DATABASE",
+        help="The queries' database, as postgresql://USER:PASSWORD@HOST/NAME. Kept out of git.",
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Any setting; the value is read as YAML."),

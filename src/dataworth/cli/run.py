@@ -1,5 +1,6 @@
 """`dataworth run`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -76,8 +77,14 @@ def run(
 
     def work() -> None:
         from dataworth.cli.launch import launch
+        from dataworth.pipeline.alerts import alerting
+        from dataworth.pipeline.settling import SETTLED_INPUTS
 
-        launch(settings)
+        # A tick reports the run that it starts, and a DVC experiment is nobody else's concern.
+        if os.environ.keys() & {SETTLED_INPUTS, "DVC_EXP_NAME"}:
+            return launch(settings)
+        with alerting(settings.alerts, settings.output, "the output of `dataworth run`"):
+            launch(settings)
 
     run_stoppably(work, "Finished shards are kept: run the same command again to resume.")
     if check_gates:

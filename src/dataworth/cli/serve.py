@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dataworth.base.errors import InputError, RunError
+from dataworth.cli.options import Project
 from dataworth.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def serve(
-    project: Annotated[Path, typer.Argument(help="A folder made by `dataworth init`.")] = Path(),
+    project: Project = Path(),
     cron: Annotated[str | None, typer.Option(help="A schedule, such as '0 2 * * *', UTC.")] = None,
     interval: Annotated[float | None, typer.Option(help="Seconds between ticks.")] = None,
     port: Annotated[

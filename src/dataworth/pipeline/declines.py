@@ -26,7 +26,9 @@ def find_declines(
 
     `badness` has a row for each training row and a column for each measure; higher is worse.
     Rows are ranked within their class, so that delivering more of a hard class is no fault.
+    A row with no measure, because a person has reviewed it, counts as a poor earlier one.
     """
+    is_new = is_new & badness.notna().all(axis="columns").to_numpy()
     codes, names = pd.factorize(providers)
     new, earlier = (np.bincount(codes[rows], minlength=len(names)) for rows in (is_new, ~is_new))
     sizes = pd.DataFrame({"provider": names, "new": new, "earlier": earlier})
@@ -37,7 +39,7 @@ def find_declines(
     def count(rows: np.ndarray) -> np.ndarray:
         return np.bincount(codes[rows], minlength=len(names))[sizes.index]
 
-    ranks = badness.groupby(classes).rank(ascending=False, pct=True)
+    ranks = badness.groupby(classes).rank(ascending=False, pct=True).fillna(0)
     poor = {(name, tail): ranks[name].to_numpy() <= tail for name in ranks for tail in TAILS}
     tests = pd.concat(
         sizes.assign(

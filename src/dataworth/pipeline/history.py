@@ -86,7 +86,7 @@ def _declines(folder: Path) -> pd.DataFrame:
         read_dataset(folder / "dataset"),
         read_output(folder / CHANGES_FILE).get("rows", {}),
     )
-    train = dataset.train
+    train = dataset.as_delivered().train
     is_new = train.row_ids.isin([*changed.get("added", ()), *changed.get("edited", ())])
     providers = np.full(len(train), ALL_ROWS) if train.providers is None else train.providers
     has_classes = dataset.task == "classification" and dataset.target
@@ -104,7 +104,11 @@ def _badness(folder: Path, train: Table) -> pd.DataFrame:
     has_periods = read_output(folder / RECORD_FILE)["settings"]["payout"]["period"] is not None
     if method and len(values) and not has_periods:
         measures["value"] = -values.set_index("row_id")[method]
-    return pd.DataFrame(measures).reindex(train.row_ids).reset_index(drop=True)
+    # A review mends the earlier rows, beside which any new ones would look worse.
+    verdicts = suspects.get("verdict", pd.Series(dtype=str))
+    reviewed = verdicts.index[verdicts.fillna("") != ""]
+    badness = pd.DataFrame(measures).drop(reviewed, errors="ignore")
+    return badness.reindex(train.row_ids).reset_index(drop=True)
 
 
 def _suspects(folder: Path) -> pd.DataFrame:

@@ -100,6 +100,11 @@ def data_pointers(project: Path, inputs: Iterable[Path]) -> dict[str, list[Path]
     return pointers
 
 
+def pointer_of(path: Path) -> Path:
+    """The .dvc file that DVC writes for a file or a folder."""
+    return path.with_name(f"{path.name}.dvc")
+
+
 def _and_parents(path: Path) -> tuple[Path, ...]:
     return _absolute(path), *_absolute(path).parents
 

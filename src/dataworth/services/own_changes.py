@@ -9,6 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from dataworth.services.commits import Change
+from dataworth.services.credentials import without_own_remotes
 from dataworth.services.dvc_folders import split_block
 from dataworth.services.dvc_project import (
     DVC_CONFIG,
@@ -56,7 +57,7 @@ def file_for_git(project: Path, path: Path | None) -> dict[str, Change]:
 def _from_init(project: Path, stages: list[str]) -> Iterable[str]:
     """In a repository that was there before, `init` leaves its files uncommitted."""
     yield ".dvc/.gitignore"
-    if read_text(project / ".dvc" / "config") == DVC_CONFIG:
+    if without_own_remotes(read_text(project / ".dvc" / "config")) == DVC_CONFIG:
         yield ".dvc/config"
     if set(read_yaml(project / "dvc.yaml")["stages"]) == set(stages):
         yield "dvc.yaml"

@@ -46,7 +46,8 @@ def prefect_server(
         yield partial(_check_users_server, api_url)
         return
     home = store.resolve() / "prefect"
-    home.mkdir(parents=True, exist_ok=True)
+    # Its database holds the secrets of notification blocks.
+    home.mkdir(0o700, parents=True, exist_ok=True)
     set_aside_if_damaged(home / "prefect.db")
     log = home / "server.log"
     # Bound here, so that the address is known at once and early requests queue.
@@ -128,7 +129,8 @@ def _server_environment(address: str, home: Path, lasting: bool) -> dict[str, st
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         # By default the UI is unpacked inside Prefect's own installation, which may be read-only.
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
-        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+        # The UI offers only the kinds of block that are registered.
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": str(lasting),
         # Recorded one at a time, task runs fall behind and are lost at exit.
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
         # Events are many times the size of the records made from them.

@@ -2,12 +2,18 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, field_validator
 
 from dataworth.settings.base import Section
 
 OWN_FOLDER = ".dataworth"
+BLOCK_FORM = "name a block by its type and its name, as in slack-webhook/team"
+
+
+def is_block_name(text: str) -> bool:
+    return re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", text) is not None
 
 
 class ComputeSettings(Section):
@@ -54,6 +60,26 @@ class TrackingSettings(Section):
     share_providers: bool = Field(
         False, description="Send it each provider's name and figures, even without share_data."
     )
+
+
+class AlertSettings(Section):
+    blocks: list[str] = Field(
+        [],
+        description="Prefect's notification blocks, each as TYPE/NAME, to tell of failed runs, "
+        "failed gates and providers that get worse.",
+    )
+    name_providers: bool = Field(
+        False, description="Let a message name providers, although their names are data."
+    )
+
+    @field_validator("blocks", mode="before")
+    @classmethod
+    def _are_block_names(cls, given: Any) -> Any:
+        blocks = given if isinstance(given, list) else [given] if given else []
+        # Not quoted, since it may be the webhook's secret address.
+        if not all(isinstance(block, str) and is_block_name(block) for block in blocks):
+            raise ValueError(f"{BLOCK_FORM}; `dataworth alert` makes one from a webhook's URL")
+        return list(dict.fromkeys(blocks))
 
 
 class ScheduleSettings(Section):

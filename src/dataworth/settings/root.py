@@ -13,12 +13,14 @@ from dataworth.settings.cleaning import CleaningSettings
 from dataworth.settings.data import DataSettings
 from dataworth.settings.model import ModelSettings
 from dataworth.settings.operations import (
+    AlertSettings,
     ComputeSettings,
     OutputSettings,
     ScheduleSettings,
     TrackingSettings,
 )
 from dataworth.settings.payout import PayoutSettings
+from dataworth.settings.source import SourceSettings
 from dataworth.settings.valuation import ValuationSettings
 
 RESULT_SECTIONS = ("data", "model", "valuation", "audit", "payout", "cleaning")
@@ -35,6 +37,8 @@ class Settings(Section):
     output: OutputSettings = Field(default_factory=OutputSettings)
     tracking: TrackingSettings = Field(default_factory=TrackingSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+    source: SourceSettings = Field(default_factory=SourceSettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
