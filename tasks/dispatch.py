@@ -11,6 +11,7 @@ from uuid import uuid4
 import cloudpickle
 from dask.task_spec import Task, TaskRef
 from distributed import Future, KilledWorker
+from distributed.comm import CommClosedError
 
 from dataworth.base.errors import RunError
 from dataworth.base.hashing import describe_version
@@ -58,11 +59,19 @@ class Dispatch:
         try:
             while self.waiting or self.running:
                 finished = self._take_finished() if self.running else []
-                # First of all, since a worker may be waiting.
-                self._top_up(job_name, len(finished))
+                # Before the results are fetched, since a worker may be waiting.
+                if all(future.status == "finished" for future in finished):
+                    self._top_up(job_name, len(finished))
                 self._store(finished)
                 if time.monotonic() - self.reported > _REPORT_SECONDS:
                     self._report()
+        except KilledWorker as error:
+            raise RunError(
+                f"One shard of {self.label} killed worker after worker, most likely for lack of "
+                "memory; lower compute.workers and run again."
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise RunError("The Dask scheduler went away; run again to resume.") from error
         finally:
             for future in self.running:
                 future.release()
@@ -103,15 +112,7 @@ class Dispatch:
 
     def _store(self, finished: list[Future]) -> None:
         for future in finished:
-            try:
-                arrays = future.result()
-            except KilledWorker as error:
-                raise RunError(
-                    f"One shard of {self.label} killed worker after worker, most likely for lack "
-                    "of memory; lower compute.workers and run again."
-                ) from error
-            except CancelledError as error:
-                raise RunError("The Dask scheduler went away; run again to resume.") from error
+            arrays = future.result()
             self.store.write(key := self.running.pop(future), arrays)
             future.release()
             self.done.append(self.parcels[key])
