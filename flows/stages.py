@@ -28,11 +28,12 @@ from dataworth.tasks.stage import run_stage
 def warm_up(plan: RunPlan) -> None:
     """Load what the stages will need. It takes no Prefect server, so can overlap one's start."""
     if plan.owes_log():
+        # First, since it searches every module that is loaded.
+        if stored_outcome(plan.folder("train")) is None:
+            load_skops()
         # Trouble with MLflow must not cost the results. Logging meets it again, and reports it.
         with suppress(Exception):
             open_own_database(plan.settings.output.store_folder)
-        if stored_outcome(plan.folder("train")) is None:
-            load_skops()
 
 
 def run_stages(plan: RunPlan, dataset: Dataset) -> dict[str, int]:

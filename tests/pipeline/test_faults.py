@@ -214,7 +214,8 @@ def test_workers_get_the_users_modules_as_they_are_now(job, tmp_path, monkeypatc
         job.run(keys)
 
 
-def test_a_scheduler_that_never_answers_is_a_clear_error(local_job, api):
+def test_a_scheduler_that_never_answers_is_a_clear_error(local_job, api, monkeypatch):
+    monkeypatch.setattr("dataworth.tasks.cluster._CONNECT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
         with pytest.raises(RunError, match=f"scheduler at {address} is unreachable"):

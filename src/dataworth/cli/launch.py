@@ -1,6 +1,7 @@
 """Runs the flow for the command line, unless its outputs are already there, and shows them."""
 
 import shutil
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from dataworth.pipeline.plan import RunPlan, make_plan
 from dataworth.pipeline.preflight import checked_dataset
 from dataworth.pipeline.shielding import shield_users_files
 from dataworth.services.imports import loading_libraries
-from dataworth.services.prefect_server import prefect_server
+from dataworth.services.prefect_server import Wait, loading_server
 from dataworth.services.worker_template import worker_template
 from dataworth.settings.root import Settings
 from dataworth.tables.table import Dataset
@@ -34,17 +35,16 @@ def _run_unless_done(plan: RunPlan) -> None:
         complain("The data, the settings and the code are as in the last run.")
         _show(plan.settings.output.folder, with_changes=False)
         return
-    # The workers' libraries load on another core while the rows are read and checked.
-    has_workers = plan.steps_for_workers() and not plan.settings.compute.scheduler
-    with worker_template() if has_workers else nullcontext():
-        _run_and_show(plan, checked_dataset(plan))
+    # The server's libraries load on another core while the rows are read and checked.
+    with loading_server(plan.settings.output.store_folder) as let_server_start:
+        _run_and_show(plan, checked_dataset(plan), let_server_start)
 
 
-def _run_and_show(plan: RunPlan, dataset: Dataset) -> None:
+def _run_and_show(plan: RunPlan, dataset: Dataset, let_server_start: Callable[[], Wait]) -> None:
     output = plan.settings.output
     try:
         with exclusive(output):
-            _run_flow(plan, dataset)
+            _run_flow(plan, dataset, let_server_start())
     except Exception as error:
         if isinstance(error, TrackingError):
             _show(output.folder)
@@ -56,17 +56,20 @@ def _run_and_show(plan: RunPlan, dataset: Dataset) -> None:
     _show(output.folder)
 
 
-def _run_flow(plan: RunPlan, dataset: Dataset) -> None:
+def _run_flow(plan: RunPlan, dataset: Dataset, wait_for_server: Wait) -> None:
     settings = plan.settings
     complain(f"Starting the flow on {settings.data.train}.")
-    with prefect_server(settings.output.store_folder) as wait_for_server:
+    with loading_libraries():
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogHandler
+
+        from dataworth.flows.pipeline import Prepared, pipeline
+        from dataworth.flows.stages import warm_up
+
+    # By now the server has left the other core to the workers' libraries.
+    has_workers = plan.steps_for_workers() and not settings.compute.scheduler
+    with worker_template() if has_workers else nullcontext():
         with loading_libraries():
-            from prefect.events.worker import EventsWorker
-            from prefect.logging.handlers import APILogHandler
-
-            from dataworth.flows.pipeline import Prepared, pipeline
-            from dataworth.flows.stages import warm_up
-
             warm_up(plan)
         wait_for_server()
         try:

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -15,7 +15,9 @@ from pathlib import Path
 from dataworth.base.errors import RunError
 from dataworth.services.databases import set_aside_if_damaged
 
+Wait = Callable[[], None]
 LOOPBACK = "127.0.0.1"
+SERVER_LOG = "server.log"
 _ANSWER_SECONDS = 10
 _START_SECONDS = 180
 _STOP_SECONDS = 10
@@ -34,40 +36,47 @@ def _api_problem(api_url: str, seconds: float) -> str | None:
 
 
 @contextmanager
-def prefect_server(
-    store: Path, port: int = 0, lasting: bool = False
-) -> Iterator[Callable[[], None]]:
+def prefect_server(store: Path, port: int = 0, lasting: bool = False) -> Iterator[Wait]:
     """Yields a function that waits for the server, so that other work overlaps its start.
 
     Enter before Prefect is imported: it learns of the server from the environment. A `lasting`
     server also has the scheduler and the UI.
     """
+    with loading_server(store, port, lasting) as let_start:
+        yield let_start()
+
+
+@contextmanager
+def loading_server(
+    store: Path, port: int = 0, lasting: bool = False
+) -> Iterator[Callable[[], Wait]]:
+    """The same, but the server only loads its libraries until what this yields is called.
+
+    So a run can start it before knowing that it may write to the store.
+    """
     if api_url := os.environ.get("PREFECT_API_URL"):
-        yield partial(_check_users_server, api_url)
+        yield lambda: partial(_check_users_server, api_url)
         return
     home = store.resolve() / "prefect"
-    # Its database holds the secrets of notification blocks.
-    home.mkdir(0o700, parents=True, exist_ok=True)
-    set_aside_if_damaged(home / "prefect.db")
-    log = home / "server.log"
     # Bound here, so that the address is known at once and early requests queue.
-    with socket.create_server((LOOPBACK, port)) as listener, log.open("wb") as output:
+    with socket.create_server((LOOPBACK, port)) as listener:
         port = listener.getsockname()[1]
         address = f"http://{LOOPBACK}:{port}"
         os.environ.update(_client_environment(address, home))
-        first_request = _send_first_request(port)
+        first_requests = _send_first_requests(port)
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "dataworth.flows.server", str(listener.fileno())],
             env={**os.environ, **_server_environment(address, home, lasting)},
+            bufsize=0,
             stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
             start_new_session=True,
         )
-    with server, closing(first_request):
+    with server, first_requests:
         try:
-            yield partial(_wait, f"{address}/api", _START_SECONDS, f"see {log}")
+            yield partial(_let_start, server, address, home)
         finally:
             server.terminate()
             with suppress(subprocess.TimeoutExpired):
@@ -75,13 +84,25 @@ def prefect_server(
             server.kill()
 
 
-def _send_first_request(port: int) -> HTTPConnection:
-    """The server is slow to answer its first, whose answer nobody waits for."""
+def _let_start(server: subprocess.Popen[bytes], address: str, home: Path) -> Wait:
+    # Its database holds the secrets of notification blocks.
+    home.mkdir(0o700, parents=True, exist_ok=True)
+    set_aside_if_damaged(home / "prefect.db")
+    assert server.stdin is not None
+    # If it has died, waiting for it says so.
+    with suppress(BrokenPipeError):
+        server.stdin.write(b"1")
+    return partial(_wait, f"{address}/api", _START_SECONDS, f"see {home / SERVER_LOG}")
+
+
+def _send_first_requests(port: int) -> ExitStack:
+    """The server builds its routes and queries on first use, so use them before the flow waits."""
     password = base64.b64encode(os.environ["PREFECT_API_AUTH_STRING"].encode()).decode()
-    connection = HTTPConnection(LOOPBACK, port)
-    headers = {"Authorization": f"Basic {password}"}
-    connection.request("POST", "/api/flow_runs/filter", '{"limit": 1}', headers)
-    return connection
+    connections = ExitStack()
+    for method, path in (("GET", "admin/version"), ("POST", "flow_runs/count")):
+        connection = connections.enter_context(closing(HTTPConnection(LOOPBACK, port)))
+        connection.request(method, f"/api/{path}", headers={"Authorization": f"Basic {password}"})
+    return connections
 
 
 def _check_users_server(api_url: str) -> None:
