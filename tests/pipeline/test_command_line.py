@@ -1,5 +1,6 @@
 """`dataworth run` as a user starts it, with nothing running beforehand."""
 
+import os
 import re
 import shutil
 
@@ -114,12 +115,12 @@ def users_own_values(job):
 def test_bad_input_is_refused_before_anything_starts(local_job, changes, spoil, words, monkeypatch):
     from dataworth.cli import launch
 
-    monkeypatch.setattr(launch, "prefect_server", lambda *_: pytest.fail("started"))
+    monkeypatch.setattr(launch, "_run_flow", lambda *_: pytest.fail("started"))
     if spoil:
         spoil(local_job)
     with pytest.raises(InputError, match=words):
         launch.launch(local_job.settings(changes))
-    assert not local_job.store.exists()
+    assert not local_job.store.exists() and "PREFECT_API_URL" not in os.environ
 
 
 def test_outputs_may_not_go_among_the_inputs(local_job):

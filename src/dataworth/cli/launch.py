@@ -8,10 +8,8 @@ from pathlib import Path
 from dataworth.base.errors import DISK_FULL, RunError, TrackingError
 from dataworth.base.files import read_record
 from dataworth.cli.terminal import complain, say
-from dataworth.pipeline.changes import CHANGES_FILE
 from dataworth.pipeline.outputs import RECORD_FILE, exclusive
 from dataworth.pipeline.plan import RunPlan, make_plan
-from dataworth.pipeline.preflight import checked_dataset
 from dataworth.pipeline.shielding import shield_users_files
 from dataworth.services.imports import loading_libraries
 from dataworth.services.prefect_server import Wait, loading_server
@@ -37,6 +35,8 @@ def _run_unless_done(plan: RunPlan) -> None:
         return
     # The server's libraries load on another core while the rows are read and checked.
     with loading_server(plan.settings.output.store_folder) as let_server_start:
+        from dataworth.pipeline.preflight import checked_dataset
+
         _run_and_show(plan, checked_dataset(plan), let_server_start)
 
 
@@ -81,20 +81,24 @@ def _run_flow(plan: RunPlan, dataset: Dataset, wait_for_server: Wait) -> None:
     complain(f"Shards: {shards['computed']:,} computed, {shards['reused']:,} reused.")
 
 
-def _declines(out: Path) -> list[str]:
+def _news(out: Path) -> list[list[str]]:
+    """What changed, and what declined. A run that finds nothing to do skips these imports."""
+    from dataworth.pipeline.changes import CHANGES_FILE
     from dataworth.pipeline.history import published_declines
 
-    return [finding.text for finding in published_declines(out)]
+    changes = read_record(out / CHANGES_FILE)
+    since = (
+        ["Since the last run:", *(f"  {line}" for line in changes["summary"])] if changes else []
+    )
+    return [since, [finding.text for finding in published_declines(out)]]
 
 
 def _show(out: Path, with_changes: bool = True) -> None:
     record = read_record(out / RECORD_FILE) or {}
     outcomes = record["stages"].values()
     paragraphs = [outcome["summary"] for outcome in outcomes]
-    if with_changes and (changes := read_record(out / CHANGES_FILE)):
-        paragraphs.append(["Since the last run:", *(f"  {line}" for line in changes["summary"])])
     if with_changes:
-        paragraphs.append(_declines(out))
+        paragraphs += _news(out)
     paragraphs.append([f"Note: {note}" for outcome in outcomes for note in outcome["notes"]])
     paragraphs.append([f"The outputs are in {out}/; start with {out / 'index.html'}."])
     for paragraph in filter(None, paragraphs):

@@ -1,6 +1,8 @@
 """Environment variables that Prefect, MLflow and DVC read when they are imported."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _NOTHING_SENT_OUT = {
     "DO_NOT_TRACK": "1",
@@ -23,6 +25,19 @@ _FOR_THE_COMMAND_LINE = {
 
 # Sums then have one order on every machine, and stages that run side by side cannot change it.
 ONE_THREAD = dict.fromkeys(("MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+@contextmanager
+def setting(variables: dict[str, str]) -> Iterator[None]:
+    """Set these for a while, in this process and in all that it starts meanwhile."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def switch_telemetry_off() -> None:

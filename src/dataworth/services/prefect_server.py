@@ -14,6 +14,7 @@ from pathlib import Path
 
 from dataworth.base.errors import RunError
 from dataworth.services.databases import set_aside_if_damaged
+from dataworth.services.environment import setting
 
 Wait = Callable[[], None]
 LOOPBACK = "127.0.0.1"
@@ -58,25 +59,34 @@ def loading_server(
         yield lambda: partial(_check_users_server, api_url)
         return
     home = store.resolve() / "prefect"
-    # Bound here, so that the address is known at once and early requests queue.
-    with socket.create_server((LOOPBACK, port)) as listener:
-        port = listener.getsockname()[1]
-        address = f"http://{LOOPBACK}:{port}"
-        os.environ.update(_client_environment(address, home))
-        first_requests = _send_first_requests(port)
-        server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dataworth.flows.server", str(listener.fileno())],
-            env={**os.environ, **_server_environment(address, home, lasting)},
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
-        )
-    with server, first_requests:
+    with ExitStack() as stack:
+        # Bound here, so that the address is known at once and early requests queue.
+        with socket.create_server((LOOPBACK, port)) as listener:
+            port = listener.getsockname()[1]
+            address = f"http://{LOOPBACK}:{port}"
+            stack.enter_context(setting(_client_environment(address, home)))
+            stack.enter_context(_send_first_requests(port))
+            environment = _server_environment(address, home, lasting)
+            server = stack.enter_context(_server_process(listener, environment))
+        yield partial(_let_start, server, address, home)
+
+
+@contextmanager
+def _server_process(
+    listener: socket.socket, environment: dict[str, str]
+) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "dataworth.flows.server", str(listener.fileno())],
+        env={**os.environ, **environment},
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[listener.fileno()],
+        start_new_session=True,
+    ) as server:
         try:
-            yield partial(_let_start, server, address, home)
+            yield server
         finally:
             server.terminate()
             with suppress(subprocess.TimeoutExpired):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from dataworth.services.environment import ONE_THREAD
+from dataworth.services.environment import ONE_THREAD, setting
 
 # macOS's own libraries break in a copied process, and Windows cannot make one.
 START_METHOD = "forkserver" if sys.platform == "linux" else "spawn"
@@ -37,15 +37,10 @@ def worker_template() -> Iterator[None]:
 def _start() -> list[psutil.Process]:
     from multiprocessing import forkserver, resource_tracker
 
-    added = {name: value for name, value in WORKERS_ENVIRONMENT.items() if name not in os.environ}
-    os.environ.update(added)
-    try:
+    with setting({name: os.environ.get(name, ours) for name, ours in WORKERS_ENVIRONMENT.items()}):
         resource_tracker.ensure_running()
         before = psutil.Process().children()
         multiprocessing.set_forkserver_preload([PRELOAD])
         forkserver.ensure_running()
-    finally:
-        for name in added:
-            del os.environ[name]
     new = [child for child in psutil.Process().children() if child not in before]
     return [child for child in new if "forkserver" in " ".join(child.cmdline())]
