@@ -47,6 +47,7 @@ class Shards:
             on_round=partial(_report_round, label),
             plan=_as_task(f"plan-{label}"),
             aggregate=_as_task(f"aggregate-{label}"),
+            for_method=self.engine if label == "auto" else None,
         )
 
     def count(self, n_computed: int, n_reused: int) -> None:
