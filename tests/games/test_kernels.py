@@ -15,6 +15,7 @@ from dataworth.games.learner import RowGame
 from dataworth.games.learners import refit
 from dataworth.games.learners.choose import KERNELS, linear_learner, row_game
 from dataworth.games.learners.kernels import linear
+from dataworth.games.learners.kernels.ridge.conjugate import solve_together
 from dataworth.games.learners.kernels.ridge.direct import solve
 from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import make_metric
@@ -276,6 +277,38 @@ def test_lone_subsets_too_hard_to_share_a_preconditioner_are_fitted_apart():
     game, orders = without_each(LogisticRegression(), 1000 * X, y, 64, "neg_brier_score")
     apart = [game.worths(order[None], 63, None)[0] for order in orders]
     np.testing.assert_allclose(game.worths(orders, 63, None), apart, atol=1e-6)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("centre", [True, False])
+def test_conjugate_gradients_find_scikit_learns_ridge(centre, weighted):
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(rng.poisson(3 / np.arange(2, 202), size=(120, 200)).astype(float))
+    y = 50 + X @ rng.normal(size=200) + rng.normal(size=120)
+    shares = (rng.random((120, 8)) < 0.6) * (rng.lognormal(size=(120, 1)) if weighted else 1.0)
+    for found, own in zip(solve_together(X, y, shares, 2, centre, 500), shares.T, strict=True):
+        real = Ridge(2, fit_intercept=centre, solver="svd").fit(X.toarray(), y, sample_weight=own)
+        np.testing.assert_allclose(found, [*real.coef_, real.intercept_], atol=1e-6)
+    assert np.isnan(solve_together(X, y, shares, 2, centre, 5)[:, -1]).all()
+
+
+@pytest.mark.parametrize("timestamps", [False, True])
+def test_large_sparse_subsets_score_as_in_scikit_learn(timestamps):
+    """Conjugate gradients fit them, unless a column's scale leaves that to the equations."""
+    rng = np.random.default_rng(0)
+    X = rng.poisson(3 / np.arange(2, 902), size=(900, 900)).astype(float)
+    y = X @ rng.normal(size=900) + rng.normal(size=900)
+    X[:, 0] += timestamps * rng.uniform(1e4, 2e4, 900)
+    rows = sparse.csr_array(X)
+    problem = make_problem(rows[:800], y[:800], rows[800:], y[800:], "regression")
+    kernel, _ = KERNELS[Ridge](Ridge(), problem)
+    orders = np.array([rng.permutation(800)[:600] for _ in range(9)], np.int32)
+    weights = np.zeros((9, *kernel.shape))
+    kernel.fit(orders, np.full((9, 1), 600), weights)
+    for at in (0, 8):
+        real = Ridge().fit(X[orders[at]], y[orders[at]])
+        found = X[800:] @ weights[at, 0, :-1] + weights[at, 0, -1]
+        np.testing.assert_allclose(found, real.predict(X[800:]), atol=1e-4 if timestamps else 1e-6)
 
 
 def test_an_ordering_cut_into_pieces_scores_the_same(monkeypatch):

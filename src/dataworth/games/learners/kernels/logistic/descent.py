@@ -8,7 +8,6 @@ from dataworth.compute.simd.compiling import helper, inline
 from dataworth.compute.simd.lanes import (
     Lanes,
     absolute,
-    largest,
     load,
     maximum,
     minimum,
@@ -16,6 +15,7 @@ from dataworth.compute.simd.lanes import (
     store,
     where,
 )
+from dataworth.compute.simd.vectors import add_scaled, all_hold, dot
 from dataworth.games.learners.kernels.logistic.objective import evaluate
 from dataworth.games.learners.kernels.logistic.preconditioner import Preconditioner, precondition
 from dataworth.games.learners.kernels.logistic.subsets import Subsets
@@ -41,28 +41,6 @@ class Search(NamedTuple):
 
 
 @inline
-def _dot(a: np.ndarray, b: np.ndarray, start: int, stop: int) -> Lanes:
-    even = odd = spread(0.0)
-    for at in range(start, stop - 1, 2):
-        even += load(a, at) * load(b, at)
-        odd += load(a, at + 1) * load(b, at + 1)
-    if (stop - start) % 2:
-        even += load(a, stop - 1) * load(b, stop - 1)
-    return even + odd
-
-
-@inline
-def _add_scaled(result: np.ndarray, a: np.ndarray, scale: Lanes, b: np.ndarray, count: int) -> None:
-    for at in range(count):
-        store(result, at, load(a, at) + scale * load(b, at))
-
-
-@inline
-def _all(condition: Lanes) -> bool:
-    return largest(1 - condition) == 0
-
-
-@inline
 def _find_direction(
     subsets: Subsets,
     search: Search,
@@ -84,16 +62,16 @@ def _find_direction(
         store(direction, at, load(search.gradient, at))
     for move in range(n_moves - 1, oldest - 1, -1):
         slot = move % MEMORY
-        share = load(coefficients, slot) * _dot(steps[slot], direction, 0, n_weights)
+        share = load(coefficients, slot) * dot(steps[slot], direction, 0, n_weights)
         store(coefficients, MEMORY + slot, share)
-        _add_scaled(direction, direction, 0 - share, changes[slot], n_weights)
+        add_scaled(direction, direction, 0 - share, changes[slot], n_weights)
     precondition(subsets, search.inverse, n_factored, width, n_weights, direction, direction)
     for at in range(n_weights):
         store(direction, at, load(direction, at) * scale)
     for move in range(oldest, n_moves):
         slot = move % MEMORY
-        excess = load(coefficients, slot) * _dot(changes[slot], direction, 0, n_weights)
-        _add_scaled(
+        excess = load(coefficients, slot) * dot(changes[slot], direction, 0, n_weights)
+        add_scaled(
             direction, direction, load(coefficients, MEMORY + slot) - excess, steps[slot], n_weights
         )
 
@@ -121,20 +99,20 @@ def descend(
     penalty, scale, used = load(subsets.penalty, 0), spread(1.0), 0
     for n_moves in range(patience):
         _find_direction(subsets, search, n_factored, width, n_weights, n_moves, scale)
-        slope = _dot(gradient, direction, 0, n_weights)
-        enough = tolerance * penalty * _dot(weights, weights, width, n_weights) + 1e-22 * loss
+        slope = dot(gradient, direction, 0, n_weights)
+        enough = tolerance * penalty * dot(weights, weights, width, n_weights) + 1e-22 * loss
         # A scale under 1 shortens the directions not explored yet, which would hide their gain.
         done = absolute(slope) <= enough * minimum(scale, 1.0)
-        if _all(done):
-            _add_scaled(weights, weights, spread(-1.0), direction, n_weights)
+        if all_hold(done):
+            add_scaled(weights, weights, spread(-1.0), direction, n_weights)
             return True, used
         length = spread(1.0)
         while True:
-            _add_scaled(trial, weights, 0 - length, direction, n_weights)
+            add_scaled(trial, weights, 0 - length, direction, n_weights)
             trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, SKIP)
             used, rounding = used + 1, 1e-13 * (loss + n_rows)
             accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + rounding
-            if _all(accepted):
+            if all_hold(accepted):
                 break
             if used > 2 * patience:
                 return False, used
@@ -148,12 +126,12 @@ def descend(
             store(change, at, load(trial_gradient, at) - load(gradient, at))
             store(weights, at, load(trial, at))
             store(gradient, at, load(trial_gradient, at))
-        curvature = _dot(step, change, 0, n_weights)
+        curvature = dot(step, change, 0, n_weights)
         usable = curvature > 1e-24 * loss
         store(coefficients, slot, where(usable, 1 / curvature, 0.0))
         # The latest move says how far the preconditioner understates curvature. Asking costs as
         # much as applying it, and the answer changes slowly.
         if not n_factored or n_moves % MOVES_A_SCALE == 0:
             precondition(subsets, search.inverse, n_factored, width, n_weights, change, trial)
-            scale = where(usable, curvature / _dot(change, trial, 0, n_weights), scale)
+            scale = where(usable, curvature / dot(change, trial, 0, n_weights), scale)
     return False, used

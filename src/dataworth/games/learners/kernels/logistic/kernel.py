@@ -45,6 +45,8 @@ SETTINGS: AllowList = {
 # Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
 TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
+# Large subsets that differ in a tenth of their rows differ by far more than the first of those.
+LARGE_CELLS, FAR_APART = 1 << 18, 1.1
 # As `members`, it leaves each subset a whole prefix.
 PREFIXES = np.empty((0, 0), np.uint8)
 
@@ -67,7 +69,9 @@ class LogisticKernel:
             self._fit(rows, sizes, weights, TOLERANCE)
         elif together := _side_by_side(rows, sizes):
             union, whole, members = together
-            self._fit(union, whole, weights, members=members)
+            is_large = union.size * self.shape[1] > LARGE_CELLS
+            far_apart = is_large and union.size > FAR_APART * sizes.max()
+            self._fit(union, whole, weights, TOLERANCE if far_apart else TOLERANCE_ALONE, members)
             # One preconditioner may not suit eight subsets of badly scaled, separable rows.
             fit_the_rest(self._fit, rows, sizes, weights)
         else:

@@ -1,12 +1,16 @@
 """Which `Ridge` settings the kernel implements, and which way of fitting a batch is cheapest."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from dataworth.compute.simd.lanes import LANES
 from dataworth.games.learners.kernels.batches import fit_the_rest, memberships
 from dataworth.games.learners.kernels.linear import kernel_features
+from dataworth.games.learners.kernels.ridge.conjugate import seconds_a_step, solve_together
 from dataworth.games.learners.kernels.ridge.direct import solve, solve_without_each
 from dataworth.games.learners.kernels.ridge.updates import fit_dual, fit_primal
 from dataworth.games.problem import Problem, SparseRows, as_rows
@@ -24,6 +28,8 @@ SETTINGS: AllowList = {
 
 # The smaller of rows and columns: the kernel keeps a square matrix of that size.
 MAX_RANK = 8192
+# Conjugate gradients take about so many steps on counts of words.
+USUAL_STEPS = 120
 
 
 @dataclass(frozen=True)
@@ -51,20 +57,46 @@ class RidgeKernel:
         rank, cells = np.minimum(sizes, self.shape[1]), sizes * float(self.shape[1])
         return float(np.sum(5e-5 + 2e-11 * cells * (rank + 50) + 1e-11 * rank**3.0))
 
+    def _cost_of_a_step(self, n_rows: int) -> float:
+        """Of conjugate gradients, on a block of subsets that hold this many rows between them."""
+        if not sparse.issparse(self.X):
+            return np.inf
+        return seconds_a_step(self.X.nnz * n_rows / len(self.y), n_rows, self.shape[1])
+
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
         depth, wanted = rows.shape[1], sizes[sizes > 0]
         updating = len(rows) * self.cost(depth, len(self.rows.values) / len(self.y))
+        searching = USUAL_STEPS * self._cost_of_a_step(depth) * -(-len(wanted) // LANES)
         if len(rows) > 1 and (wanted == len(self.y) - 1).all():
             absent = memberships(rows, sizes, np.arange(len(self.y))).argmin(axis=1)
             weights[:, 0] = solve_without_each(
                 self.X, self.y, absent, self.alpha, self.centre, self.row_weights
             )
-        elif self._cost_afresh(wanted) < updating:
-            for model, ordering, size in zip(weights, np.nonzero(sizes)[0], wanted, strict=True):
-                model[:] = self._solve(rows[ordering, :size])
+        elif min(searching, self._cost_afresh(wanted)) < updating:
+            ends = zip(np.nonzero(sizes)[0], wanted, strict=True)
+            subsets = [rows[ordering, :size] for ordering, size in ends]
+            for at in range(0, len(subsets), LANES):
+                weights[at : at + LANES, 0] = self._solve_block(subsets[at : at + LANES])
         else:
             return self._update(rows, sizes, weights)
         fit_the_rest(self._update, rows, sizes, weights)
+
+    def _solve_block(self, subsets: list[np.ndarray]) -> np.ndarray:
+        """Conjugate gradients may take as long as the normal equations, which then take over."""
+        union = np.flatnonzero(np.bincount(np.concatenate(subsets)))
+        afresh = self._cost_afresh(np.array([len(subset) for subset in subsets]))
+        patience = int(afresh / self._cost_of_a_step(len(union)))
+        weights = np.full((LANES, self.shape[1]), np.nan)
+        if patience >= USUAL_STEPS:
+            shares = np.zeros((len(self.y), LANES))
+            for lane, subset in zip(shares.T, cycle(subsets)):
+                lane[subset] = self.every_weight[subset]
+            table = self.X[union], self.y[union], shares[union]
+            weights = solve_together(*table, self.alpha, self.centre, patience)
+        for model, subset in zip(weights, subsets, strict=False):
+            if np.isnan(model[-1]):
+                model[:] = self._solve(subset)
+        return weights[: len(subsets)]
 
     def _solve(self, subset: np.ndarray) -> np.ndarray:
         row_weights = None if self.row_weights is None else self.row_weights[subset]
