@@ -9,10 +9,14 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import shap
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import dataworth
@@ -27,11 +31,15 @@ from benchmarks.shapes import (
     print_table,
     providers_of,
 )
+from dataworth.compute.engine import local_engine
+from dataworth.qii.building import build_system
+from dataworth.qii.reasons import principal_reasons
 
 ROWS_A_PERSON, N_DONORS = 20, 100
 SUBSETS_TIMED, PEOPLE_TIMED = 40, 10
 # Whole permutations are run this far, for the variance that the peer's time follows from.
 WHOLE_FITS = 20_000
+POOLED_FITS, N_TREES, ROWS_QUOTED = 400, 20, 50
 
 
 class Case:
@@ -43,11 +51,18 @@ class Case:
         self.fitted = clone(self.model).fit(*self.data[:2])
         self.value = partial(dataworth.value, self.model, *self.data, precision=PRECISION)
         self.a_refit = None
+        trees = LGBMRegressor if shape == "regression" else LGBMClassifier
+        self.trees = trees(n_estimators=N_TREES, n_jobs=1, verbose=-1)
+        self.pipeline = make_pipeline(StandardScaler(with_mean=shape != "sparse"), self.model)
 
     def features(self):
         """By name: the call, and its peer if there is one."""
         X, y, X_valid, y_valid = data = self.data
         providers, ranking = providers_of(len(y)), np.random.default_rng(0).normal(size=len(y))
+        paying = {"budget": "100", "precision": PRECISION, "tolerance": TOLERANCE}
+        delivery = X[:ROWS_QUOTED], y[:ROWS_QUOTED]
+        owned = X[ROWS_QUOTED:], y[ROWS_QUOTED:], X_valid, y_valid
+        pooled = partial(dataworth.value, method="pooled", max_fits=POOLED_FITS)
         found = {
             "tmc": (self.value, partial(self.whole_permutations, "tmc")),
             "beta": (partial(self.value, method="beta"), partial(self.whole_permutations, "beta")),
@@ -56,6 +71,24 @@ class Case:
                 partial(self.value, method="exact", groups=providers),
                 partial(self.refits, "groups"),
             ),
+            "pooled, boosted trees": (
+                partial(pooled, self.trees, *data),
+                None,
+            ),
+            "pooled, a Pipeline": (partial(pooled, self.pipeline, *data), None),
+            "trace, boosted trees": (
+                partial(
+                    dataworth.trace,
+                    self.trees,
+                    X,
+                    y,
+                    X_valid[:1],
+                    y_valid[:1],
+                    max_fits=POOLED_FITS,
+                ),
+                None,
+            ),
+            "reasons, boosted trees": (partial(self.reasons, clone(self.trees).fit(X, y)), None),
             "gradient": (partial(self.value, method="gradient"), None),
             "knn": (
                 partial(dataworth.value, KNeighborsClassifier(), *data, method="knn"),
@@ -64,14 +97,15 @@ class Case:
             "influence": (self.influence, self.shap),
             "suspects": (partial(dataworth.find_suspects, *data), self.cleanlab),
             "payout": (
+                partial(dataworth.payout, self.model, *data, providers=providers, **paying),
+                None,
+            ),
+            "quote": (
                 partial(
-                    dataworth.payout,
-                    self.model,
-                    *data,
-                    providers=providers,
-                    budget="100",
-                    precision=PRECISION,
-                    tolerance=TOLERANCE,
+                    dataworth.quote,
+                    *(self.model, *owned, *delivery),
+                    providers=providers[ROWS_QUOTED:],
+                    **paying,
                 ),
                 None,
             ),
@@ -84,8 +118,12 @@ class Case:
             "segments": (partial(dataworth.value_segments, X, ranking), None),
         }
         unsuited = {
-            "regression": ["knn"],
-            "sparse": ["influence", "suspects", "payout", "candidates", "segments"],
+            "regression": ["knn", "reasons, boosted trees"],
+            "many classes": ["reasons, boosted trees"],
+            "sparse": [
+                *("influence", "reasons, boosted trees", "suspects", "payout", "quote"),
+                *("candidates", "segments"),
+            ],
         }
         return {name: found[name] for name in found if name not in unsuited.get(self.shape, [])}
 
@@ -120,6 +158,14 @@ class Case:
             rows=X_valid[: len(X) // ROWS_A_PERSON],
             favourable="high" if self.shape == "regression" else 1,
             precision=0.02 if self.shape == "wide" else 0,
+        )
+
+    def reasons(self, fitted):
+        """The principal reasons for every denial among the training rows."""
+        X = self.data[0]
+        denied = np.flatnonzero(fitted.predict(X) == 0)
+        return principal_reasons(
+            build_system(fitted, pd.DataFrame(X), len(X), named=False), denied, local_engine()
         )
 
     def shap(self, result):
@@ -169,11 +215,13 @@ def measure(call):
     return measured
 
 
-def main(shapes):
+def main(shapes, features):
     times, ratios, peaks = defaultdict(dict), defaultdict(dict), defaultdict(dict)
     for shape in shapes:
         by_size = [Case(shape, n_rows).features() for n_rows in SIZES]
         for name, (warm_up, peer) in by_size[0].items():
+            if features and name.split(",")[0] not in features:
+                continue
             warm_up()
             seconds, gigabytes, results = zip(
                 *(measure(one[name][0]) for one in by_size), strict=True
@@ -199,7 +247,8 @@ def main(shapes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES)
+    parser.add_argument("--features", nargs="+", help="such as pooled or quote; by default all")
     warnings.simplefilter("ignore")
     logging.disable()
     with threadpool_limits(1):
-        main(parser.parse_args().shapes)
+        main(**vars(parser.parse_args()))

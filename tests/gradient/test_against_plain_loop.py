@@ -1,7 +1,6 @@
 """Every path against Algorithm 2 written plainly, from the same parameters and orders."""
 
 import copy
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,7 +18,6 @@ from dataworth.games.gradient.device_metrics import accuracy, roc_auc
 from dataworth.games.gradient.game import gradient_game
 from dataworth.games.gradient.learner import make_objective
 from dataworth.games.gradient.modules import as_network
-from dataworth.games.gradient.trial import torch_learner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.shapley.keys import draw_seeds
 
@@ -28,7 +26,7 @@ RATE = 0.05
 
 @pytest.fixture(autouse=True)
 def on_the_cpu(monkeypatch):
-    monkeypatch.setattr("dataworth.games.gradient.game.default_device", lambda: "cpu")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
 
 
 def plain_score(name, outputs, y):
@@ -147,6 +145,13 @@ def test_built_in_models(problem_of, model, module, n_classes, metric, path, con
     assert isinstance(game.learner, path)
 
 
+@pytest.fixture(params=["together", "in turn"])
+def either_scoring(request, monkeypatch):
+    if request.param == "in turn":
+        monkeypatch.setattr(batched, "FLOATS_WORTH_A_CALL", 0)
+
+
+@pytest.mark.usefixtures("either_scoring")
 @pytest.mark.parametrize(("n_classes", "width"), [(2, 1), (2, 2), (3, 3)])
 def test_a_convolutional_network_is_batched(problem_of, n_classes, width):
     module = nn.Sequential(
@@ -155,6 +160,26 @@ def test_a_convolutional_network_is_batched(problem_of, n_classes, width):
     game = check(module, module, problem_of(n_classes, shape=(1, 6, 6)), "roc_auc")
     assert game.learner.batches
     assert not game.notes
+
+
+class Viewing(nn.Module):
+    """Fails on images whose channels lie last, and uses one layer under two names."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.first = nn.Conv2d(2, 2, 2), nn.Linear(8, 8)
+        self.again, self.tied, self.last = self.first, nn.Linear(8, 8), nn.Linear(8, 1)
+        self.tied.weight = self.first.weight
+
+    def forward(self, X):
+        hidden = self.first(self.convolution(X).view(len(X), -1)).tanh()
+        return self.last(torch.tanh(self.tied(self.again(hidden))))
+
+
+@pytest.mark.usefixtures("either_scoring")
+def test_a_module_with_views_and_tied_weights_is_batched(problem_of):
+    module = Viewing()
+    assert check(module, module, problem_of(2, shape=(2, 3, 3)), "roc_auc").learner.batches
 
 
 class Branching(nn.Module):
@@ -217,27 +242,13 @@ def test_batch_sizes_depth_and_first_change_nothing(problem_of, monkeypatch, mod
             monkeypatch.setattr(compiled, name, 1)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
-@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_path_for_gpus_agrees_with_the_kernels(problem_of, n_classes, metric, device):
-    problem = problem_of(n_classes)
-    game = gradient_game(MLPClassifier(6), make_metric(metric, problem), RATE, 0)
-    learner, _ = torch_learner(game.learner.network, problem, game.learner.objective, device)
-    on_device = replace(game, learner=replace(learner, scores_on_device=True))
-    found, expected = (
-        one.worths(orders_of(problem), 0, np.random.default_rng(0)) for one in (on_device, game)
-    )
-    np.testing.assert_allclose(found, expected, atol=1e-12)
-
-
 def test_device_metrics_count_ties_as_scikit_learn_does():
     rng = np.random.default_rng(0)
     logits, y = rng.integers(-2, 3, size=(4, 60, 1)).astype(np.float32), rng.integers(2, size=60)
-    tensors = torch.tensor(logits), torch.tensor(y)
-    assert roc_auc(*tensors).tolist() == pytest.approx(
+    outputs, labels = torch.tensor(logits), torch.tensor(y)
+    assert roc_auc(labels)(outputs).tolist() == pytest.approx(
         [metrics.roc_auc_score(y, one[:, 0]) for one in logits]
     )
-    assert accuracy(*tensors).tolist() == pytest.approx(
+    assert accuracy(labels)(outputs).tolist() == pytest.approx(
         [metrics.accuracy_score(y, one[:, 0] > 0) for one in logits]
     )

@@ -87,9 +87,10 @@ class _Run:
             # An empty round, so that every run has a history.
             return [DrawShard(number, self.design, self.done, 0, 0)]
         seconds = n_draws * self.draw_seconds
+        usual = count_shards(seconds / self.job.sampling.shard_length)
         fewer = max(ENOUGH_SHARDS, count_shards(seconds * PLAYERS_A_SECOND / self.n_players))
         shards = []
-        for start, stop in taper(n_draws, min(count_shards(seconds), fewer, n_draws)):
+        for start, stop in taper(n_draws, min(usual, fewer, n_draws)):
             shards.append(DrawShard(number, self.design, stream.done, start, stop, deadline))
             stream = stream.after(stop - start)
         self.done = stream.done

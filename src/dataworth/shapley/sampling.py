@@ -27,6 +27,7 @@ class Sampling:
     most of each fit on them, not of each second, and `mirrored` draws them in pairs for the sake of
     the totals. `restarts` says that the game can begin deep in a permutation for the price of some
     dozens of fits there, and `removals` guesses what a subset is worth without each of its players.
+    `shard_length` makes shards so many times as long, for a game that batches its orderings.
     """
 
     seed: int = 0
@@ -42,6 +43,7 @@ class Sampling:
     mirrored: bool = False
     restarts: bool = False
     removals: Removals | None = None
+    shard_length: float = 1.0
 
     @property
     def plain(self) -> bool:

@@ -22,7 +22,8 @@ class Setup:
 
     `ends` are the worths of nobody and of everybody, unless the game is random. `pace` is real
     seconds an estimated second, where it was measured. `notes` go into the result.
-    `classes` and `restarts` are as in `Sampling`. `steps` says that the metric counts decisions.
+    `classes`, `restarts` and `shard_length` are as in `Sampling`. `steps` says that the metric
+    counts decisions.
     """
 
     game: Any
@@ -32,6 +33,7 @@ class Setup:
     classes: np.ndarray | None = None
     restarts: bool = False
     steps: bool = False
+    shard_length: float = 1.0
 
 
 class GameMaker(NamedTuple):

@@ -49,6 +49,7 @@ def _sampling(setup: Setup, plan: Plan) -> Sampling:
         classes=setup.classes,
         subsets=subsets,
         restarts=setup.restarts,
+        shard_length=setup.shard_length,
         removals=removals_of(game),
     )
 

@@ -1,114 +1,149 @@
 """Any torch module, on any device: many orderings advance at once as one batched model."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.func import functional_call, vmap
 from torch.nn import functional
 
+from dataworth.base.errors import InputError
+from dataworth.compute.devices import default_device
 from dataworth.games.gradient import modules
-from dataworth.games.gradient.device_metrics import DEVICE_METRICS
-from dataworth.games.gradient.learner import Objective
+from dataworth.games.gradient.learner import Objective, StepLearner
 from dataworth.games.gradient.network import Network
+from dataworth.games.gradient.validation import Validation, as_tensor, quick_functions
 
 FEWEST_WORTH_BATCHING = 3
 CPU_BYTES = 2**23  # for one batch; larger ones fall out of the cache
 SHARE_OF_FREE_DEVICE_MEMORY = 0.2  # several workers may share a device
+# On a CPU, models with more numbers than this in a validation pass are scored one at a time.
+FLOATS_WORTH_A_CALL = 20_000
+GPU_SPEED = 200
+OUT_OF_MEMORY = (torch.OutOfMemoryError, MemoryError)
 
 _global_state = threading.Lock()
 
 
 @dataclass(frozen=True)
 class TorchLearner:
+    """Each worker runs this on its own device. `expects_gpu` only sets the cost model."""
+
     packed: bytes
     network: Network | None  # a built-in model starts from the same parameters on every path
     X: Any
     X_valid: Any
     objective: Objective
-    device: str
-    scores_on_device: bool
+    expects_gpu: bool
+    floats_per_row: int  # in all the layers' outputs
+    n_parameters: int
+    channels_last: bool = False
     batches: bool = True
-    floats_per_row: int = 0  # in all the layers' outputs
-    n_parameters: int = 0
+    kernel: StepLearner | None = None  # the same model, for a worker without a GPU
+
+    @property
+    def shard_length(self) -> float:
+        """Torch takes as long over a step of one small model as over a step of dozens."""
+        return 16.0 if self.batches else 1.0
 
     def seconds(self, depth: int) -> float:
-        per_row = self.n_parameters * 3e-11 + self.floats_per_row * 1e-9
-        speed = 1 if self.device == "cpu" else 50
-        overhead = self.objective.metric.extra_seconds + (0 if self.batches else 3e-4)
+        per_row = self.n_parameters * 3e-11 + self.floats_per_row * 3e-10
+        speed = GPU_SPEED if self.expects_gpu and self.batches else 1
+        overhead = self.objective.metric.extra_seconds + (0 if self.batches else 2e-4)
         start = 0 if self.network else 1e-4
         return start + (depth + 1) * (len(self.objective.y_valid) * per_row / speed + overhead)
 
     def scores(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
     ) -> np.ndarray:
-        with isolated(self.device):
-            run = _Run(self)
-            scores = []
-            batch = run.batch if min(run.batch, len(orders)) >= FEWEST_WORTH_BATCHING else 1
-            advance = run.scores_together if batch > 1 else run.scores_alone
-            for low in range(0, len(orders), batch):
-                some = slice(low, low + batch)
-                scores.append(advance(orders[some], first, seeds[some], rates[some]))
-            return np.vstack(scores)
+        device = default_device()
+        if device == "cpu" and self.kernel:
+            return self.kernel.scores(orders, first, seeds, rates)
+        with isolated(device):
+            floats = _budget_bytes(device) // 4
+            # Another process can take the memory, and a layer can need more than its outputs.
+            while True:
+                with suppress(*OUT_OF_MEMORY):
+                    return _Run(self, device, floats).scores(orders, first, seeds, rates)
+                if floats < self.floats_per_row:
+                    raise InputError(
+                        f"The {'CPU' if device == 'cpu' else 'GPU'} ran out of memory with one "
+                        "copy of the module; free some, or use fewer workers or a smaller module."
+                    )
+                floats //= 8
 
     def try_batching(self) -> None:
         """Takes a step in two models at once, and scores them; torch raises if it cannot."""
-        with isolated(self.device):
-            run = _Run(self)
+        # A shortage of memory says nothing of batching, and `scores` deals with it.
+        with isolated("cpu"), suppress(*OUT_OF_MEMORY):
+            run = _Run(self, "cpu", CPU_BYTES // 4)
+            run.scores_in_turn = False  # as on a GPU
             run.scores_together(
                 np.zeros((2, 1), np.int32), 1, np.arange(2), np.zeros(2, np.float32)
             )
 
 
 class _Run:
-    """A private copy of the module, with the validation rows on the device."""
+    """A private copy of the module on a device, with room for about `floats` numbers."""
 
-    def __init__(self, learner: TorchLearner):
-        self.learner, self.device = learner, learner.device
-        self.module = modules.unpack(learner.packed, self.device)
+    def __init__(self, learner: TorchLearner, device: str, floats: int):
+        self.learner, self.device, self.floats = learner, device, floats
+        self.module = modules.unpack(learner.packed, device)
         self.parameters = modules.trainable(self.module)
+        self.places = modules.places(self.module)
         self.in_training = [part for part in self.module.modules() if part.training]
         # Parameters are drawn on the CPU, so that they are the same on every device.
         self.template = modules.unpack(learner.packed, "cpu")
         self.reset = modules.Resetter(self.template)
-        self.y_valid = as_tensor(learner.objective.y_valid, self.device)
 
-        n_valid, floats = len(self.y_valid), _budget_bytes(self.device) // 4
-        chunk = max(1, min(n_valid, floats // learner.floats_per_row))
-        X_valid = learner.X_valid
-        X_valid = X_valid if sparse.issparse(X_valid) else as_tensor(X_valid, self.device)
-        self.valid_chunks = [X_valid[low : low + chunk] for low in range(0, n_valid, chunk)]
-        # A step needs far less memory than a score, so more models take it together.
-        step_floats = 3 * (learner.n_parameters + learner.floats_per_row)
-        self.batch = max(1, floats // step_floats) if learner.batches else 1
-        score_floats = n_valid * (learner.floats_per_row + 8) + 2 * learner.n_parameters
-        self.scored_together = max(1, floats // score_floats)
+        n_valid, per_row = len(learner.objective.y_valid), learner.floats_per_row
+        chunk, channels_last = max(1, floats // per_row), learner.channels_last and device == "cpu"
+        self.valid = Validation(learner.X_valid, learner.objective, device, chunk, channels_last)
+        self.scores_in_turn = device == "cpu" and n_valid * per_row > FLOATS_WORTH_A_CALL
+
+    def scores(
+        self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
+    ) -> np.ndarray:
+        learner = self.learner
+        batch = self.floats // (3 * (learner.n_parameters + learner.floats_per_row))
+        together = learner.batches and min(batch, len(orders)) >= FEWEST_WORTH_BATCHING
+        advance, batch = (self.scores_together, batch) if together else (self.scores_alone, 1)
+        parts = (slice(low, low + batch) for low in range(0, len(orders), batch))
+        return np.vstack([advance(orders[some], first, seeds[some], rates[some]) for some in parts])
+
+    def _scored_together(self, in_turn: bool) -> int:
+        """How many models there is room to score at once."""
+        learner = self.learner
+        per_row = 8 * learner.objective.n_outputs + (0 if in_turn else learner.floats_per_row)
+        a_model = len(learner.objective.y_valid) * per_row + 2 * learner.n_parameters
+        return max(1, self.floats // a_model)
 
     def scores_together(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
     ) -> np.ndarray:
         stacks, step_sizes = self._fresh(seeds), as_tensor(rates, self.device)
-        depth, waiting, scores = orders.shape[1], [], []
+        steps, forward = self._steps(orders), vmap(self._forward_with)
+        depth, room = orders.shape[1], self._scored_together(self.scores_in_turn)
+        waiting, scores = [], []
         for done in range(depth + 1):
             if done:
-                stacks = [stack.detach().requires_grad_() for stack in stacks]
-                X = as_tensor(self.learner.X[orders[:, done - 1]], self.device)
-                outputs = vmap(self._forward_with)(stacks, X[:, None])[:, 0]
-                changes = self._changes(stacks, outputs, orders[:, done - 1], step_sizes)
-                stacks = [a.detach() - b for a, b in zip(stacks, changes, strict=True)]
+                X, targets = next(steps)
+                leaves = [stack.detach().requires_grad_() for stack in stacks]
+                outputs = forward(tuple(leaves), X[:, None])[:, 0]
+                changes = self._changes(leaves, outputs, targets, step_sizes)
+                stacks = [a - b for a, b in zip(stacks, changes, strict=True)]
             if done >= first:
                 waiting.append(stacks)
             # Few orderings fill a batch with the models of several steps.
-            if (len(waiting) + 1) * len(orders) > self.scored_together or done == depth:
-                scores += self._score_stacks(waiting)
+            if (len(waiting) + 1) * len(orders) > room or done == depth:
+                pieces = [torch.cat(same).split(room) for same in zip(*waiting, strict=True)]
+                scores += [self._score_stacks(some) for some in zip(*pieces, strict=True)]
                 waiting = []
         return torch.cat(scores).reshape(-1, len(orders)).T.cpu().numpy()
 
@@ -117,25 +152,37 @@ class _Run:
     ) -> np.ndarray:
         """One ordering, trained in the module itself."""
         parameters, step_sizes = list(self.parameters.values()), as_tensor(rates, self.device)
-        with torch.no_grad():
-            for value, stack in zip(parameters, self._fresh(seeds), strict=True):
-                value.copy_(stack[0])
-            for buffer, fresh in zip(self.module.buffers(), self.template.buffers(), strict=True):
-                buffer.copy_(fresh)
+        self._load([stack[0] for stack in self._fresh(seeds)])
+        for buffer, fresh in zip(self.module.buffers(), self.template.buffers(), strict=True):
+            buffer.copy_(fresh)
         if self.device != "cpu":
             torch.cuda.manual_seed(int(seeds[0]))  # for dropout
-        scores = []
-        for done in range(orders.shape[1] + 1):
+        steps, depth, room = self._steps(orders), orders.shape[1], self._scored_together(True)
+        waiting, scores = [], []
+        for done in range(depth + 1):
             if done:
-                rows = orders[:, done - 1]
-                outputs = self._forward(as_tensor(self.learner.X[rows], self.device))
-                changes = self._changes(parameters, outputs, rows, step_sizes)
+                X, targets = next(steps)
+                changes = self._changes(parameters, self._forward(X), targets, step_sizes)
                 with torch.no_grad():
                     for value, change in zip(parameters, changes, strict=True):
                         value -= change
             if done >= first:
-                scores.append(self._score(lambda X: self._forward(X)[None]))
+                with self._evaluating(), quick_functions(self.device):
+                    waiting.append(self.valid.outputs(self._forward))
+            if len(waiting) == room or (waiting and done == depth):
+                scores.append(self.valid.scores(torch.stack(waiting)))
+                waiting = []
         return torch.cat(scores)[None].cpu().numpy()
+
+    def _steps(self, orders: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each step's rows and targets. They are sent many at once, as sending stalls a GPU."""
+        X, targets = self.learner.X, self.learner.objective.targets
+        row_size = int(np.prod(X.shape[1:]))
+        n_steps = max(1, min(self.floats, 2**24) // (4 * len(orders) * row_size))
+        for low in range(0, orders.shape[1], n_steps):
+            rows = orders[:, low : low + n_steps].T.ravel()
+            sent = (as_tensor(part[rows], self.device).split(len(orders)) for part in (X, targets))
+            yield from zip(*sent, strict=True)
 
     def _fresh(self, seeds: np.ndarray) -> list[Tensor]:
         """Each trainable parameter, stacked over orderings."""
@@ -151,20 +198,24 @@ class _Run:
                     stack[index] = value.detach()
         return [stack.to(self.device).contiguous() for stack in stacks]
 
+    @torch.no_grad()
+    def _load(self, values: Sequence[Tensor]) -> None:
+        for parameter, value in zip(self.parameters.values(), values, strict=True):
+            parameter.copy_(value)
+
     def _forward(self, X: Tensor) -> Tensor:
-        return self.module(X).reshape(len(X), -1)
+        return self.module(X).reshape(X.shape[0], -1)
 
     def _forward_with(self, parameters: Sequence[Tensor], X: Tensor) -> Tensor:
-        named = dict(zip(self.parameters, parameters, strict=True))
-        return functional_call(self.module, named, (X,)).reshape(len(X), -1)
+        named = {name: parameters[at] for name, at in self.places.items()}
+        return functional_call(self.module, named, (X,), tie_weights=False).reshape(len(X), -1)
 
     def _changes(
-        self, parameters: list[Tensor], outputs: Tensor, rows: np.ndarray, rates: Tensor
+        self, parameters: list[Tensor], outputs: Tensor, targets: Tensor, rates: Tensor
     ) -> Sequence[Tensor]:
         """Each parameter's gradient times the rate, from outputs on one row an ordering."""
-        objective = self.learner.objective
-        targets = as_tensor(objective.targets[rows], self.device).to(outputs.dtype)
-        if not objective.n_classes:
+        targets = targets.to(outputs.dtype)
+        if not self.learner.objective.n_classes:
             losses = (outputs[:, 0] - targets) ** 2
         elif outputs.shape[1] == 1:
             losses = functional.binary_cross_entropy_with_logits(
@@ -175,38 +226,27 @@ class _Run:
         # No ordering's loss depends on another's parameters, so one backward pass serves all.
         return torch.autograd.grad(losses, parameters, rates, materialize_grads=True)
 
-    def _score_stacks(self, steps: list[list[Tensor]]) -> list[Tensor]:
-        pieces = [torch.cat(same).split(self.scored_together) for same in zip(*steps, strict=True)]
-        forward = vmap(self._forward_with, in_dims=(0, None))
-        return [self._score(partial(forward, some)) for some in zip(*pieces, strict=True)]
+    def _score_stacks(self, stacks: Sequence[Tensor]) -> Tensor:
+        with self._evaluating():
+            if not self.scores_in_turn:
+                forward = partial(vmap(self._forward_with, in_dims=(0, None)), stacks)
+                return self.valid.scores(self.valid.outputs(forward))
+            # One model's numbers stay in the cache, and lie as torch's own kernels want them.
+            outputs = []
+            for values in zip(*stacks, strict=True):
+                self._load(values)
+                with quick_functions(self.device):
+                    outputs.append(self.valid.outputs(self._forward))
+            return self.valid.scores(torch.stack(outputs))
 
-    @torch.no_grad()
-    def _score(self, forward: Callable[[Tensor], Tensor]) -> Tensor:
-        """`forward` takes validation rows to outputs shaped (models, rows, k)."""
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
         for part in self.in_training:
             part.training = False
-        outputs = torch.cat([forward(as_tensor(X, self.device)) for X in self.valid_chunks], dim=1)
+        with torch.no_grad():
+            yield
         for part in self.in_training:
             part.training = True
-        objective = self.learner.objective
-        is_sound = outputs.abs().amax(dim=(1, 2)) < objective.limit
-        outputs.nan_to_num_(0, 0, 0)  # scorers raise on NaN
-        if not objective.n_classes:
-            outputs = outputs.double() * objective.scale + objective.centre
-        elif outputs.shape[2] > objective.n_outputs:
-            outputs = outputs[:, :, 1:] - outputs[:, :, :1]
-        if self.learner.scores_on_device:
-            scores = DEVICE_METRICS[objective.metric.name](outputs, self.y_valid)
-        else:
-            scores = as_tensor(objective.metric.score_logits(outputs.cpu().numpy()), self.device)
-        return scores.where(is_sound, -torch.inf)
-
-
-def as_tensor(rows: Any, device: str) -> Tensor:
-    if isinstance(rows, Tensor):
-        return rows
-    # A copy: workers are handed read-only arrays.
-    return torch.tensor(rows.toarray() if sparse.issparse(rows) else rows, device=device)
 
 
 def _budget_bytes(device: str) -> int:
@@ -218,9 +258,11 @@ def _budget_bytes(device: str) -> int:
 
 @contextmanager
 def isolated(device: str) -> Iterator[None]:
-    """One thread, with gradients on; torch's generators and thread count are put back after."""
+    """One thread, with gradients on; torch's generators and settings are put back after."""
     devices = [] if device == "cpu" else [torch.cuda.current_device()]
-    with _global_state, torch.random.fork_rng(devices), torch.enable_grad():
+    # By default cuDNN convolves with ten bits of precision, and adds up in any order.
+    repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with _global_state, torch.random.fork_rng(devices), torch.enable_grad(), repeatable:
         n_threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:

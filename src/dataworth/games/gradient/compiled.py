@@ -29,6 +29,8 @@ class CompiledLearner:
     valid_columns: Any  # X_valid likewise, transposed; sparse if it was given so
     objective: Objective
 
+    shard_length = 1.0
+
     def seconds(self, depth: int) -> float:
         n_columns, n_valid = self.valid_columns.shape
         units = self.network.sizes[1]

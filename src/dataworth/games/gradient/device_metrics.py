@@ -1,24 +1,41 @@
-"""Accuracy and AUC in torch, so that a GPU sends back one number a model instead of its outputs."""
+"""Accuracy and AUC in torch, so that a GPU sends back one number a model instead of its outputs.
+
+Each takes the labels, and returns a function of logits shaped (models, rows, k), with k = 1 for two
+classes. That function never waits for the device.
+"""
+
+from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
 
-def accuracy(logits: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    """Logits are (models, rows, k), with k = 1 for two classes."""
-    predicted = logits[:, :, 0] > 0 if logits.shape[2] == 1 else logits.argmax(2)
-    return (predicted == y).sum(1).double() / len(y)
+def accuracy(y: Tensor) -> Callable[[Tensor], Tensor]:
+    def score(logits: Tensor) -> Tensor:
+        predicted = logits[:, :, 0] > 0 if logits.shape[2] == 1 else logits.argmax(2)
+        return (predicted == y).sum(1).double() / len(y)
+
+    return score
 
 
-def roc_auc(logits: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    if logits.shape[2] == 1:
-        return _binary_auc(logits[:, :, 0], y == 1)
-    chances = logits.double().softmax(2)
-    return torch.stack([_binary_auc(chances[:, :, code], y == code) for code in y.unique()]).mean(0)
+def roc_auc(y: Tensor) -> Callable[[Tensor], Tensor]:
+    sides = {
+        code: ((y == code).argwhere()[:, 0], (y != code).argwhere()[:, 0])
+        for code in y.unique().tolist()
+    }
+
+    def score(logits: Tensor) -> Tensor:
+        if logits.shape[2] == 1:
+            return _binary_auc(logits[:, :, 0], *sides[1])
+        chances = logits.double().softmax(2)
+        return torch.stack([_binary_auc(chances[:, :, c], *sides[c]) for c in sides]).mean(0)
+
+    return score
 
 
-def _binary_auc(scores: torch.Tensor, is_positive: torch.Tensor) -> torch.Tensor:
-    positives = scores[:, is_positive].sort().values
-    negatives = scores[:, ~is_positive].contiguous()
+def _binary_auc(scores: Tensor, positive_rows: Tensor, negative_rows: Tensor) -> Tensor:
+    positives = scores.index_select(1, positive_rows).sort().values
+    negatives = scores.index_select(1, negative_rows)
     not_above = torch.searchsorted(positives, negatives, right=True, out_int32=True)
     below = torch.searchsorted(positives, negatives, out_int32=True)
     n_pairs = positives.shape[1] * negatives.shape[1]

@@ -5,7 +5,7 @@ after every step.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -159,6 +159,7 @@ def _make_learner(
             f"Gradient Shapley trains a network of layer sizes {network.sizes} by plain gradient "
             f"steps; the other settings of {type(model).__name__} do not apply."
         )
+    compiled = None
     if network and can_compile(network):
         compiled = compiled_learner(network, problem, objective)
         is_light = compiled.seconds(100) / 101 - objective.metric.extra_seconds < GPU_STEP_SECONDS
@@ -173,7 +174,8 @@ def _make_learner(
         )
     from dataworth.games.gradient.trial import torch_learner
 
-    learner, warnings = torch_learner(network or model, problem, objective, default_device())
+    expects_gpu = default_device() == "cuda"
+    learner, warnings = torch_learner(network or model, problem, objective, expects_gpu)
     for warning in warnings:
         logger.warning(warning)
-    return learner, notes + warnings
+    return replace(learner, kernel=compiled), notes + warnings

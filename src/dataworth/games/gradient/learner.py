@@ -12,6 +12,10 @@ DIVERGED_AT = 1e6
 
 
 class StepLearner(Protocol):
+    @property
+    def shard_length(self) -> float:
+        """How many times as long as usual its shards should be."""
+
     def seconds(self, depth: int) -> float:
         """The estimated seconds of one ordering."""
 

@@ -79,6 +79,17 @@ def trainable(module: nn.Module) -> dict[str, torch.Tensor]:
     return {name: value for name, value in module.named_parameters() if value.requires_grad}
 
 
+def places(module: nn.Module) -> dict[str, int]:
+    """Each name of a trainable parameter, with its place among them. Tied ones have several."""
+    at = {id(value): place for place, value in enumerate(trainable(module).values())}
+    return {
+        name: at[id(value)]
+        for path, part in module.named_modules()
+        for name, value in part.named_parameters(path, recurse=False, remove_duplicate=False)
+        if value.requires_grad
+    }
+
+
 class Resetter:
     """Gives a module fresh random parameters, by its layers' own rules. Frozen ones stay."""
 

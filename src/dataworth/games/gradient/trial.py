@@ -10,15 +10,15 @@ from torch.func import functional_call
 
 from dataworth.base.errors import InputError
 from dataworth.games.gradient import modules
-from dataworth.games.gradient.batched import TorchLearner, as_tensor, isolated
-from dataworth.games.gradient.device_metrics import DEVICE_METRICS
+from dataworth.games.gradient.batched import TorchLearner, isolated
 from dataworth.games.gradient.learner import Objective
 from dataworth.games.gradient.network import Network
+from dataworth.games.gradient.validation import as_tensor
 from dataworth.games.problem import Problem
 
 
 def torch_learner(
-    model: nn.Module | Network, problem: Problem, objective: Objective, device: str
+    model: nn.Module | Network, problem: Problem, objective: Objective, expects_gpu: bool
 ) -> tuple[TorchLearner, list[str]]:
     """Tries the model on a row. Returns its learner, and what the user should be told."""
     network = model if isinstance(model, Network) else None
@@ -35,6 +35,7 @@ def torch_learner(
         if X.ndim == 1 and not kept:
             X, X_valid = X[:, None], X_valid[:, None]
         floats_per_row, notes = _try_one_row(module, as_tensor(X[:1], "cpu"), objective)
+        channels_last = X.ndim == 4 and _takes_channels_last(module, as_tensor(X_valid[:2], "cpu"))
         reset = modules.Resetter(module)
         reset(0)  # so that the game's hash does not depend on parameters that play no part
     if reset.shuffled:
@@ -42,11 +43,11 @@ def torch_learner(
             f"No reset_parameters() covers {', '.join(reset.shuffled)}, so each ordering starts "
             "from the given entries in a random order."
         )
-    on_device = device != "cpu" and objective.metric.name in DEVICE_METRICS
     learner = TorchLearner(
-        *(modules.pack(module), network, X, X_valid, objective, device, on_device),
+        *(modules.pack(module), network, X, X_valid, objective, expects_gpu),
         floats_per_row=floats_per_row,
         n_parameters=sum(parameter.numel() for parameter in module.parameters()),
+        channels_last=channels_last,
     )
     try:
         learner.try_batching()
@@ -55,6 +56,17 @@ def torch_learner(
         reason = str(error).splitlines()[0].split(". ")[0].rstrip(".")
         notes.append(f"The module cannot be batched, so it runs one ordering at a time: {reason}.")
     return learner, notes
+
+
+@torch.no_grad()
+def _takes_channels_last(module: nn.Module, images: Tensor) -> bool:
+    """A CPU convolves and pools faster in that layout, but a module that calls `view` fails."""
+    module = modules.unpack(modules.pack(module), "cpu").eval()
+    try:
+        found = module(images.to(memory_format=torch.channels_last))
+    except RuntimeError:
+        return False
+    return torch.allclose(found, module(images), rtol=1e-4, atol=1e-5)
 
 
 def _try_one_row(module: nn.Module, row: Tensor, objective: Objective) -> tuple[int, list[str]]:

@@ -21,7 +21,7 @@ def _check(model: Any, n_players: int, grouped: bool) -> None:
 def _make(model: Any, metric: Metric, plan: Plan) -> Setup:
     game = gradient_game(model, metric, plan.learning_rate, plan.sampling.seed)
     classes = metric.problem.y if metric.problem.n_classes else None
-    return Setup(game, notes=game.notes, classes=classes)
+    return Setup(game, notes=game.notes, classes=classes, shard_length=game.learner.shard_length)
 
 
 def _sketch(model: Any, metric: Metric, plan: Plan) -> Setup:
