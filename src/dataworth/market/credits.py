@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from dataworth.base.errors import InputError
+from dataworth.games.identities import content_ids
 from dataworth.market.periods import EARLIER, LATER, NOW, History, Timeline, make_timeline
 from dataworth.market.records import Evidence
 from dataworth.market.screening import screen
@@ -60,7 +61,7 @@ class Credits:
     def options(self, pays: bool = True) -> dict[str, Any]:
         """A method that does not pay values the rows that are owned too, as one more account."""
         accounts = np.r_[self.accounts, np.full(self.n_owned, self.claims.shape[1])]
-        options: dict[str, Any] = {"accounts": accounts}
+        options: dict[str, Any] = {"accounts": accounts, "ids": self._draw_ids()}
         if self.by_provider:
             holders = self.providers[self.claims.argmax(axis=0)]
             options["groups"] = np.array([*holders, ALREADY_OWNED], object)[accounts]
@@ -69,6 +70,14 @@ class Credits:
             options["redraws"] = self.settings.redraws
             options["owned"] = accounts == self.claims.shape[1]
         return options
+
+    def _draw_ids(self) -> np.ndarray:
+        """A provider who could foresee a row's draws could craft rows that are drawn more often.
+
+        So they depend on one validation row too, which new ones seldom replace.
+        """
+        secret = content_ids(self.dataset.valid.features).min()
+        return content_ids(self.dataset.train.features.iloc[self.rows]) ^ secret
 
     def shares(self, totals: Any) -> pd.DataFrame:
         """By provider: `value`, `value_stderr`, `share` and `margin`, from a result's `totals`."""

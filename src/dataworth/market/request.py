@@ -13,7 +13,6 @@ from dataworth.base.checks import check_choice
 from dataworth.base.errors import InputError
 from dataworth.base.methods import METHODS
 from dataworth.base.money import minor_units
-from dataworth.games.identities import content_ids
 from dataworth.games.metrics.gap import GroupGap
 from dataworth.games.problem import check_shapes
 from dataworth.market.checks import check_providers
@@ -60,8 +59,6 @@ class Request:
         options["sample_weight"] = None if self.weights is None else self.weights[rows]
         tables = take_rows(self.X, rows), self.y[rows], self.X_valid, self.y_valid
         options["task"] = self.dataset.task
-        # Of the typed cells, so that the draws are those of a run on the same files.
-        options["ids"] = content_ids(credits.dataset.train.features.iloc[credits.rows])
         return value(model, *tables, **options)
 
 
@@ -81,10 +78,10 @@ def check_options(players: str, method: str, options: dict[str, Any]) -> None:
     check_choice("method", method, tuple(METHODS))
     check_task(options.get("task"))
     paying_method([method], options.get("truncation", "random"))
-    if taken := sorted({"groups", "accounts", "until", "owned", "wait_for_rows"} & set(options)):
+    if taken := sorted(
+        {"groups", "ids", "accounts", "until", "owned", "wait_for_rows"} & set(options)
+    ):
         raise InputError(f"A payout sets `{taken[0]}` itself: use `providers` and `players`.")
-    if "ids" in options:
-        raise InputError("A payout knows rows by their inputs: leave `ids` out.")
     if kept := sorted({"ledger", "buyer", "draft"} & set(options)):
         raise InputError(
             f"Only `dataworth run` keeps a ledger, so `{kept[0]}` is one of its settings: here, "

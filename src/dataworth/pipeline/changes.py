@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dataworth.base import published
 from dataworth.base.files import write_json
 from dataworth.base.methods import METHODS
 from dataworth.base.words import count
@@ -26,16 +27,16 @@ from dataworth.report.changes_record import (
     SplitChange,
 )
 
-CHANGES_FILE = "changes.json"
+CHANGES_FILE = published.CHANGES
 _MOST_SHOWN = 5
 
 
 def write_changes(old: Path, new: Path) -> None:
-    if (published := read_published(old)) is None:
+    if (record := read_published(old)) is None:
         return
     if read_run(old).fingerprint == read_run(new).fingerprint:
         # The same run again, for MLflow's sake: what changed before it still stands.
-        if CHANGES_FILE in published["files"]:
+        if CHANGES_FILE in record["files"]:
             shutil.copy(old / CHANGES_FILE, new)
         return
     changes = compare(read_snapshot(old), read_snapshot(new))

@@ -126,27 +126,23 @@ class Run:
             self.dataset.valid.labels,
             method=method,
             task=self.dataset.task,
-            ids=self._draw_ids(),
             sample_weight=self.valued.weights,
             engine=self.engine(method),
             **self.settings.valuation.model_dump(exclude={"methods", "players"}),
             **accounting or self._accounting(method),
         )
 
-    def _draw_ids(self) -> Any:
-        """Rows go by their inputs. Ids tell equal rows apart, but have no say in a payout."""
-        from dataworth.games.identities import ids_where_alike
-
-        if self.settings.data.id is None or self.credits:
-            return None
-        return ids_where_alike(self.valued.features, self.valued.row_ids)
-
     def _accounting(self, method: str) -> dict[str, Any]:
         if self.credits:
             return self.credits.options(pays=method == payer(self.settings))
         providers = self.valued.providers
         by_provider = self.settings.valuation.players == "providers"
-        return {"accounts": providers, "groups": providers if by_provider else None}
+        options = {"accounts": providers, "groups": providers if by_provider else None}
+        if self.settings.data.id is not None:
+            from dataworth.games.identities import ids_where_alike
+
+            options["ids"] = ids_where_alike(self.valued.features, self.valued.row_ids)
+        return options
 
 
 def open_run(out: Path, trust: bool = False) -> Run:

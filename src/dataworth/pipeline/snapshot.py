@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from dataworth.audit.records import AuditRecord, Use
+from dataworth.base import published
 from dataworth.base.records import Record
 from dataworth.market.records import PayoutRecord
-from dataworth.pipeline.outputs import RECORD_FILE, read_output
+from dataworth.pipeline.outputs import read_output
 from dataworth.settings.root import RESULT_SECTIONS, Settings, flatten
 from dataworth.tables.identity import row_hashes
 from dataworth.tables.table import SPLITS, Dataset, Table, read_dataset
@@ -54,13 +55,13 @@ class Snapshot:
 
 
 def read_run(folder: Path) -> RunRecord:
-    return RunRecord.model_validate(read_output(folder / RECORD_FILE))
+    return RunRecord.model_validate(read_output(folder / published.RUN))
 
 
 def read_snapshot(folder: Path) -> Snapshot:
-    dataset = read_dataset(folder / "dataset")
-    scores = Scores.model_validate(read_output(folder / "metrics.json")["model"])
-    payout, audit = (read_output(folder / name) for name in ("payout.json", "audit.json"))
+    dataset = read_dataset(folder / published.DATASET)
+    scores = Scores.model_validate(read_output(folder / published.METRICS)["model"])
+    payout, audit = (read_output(folder / name) for name in (published.PAYOUT, published.AUDIT))
     paid = PayoutRecord.model_validate(payout).providers if payout else []
     violations = AuditRecord.model_validate(audit).violations if audit else []
     return Snapshot(
@@ -71,8 +72,8 @@ def read_snapshot(folder: Path) -> Snapshot:
             f"{scores.metric} on validation rows": scores.valid_score,
             f"{scores.metric} on test rows": scores.test_score,
         },
-        values=pd.read_parquet(folder / "values.parquet").set_index("row_id"),
-        providers=pd.read_parquet(folder / "providers.parquet").set_index("provider"),
+        values=pd.read_parquet(folder / published.VALUES).set_index("row_id"),
+        providers=pd.read_parquet(folder / published.PROVIDERS).set_index("provider"),
         amounts={one.provider: one.amount for one in paid},
         violations={(one.kind, one.protected, *sorted(one.inputs)): one for one in violations},
     )
