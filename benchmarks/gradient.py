@@ -81,6 +81,8 @@ def main(repeats):
     cases = [(*model, *metric) for model in models for metric in metrics]
     tanh = hidden(nn.Tanh())
     cases.append(("32 tanh units, by torch.func", tanh, tanh, 32_000, *metrics[0]))
+    deeper = nn.Sequential(*hidden(nn.ReLU())[:2], nn.Linear(32, 16), nn.ReLU(), nn.Linear(16, 1))
+    cases.append(("32 and 16 ReLU units, by torch.func", deeper, deeper, 32_000, *metrics[0]))
 
     print("| model | metric | steps a second | plain loop | ratio |\n|---|---|---|---|---|")
     for name, model, module, n_steps, metric_name, metric, score in cases:

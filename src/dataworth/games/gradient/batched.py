@@ -18,7 +18,7 @@ from dataworth.compute.devices import default_device
 from dataworth.games.gradient import modules
 from dataworth.games.gradient.learner import Objective, StepLearner
 from dataworth.games.gradient.network import Network
-from dataworth.games.gradient.validation import Validation, as_tensor, quick_functions
+from dataworth.games.gradient.validation import Validation, as_tensor
 
 FEWEST_WORTH_BATCHING = 3
 CPU_BYTES = 2**23  # for one batch; larger ones fall out of the cache
@@ -167,8 +167,8 @@ class _Run:
                     for value, change in zip(parameters, changes, strict=True):
                         value -= change
             if done >= first:
-                with self._evaluating(), quick_functions(self.device):
-                    waiting.append(self.valid.outputs(self._forward))
+                with self._evaluating():
+                    waiting.append(self.valid.outputs_of_one(self._forward))
             if len(waiting) == room or (waiting and done == depth):
                 scores.append(self.valid.scores(torch.stack(waiting)))
                 waiting = []
@@ -198,10 +198,9 @@ class _Run:
                     stack[index] = value.detach()
         return [stack.to(self.device).contiguous() for stack in stacks]
 
-    @torch.no_grad()
     def _load(self, values: Sequence[Tensor]) -> None:
         for parameter, value in zip(self.parameters.values(), values, strict=True):
-            parameter.copy_(value)
+            parameter.data.copy_(value)
 
     def _forward(self, X: Tensor) -> Tensor:
         return self.module(X).reshape(X.shape[0], -1)
@@ -235,8 +234,7 @@ class _Run:
             outputs = []
             for values in zip(*stacks, strict=True):
                 self._load(values)
-                with quick_functions(self.device):
-                    outputs.append(self.valid.outputs(self._forward))
+                outputs.append(self.valid.outputs_of_one(self._forward))
             return self.valid.scores(torch.stack(outputs))
 
     @contextmanager

@@ -1,7 +1,6 @@
 """The validation rows on a device, and the scores of torch models on them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,11 +25,22 @@ class Validation:
         self.chunks = [X[low : low + chunk] for low in range(0, X.shape[0], chunk)]
         on_device = DEVICE_METRICS.get(objective.metric.name) if device != "cpu" else None
         self.metric = on_device(as_tensor(objective.y_valid, device)) if on_device else None
+        self.tanh = _NumPyTanh() if device == "cpu" else None
 
     def outputs(self, forward: Callable[[Tensor], Tensor]) -> Tensor:
         """`forward` takes rows to outputs whose last two axes are the rows and their k numbers."""
         parts = [forward(as_tensor(X, self.device)) for X in self.chunks]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=-2)
+
+    def outputs_of_one(self, forward: Callable[[Tensor], Tensor]) -> Tensor:
+        """The same for a single model, without gradients."""
+        if self.tanh is None:
+            return self.outputs(forward)
+        with self.tanh:
+            outputs = self.outputs(forward)
+        if not self.tanh.was_called:
+            self.tanh = None  # It slows every other function a little.
+        return outputs
 
     def scores(self, outputs: Tensor) -> Tensor:
         """From outputs shaped (models, rows, k). A model that has diverged scores -inf."""
@@ -51,17 +61,15 @@ class Validation:
 class _NumPyTanh(TorchFunctionMode):
     """On AMD processors torch's tanh takes over ten times as long, and most of a small model's."""
 
+    was_called = False
+
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         if func in (torch.tanh, Tensor.tanh) and not kwargs and args[0].dtype == torch.float32:
+            self.was_called = True
             return torch.as_tensor(np.tanh(args[0].detach().numpy()))
         return func(*args, **(kwargs or {}))
-
-
-def quick_functions(device: str) -> Any:
-    """A context for the forward passes of a single model that need no gradient."""
-    return _NumPyTanh() if device == "cpu" else nullcontext()
 
 
 def as_tensor(rows: Any, device: str) -> Tensor:
