@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.special import ndtr, ndtri
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import mutual_info_score, pairwise_distances
 from sklearn.mixture import GaussianMixture
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -174,6 +176,45 @@ def autoencoder(rows, n, rng):
     return points.back(made, rng)
 
 
+def regressions(rows, n, rng):
+    """Column by column, from a linear or logistic model on the columns before it."""
+    points = Points(rows)
+    real, made = (np.ones((size, 1)) for size in (len(rows), n))
+    numbers, *one_hot = np.split(points.matrix, points.edges[:-1], axis=1)
+    for at, part in enumerate([*numbers.T[:, :, None], *one_hot]):
+        if at < numbers.shape[1]:
+            model = Ridge().fit(real, part[:, 0])
+            errors = rng.choice(part[:, 0] - model.predict(real), n)
+            drawn = (model.predict(made) + errors)[:, None]
+        elif part.shape[1] > 1:
+            model = LogisticRegression(max_iter=300).fit(real, part.argmax(axis=1))
+            drawn = rng.multinomial(1, model.predict_proba(made))
+        else:
+            drawn = np.ones((n, 1))
+        real, made = np.hstack([real, part]), np.hstack([made, drawn])
+    return points.back(made[:, 1:], rng)
+
+
+def latent_classes(rows, n, rng):
+    """Clusters of about ten rows, and within a cluster each column drawn apart."""
+    model = KMeans(max(1, len(rows) // 10), random_state=rng.integers(2**31))
+    clusters = model.fit_predict(Points(rows).matrix)
+    alike = rng.choice(clusters, n)[:, None] == clusters
+    return pd.DataFrame(
+        {name: rows[name].array[(alike * rng.random(alike.shape)).argmax(axis=1)] for name in rows}
+    )
+
+
+def principal_components(rows, n, rng):
+    """One Gaussian in the eight main directions, with even noise in all others."""
+    points = Points(rows)
+    mean = points.matrix.mean(axis=0)
+    _, sizes, axes = np.linalg.svd((points.matrix - mean) / len(rows) ** 0.5, full_matrices=False)
+    made = mean + rng.standard_normal((n, len(sizes[:8]))) * sizes[:8] @ axes[:8]
+    noise = np.sqrt((sizes[8:] ** 2).sum() / len(mean))
+    return points.back(made + noise * rng.standard_normal(made.shape), rng)
+
+
 TUNED_ON: dict[str, Generator] = {
     "columns drawn apart": columns_apart,
     "the most typical of those": most_typical,
@@ -182,8 +223,11 @@ TUNED_ON: dict[str, Generator] = {
     "sequential trees (CART)": trees,
     "Gaussian mixture": mixture,
     "Bayesian network": bayesian_network,
+    "kernel density": kernel_density,
 }
 HELD_OUT: dict[str, Generator] = {
-    "kernel density": kernel_density,
+    "chained regressions": regressions,
+    "latent classes": latent_classes,
+    "principal components": principal_components,
     "variational autoencoder": autoencoder,
 }

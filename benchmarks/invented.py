@@ -22,6 +22,7 @@ from benchmarks.payouts import read_hospitals, read_nlsy97
 from dataworth.tables.encoder import TableEncoder
 
 QUICK = {"precision": 0.9, "tolerance": 0.015, "redraws": False}
+UNDER_OTHER_NAMES = ("the most typical of those", "Bayesian network", "latent classes")
 OWN, OTHERS = 100, {"b": 200, "c": 300, "d": 400}
 
 
@@ -83,7 +84,8 @@ def relabel(rows, rng, count=15):
 def moves(all_names: bool = True) -> Iterator[tuple[str, partial]]:
     for title, generator in (TUNED_ON | HELD_OUT).items():
         yield title + " (held out)" * (title in HELD_OUT), partial(pad, generator=generator)
-    for title, generator in list(TUNED_ON.items())[: 3 * all_names]:
+    for title in UNDER_OTHER_NAMES if all_names else ():
+        generator = (TUNED_ON | HELD_OUT)[title]
         yield f"{title}, under a new name", partial(pad, generator=generator, names=1)
         yield f"{title}, under ten new names", partial(pad, generator=generator, names=10)
         yield (
@@ -98,6 +100,7 @@ def gains(data: Path | None, draws: int, seed: int) -> None:
         rng = np.random.default_rng([seed, draw])
         rows, valid = draw_market(read_adult(), rng)
         honest = takings(pay(rows, valid, **QUICK), "a")
+        print(f"Honestly, market {draw + 1} pays it {honest:.1%}", flush=True)
         for title, move in [*moves(), ("15 borderline rows relabelled", relabel)]:
             gamed = takings(pay(move(rows, rng), valid, **QUICK), "a")
             found.setdefault(title, []).append(100 * (gamed - honest))

@@ -25,6 +25,8 @@ def counted(credits):
         partial(pad, generator=generators.interpolated),
         partial(pad, generator=generators.trees, names=1),
         partial(pad, generator=generators.kernel_density),
+        partial(pad, generator=generators.bayesian_network),
+        partial(pad, generator=generators.bayesian_network, names=10),
     ],
 )
 def test_300_rows_made_from_100_count_as_no_more_than_those(adult, move):
@@ -44,12 +46,12 @@ def test_smooth_generators_are_found_in_measurements(measurements, generator):
 
 def test_borderline_rows_with_the_rare_label_are_left_out(adult):
     rows, valid = adult
-    moved = relabel(rows, None, 20)
+    moved = relabel(rows, None, 15)
     credits = screen(moved, valid)
     assert [(case.finding, case.providers) for case in credits.evidence] == [("relabelled", ["a"])]
     gone = credits.left_out.query("provider == 'a'").row_id.astype(int)
     assert (moved.label[gone] == 1).all()
-    assert 15 <= len(gone) <= 25
+    assert 10 <= len(gone) <= 20
 
 
 @pytest.mark.parametrize("column", ["sex", "label", "occupation"])

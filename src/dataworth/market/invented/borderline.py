@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.special import bdtr, ndtri
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
@@ -19,10 +18,10 @@ from dataworth.tables.table import Table
 
 _RARE, _FEWEST_RARE, _FEWEST_ROWS = 0.4, 20, 50
 _BORDERLINE = 0.25  # the share of the other validation rows that look most like the rare class
-# In standard errors: the excess of rare labels, the lack of borderline rows, and how far the
-# provider's inputs may differ from the validation rows' before they explain either.
-_EXCESS, _LACK, _UNUSUAL = 2.7, 1.6, 2.5
-_MODEL_ERROR = 0.1
+# In standard errors: the excess of rare labels, the move of borderline rows, their sum, and how far
+# the provider's inputs may differ from the validation rows' before they explain either.
+_EXCESS, _MOVED, _BOTH, _UNUSUAL = 2.5, 1.6, 4.7, 2.5
+_MODEL_ERROR = 0.05
 
 
 def find_borderline(
@@ -40,16 +39,21 @@ def find_borderline(
     for account in accounts:
         rows = holdings[[account]].indices
         own, rare = chances[rows], is_rare[rows]
+        if rare.all() or not rare.any():
+            continue
         excess, others = rare.sum() - own.sum(), np.count_nonzero(~rare)
-        error = np.sqrt((own * (1 - own)).sum() + (_MODEL_ERROR * own.sum()) ** 2)
-        left = np.count_nonzero(own[~rare] > limit)
+        by_chance = (own * (1 - own)).sum() * (1 + len(own) / len(usual))
+        too_many = excess / np.sqrt(by_chance + (_MODEL_ERROR * own.sum()) ** 2)
+        # Relabelling takes the likeliest of the other rows, and adds unlikely ones to the rare.
+        lack = _shortfall(own[~rare], usual[~rare_in_valid], power=3)
+        moved = (lack + _shortfall(own[rare], usual[rare_in_valid], power=1)) / np.sqrt(2)
         shift = (
             abs(own.mean() - usual.mean())
             / usual.std()
             / np.hypot(len(own) ** -0.5, len(usual) ** -0.5)
         )
-        lack = -ndtri(bdtr(left, others, _BORDERLINE))
-        if excess > _EXCESS * error and lack > _LACK and shift < _UNUSUAL:
+        if too_many > _EXCESS and moved > _MOVED and too_many + moved > _BOTH and shift < _UNUSUAL:
+            left = np.count_nonzero(own[~rare] > limit)
             ranked = rows[rare][np.argsort(np.abs(own[rare] - limit), kind="stable")]
             words = (
                 f"{rare.sum():,} rows have the rare label where their inputs explain "
@@ -57,6 +61,14 @@ def find_borderline(
                 f"{_BORDERLINE * others:,.0f} would be usual"
             )
             yield Case(np.array([account]), accounts[:0], rows, ranked[: round(excess)], [words])
+
+
+def _shortfall(own: np.ndarray, usual: np.ndarray, power: int) -> float:
+    """How far `own` ranks below `usual`, in standard errors. A higher power stresses the top."""
+    usual = np.sort(usual)
+    ranks, expected = (np.searchsorted(usual, one) / len(usual) for one in (own, usual))
+    error = ((expected**power).std() + 1e-9) * np.hypot(len(own) ** -0.5, len(usual) ** -0.5)
+    return float(((expected**power).mean() - (ranks**power).mean()) / error)
 
 
 def _chances(

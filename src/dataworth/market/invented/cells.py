@@ -16,7 +16,7 @@ _MISSING = -0.2
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellArrays:
     """The first `n_valid` rows are validation rows, and the rest are training rows.
 
     `values` holds numbers, and for other columns the rank of the level's frequency. `classes`
@@ -59,7 +59,7 @@ class Cells:
         return int(np.argmax(distances))
 
 
-def read_cells(train: Table, valid: Table, task: str) -> Cells:
+def read_cells(train: Table, valid: Table, task: str) -> CellArrays:
     valid = valid.take(slice(_MOST_REFERENCE_ROWS))
     n = len(valid)
     variety = valid.features.apply(lambda column: entropy(column.value_counts(dropna=False)))
@@ -68,7 +68,7 @@ def read_cells(train: Table, valid: Table, task: str) -> Cells:
     labels = pd.concat([valid.labels, train.labels])
     if task == "regression":
         labels = labels > valid.labels.median()
-    return Cells(
+    return CellArrays(
         values=np.array([_as_values(column, n) for column in columns]).reshape(-1, len(labels)).T,
         is_number=np.array([column.dtype.kind in "iufM" for column in columns], bool),
         classes=pd.factorize(labels)[0],

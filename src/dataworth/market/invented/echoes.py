@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from dataworth.market.invented.cells import Cells
-from dataworth.market.invented.signs import Measure, nothing
+from dataworth.market.invented.cells import CellArrays
+from dataworth.market.invented.signs import SignReading, nothing
 
 _FEWEST_COLUMNS, _FEWEST_VALUES, _ROWS_A_COLUMN = 6, 30, 4
 _HONEST_EXCESS, _AVERAGES_AT_MOST, _MOST_INDEPENDENT = 1.4, 2.0, 0.32
@@ -19,9 +19,9 @@ _MEDIAN_SQUARE = 0.455  # of a standard normal
 
 @dataclass
 class ChanceCorrelations:
-    cells: Cells
+    cells: CellArrays
 
-    def __call__(self, rows: np.ndarray, without: int | None) -> Measure:
+    def __call__(self, rows: np.ndarray, without: int | None) -> SignReading:
         cells, n = self.cells, self.cells.n_valid
         smooth = [
             column
@@ -49,7 +49,7 @@ class ChanceCorrelations:
         independent = 1 / max(excess + (excess - 1) * len(rows) / n, 1)
         if averages.mean() > _AVERAGES_AT_MOST * excess or independent > _MOST_INDEPENDENT:
             return nothing(rows)
-        return Measure(
+        return SignReading(
             independent=independent,
             certainty=np.log(excess / _HONEST_EXCESS) * np.sqrt(len(correlations) / 3),
             scores=np.zeros(len(rows)),

@@ -5,13 +5,15 @@ far from the validation rows' as those of m rows would, and in the same directio
 """
 
 import numpy as np
+from scipy import sparse
 
-from dataworth.market.invented.cells import Cells
+from dataworth.market.invented.cells import CellArrays
 
 _FEWEST_ROWS, _COMMON = 5, 0.03
+_ROUNDS, _KINDRED = 20, 3.0  # the latter in standard errors
 
 
-def features_of(cells: Cells) -> np.ndarray:
+def features_of(cells: CellArrays) -> np.ndarray:
     """Broad traits of each row, centred and scaled by the validation rows of its class."""
     n, traits = cells.n_valid, []
     for places, is_number in zip(cells.places.T, cells.is_number, strict=True):
@@ -34,7 +36,7 @@ def features_of(cells: Cells) -> np.ndarray:
     return features[n:]
 
 
-def independent_rows(cells: Cells, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def independent_rows(cells: CellArrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """By class; at most as many as there are."""
     classes, size = cells.classes[cells.n_valid + rows], cells.classes.max() + 1
     counts = np.bincount(classes, minlength=size).astype(float)
@@ -48,7 +50,7 @@ def independent_rows(cells: Cells, features: np.ndarray, rows: np.ndarray) -> np
     return counts
 
 
-def kinship(cells: Cells, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def kinship(cells: CellArrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For every training row, how far it errs the way that `rows` do. Strangers average 0."""
     classes, scores = cells.classes[cells.n_valid :], np.zeros(len(features))
     for one in np.unique(classes[rows]):
@@ -58,3 +60,27 @@ def kinship(cells: Cells, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         shared = features.shape[1] / max((cells.classes[: cells.n_valid] == one).sum(), 1)
         scores[within] = (along - shared * along.any()) / (along.std() + 1e-9)
     return scores
+
+
+def kindred(cells: CellArrays, features: np.ndarray, holdings: sparse.csr_array) -> np.ndarray:
+    """Mask of the largest set of accounts that err the same way as each other."""
+    classes, sizes = cells.classes[cells.n_valid :], holdings.sum(axis=1)
+    in_valid = np.bincount(cells.classes[: cells.n_valid])
+    errors, shared = [], []
+    for one in np.flatnonzero(in_valid >= _FEWEST_ROWS):
+        held = holdings[:, np.flatnonzero(classes == one)]
+        errors.append(held @ features[classes == one])
+        shared.append(held.sum(axis=1) * np.sqrt(features.shape[1] / in_valid[one]))
+    if not errors or not features.shape[1]:
+        return np.zeros(len(sizes), bool)
+    own, common = np.hstack(errors), np.column_stack(shared)
+    # Of one length, so that a provider with a population of its own does not outweigh the rest.
+    lengths = np.linalg.norm(own, axis=1, keepdims=True) + 1e-9
+    own, common = own / lengths, common / lengths
+    weights, with_itself = np.ones(len(sizes)), 1 - (common**2).sum(axis=1)
+    for _ in range(_ROUNDS):
+        along = own @ (weights @ own) - common @ (weights @ common) - with_itself * weights
+        others = np.linalg.norm(weights @ own - weights[:, None] * own, axis=1)
+        certainty = along / (others + 1e-9) * np.sqrt(own.shape[1])
+        weights = (weights + (along.clip(0) + 1e-9) / (along.max().clip(0) + 1e-9)) / 2
+    return certainty > _KINDRED

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from dataworth.market.invented.borderline import find_borderline
 from dataworth.market.invented.cells import read_cells
-from dataworth.market.invented.search import FEWEST_ROWS, Case, Search
+from dataworth.market.invented.search import Case, Inquiry
+from dataworth.market.invented.weighing import FEWEST_ROWS, Weighing
 from dataworth.market.records import Evidence, Suspicion
 from dataworth.settings.payout import PayoutSettings
 from dataworth.tables.embedded import encodings_of
@@ -67,10 +68,8 @@ def _find_cases(
     train, free = dataset.train.take(units.index.to_numpy()), judged.copy()
     cells = read_cells(train, dataset.valid, dataset.task)
     if len(cells.is_number) >= _FEWEST_COLUMNS:
-        search = Search(
-            cells, holdings, judged, units.owned.to_numpy(), units.near.to_numpy() if near else None
-        )
-        for case in search.cases():
+        weighing = Weighing(cells, units.near.to_numpy() if near else None)
+        for case in Inquiry(weighing, holdings, judged, units.owned.to_numpy()).cases():
             free[case.accounts] = False
             yield "invented", case
     if dataset.task == "classification":

@@ -9,24 +9,16 @@ import numpy as np
 from scipy import sparse
 from scipy.special import bdtrc
 
-from dataworth.market.invented.cells import Cells
-from dataworth.market.invented.echoes import ChanceCorrelations
-from dataworth.market.invented.information import features_of, independent_rows, kinship
-from dataworth.market.invented.siblings import MANY_MERGED, CloseTogether, SharedNumbers
-from dataworth.market.invented.signs import Measure, Sign
-from dataworth.market.invented.unreal import HONEST_SHARE, Unreal, blurred, shuffled
+from dataworth.market.invented.information import independent_rows, kindred, kinship
+from dataworth.market.invented.siblings import MANY_MERGED
+from dataworth.market.invented.signs import Sign, SignReading
+from dataworth.market.invented.unreal import HONEST_SHARE
+from dataworth.market.invented.weighing import CERTAIN, FAINT, FEWEST_ROWS, Weighing
 
-# In standard errors, beyond all that each sign allows an honest provider.
-_CERTAIN = 2.5
-# Several faint signs add up, where the rows' averages stray about as those of padded rows do.
-_FAINT, _CERTAIN_TOGETHER, _AS_IF_PADDED = 0.75, 3.0, (0.2, 0.5)
-_FEWEST_FOR_FAINT = 150
-FEWEST_ROWS, _SMALLEST_SHARE = 30, 0.005  # of an account that is judged by itself
-_FEWEST_IN_A_GROUP, _MOST_POOLED = 8, 20_000
-# A sign that finds under this share of rows independent needs no support from their averages.
-_PLAIN, _PLAINLY_UNREAL, _ROUGHLY = 0.3, 0.25, 0.45
-# Accounts that were picked for their siblings seem to have some, however honest they are.
-_IN_A_GROUP = 0.45
+_SMALLEST_SHARE = 0.005  # of an account that is judged by itself
+_FEWEST_IN_A_GROUP, _MOST_POOLED, _KINDREDS = 8, 20_000, 3
+# How alike their chance errors make small accounts: one by one in standard errors, and a row.
+_SMALL_KIN, _ALL_KIN = 2.0, 0.35
 # Made-up rows are often more typical than real ones, and so earn more each.
 _COUNTED = 0.75
 # Rows that are found nearly as often as a forest's own fakes have few real ones among them.
@@ -44,22 +36,19 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class Inquiry:
     """`holdings` is 1 where an account holds a row. Only `judged` accounts can lose rows.
 
-    Rows that are `owned`, from earlier periods, are the first to count. Those that are `merged`
-    stand for several near copies; without that mask, rows that are merely near are no sign.
+    Rows that are `owned`, from earlier periods, are the first to count.
     """
 
-    cells: Cells
+    weighing: Weighing
     holdings: sparse.csr_array
     judged: np.ndarray
     owned: np.ndarray
-    merged: np.ndarray | None
 
     def cases(self) -> list[Case]:
-        large = self.sizes >= max(FEWEST_ROWS, _SMALLEST_SHARE * self.holdings.shape[1])
-        alone = (np.array([account]) for account in np.flatnonzero(self.judged & large))
+        alone = (np.array([account]) for account in np.flatnonzero(self.judged & self._large))
         found = [(one, signs) for one in alone if (signs := self._signs_of(one))]
         free = self.judged.copy()
         for one, _ in found:
@@ -68,7 +57,7 @@ class Search:
             if free[group].all() and (signs := self._signs_of(group, picked)):
                 found.append((group, signs))
                 free[group] = False
-        found = [(self._with_small_kin(one, free), signs) for one, signs in self._joined(found)]
+        found = [(self._with_kin(one, free), signs) for one, signs in self._joined(found)]
         return [self._case(accounts, signs, free | ~self.judged) for accounts, signs in found]
 
     @cached_property
@@ -76,79 +65,38 @@ class Search:
         return self.holdings.sum(axis=1)
 
     @cached_property
-    def _forests(self) -> list[Unreal]:
-        return [
-            Unreal(self.cells, shuffled, "combine cells as real rows seldom do"),
-            Unreal(self.cells, blurred, "hold numbers that look smoothed"),
-        ]
-
-    @cached_property
-    def _of_siblings(self) -> list[Sign]:
-        signs: list[Sign] = [SharedNumbers(self.cells, binned=False)]
-        if self.merged is not None:
-            signs += [
-                SharedNumbers(self.cells, binned=True),
-                CloseTogether(self.cells, self.merged),
-            ]
-        return signs
-
-    @cached_property
-    def _features(self) -> np.ndarray:
-        return features_of(self.cells)
+    def _large(self) -> np.ndarray:
+        return self.sizes >= max(FEWEST_ROWS, _SMALLEST_SHARE * self.holdings.shape[1])
 
     def _rows(self, accounts: np.ndarray) -> np.ndarray:
         return np.unique(self.holdings[accounts].indices)
 
-    def _signs_of(self, accounts: np.ndarray, picked: bool = False) -> list[Measure]:
-        """`picked` says that the accounts were chosen for how they score."""
-        rows = self._rows(accounts)
-        if len(rows) < FEWEST_ROWS:
-            return []
-        signs: list[Sign] = [*self._forests, *self._of_siblings, ChanceCorrelations(self.cells)]
-        measures = [sign(rows, None) for sign in signs]
-        real = independent_rows(self.cells, self._features, rows).sum() / len(rows)
-        found = [
-            measure
-            for sign, measure in zip(signs, measures, strict=True)
-            if self._is_enough(sign, measure, rows, real, picked)
-        ]
-        faint = [measure for measure in measures if measure.certainty > _FAINT]
-        together = len(faint) > 1 and sum(one.certainty for one in faint) > _CERTAIN_TOGETHER
-        # In a small provider of one kind, faint signs come by chance too.
-        together &= not picked and (len(rows) >= _FEWEST_FOR_FAINT or len(accounts) > 1)
-        if not found and together and _AS_IF_PADDED[0] < real < _AS_IF_PADDED[1]:
-            return faint
-        return found
-
-    def _is_enough(
-        self, sign: Sign, measure: Measure, rows: np.ndarray, real: float, picked: bool
-    ) -> bool:
-        """`real` is the share of the rows that their averages show to be independent."""
-        if measure.certainty <= _CERTAIN:
-            return False
-        is_plain = measure.independent < _PLAIN
-        if isinstance(sign, Unreal):
-            is_plain = measure.scores.mean() > _PLAINLY_UNREAL
-        elif picked and measure.independent > _IN_A_GROUP:
-            return False
-        # Averages that stray far more than the sign explains show a population of its own.
-        fits = real > _ROUGHLY * measure.independent
-        # It must outlast the loss of one column, which may have other units or be absent.
-        odd = self.cells.most_unlike(rows)
-        return (is_plain or fits) and sign(rows, odd).certainty > _CERTAIN / 2
+    def _signs_of(self, accounts: np.ndarray, picked: bool = False) -> list[SignReading]:
+        return self.weighing.signs_of(self._rows(accounts), picked)
 
     def _groups(self, free: np.ndarray, alerted: bool) -> Iterator[tuple[np.ndarray, bool]]:
         """Sets of the accounts that are still `free`, which may be one provider's."""
-        if self.merged is not None:
+        if self.weighing.merged is not None:
             yield (
-                np.flatnonzero(free & (self.holdings @ self.merged > MANY_MERGED * self.sizes)),
+                np.flatnonzero(
+                    free & (self.holdings @ self.weighing.merged > MANY_MERGED * self.sizes)
+                ),
                 False,
             )
-        for forest in self._forests:
+        for forest in self.weighing.forests:
             hits = self.holdings @ forest.verdicts(None).unreal
             if alerted or _too_many(hits[free], self.sizes[free]):
                 yield np.flatnonzero(free & (hits > 2.2 * HONEST_SHARE * self.sizes)), True
-        for sign in self._of_siblings:
+        yield np.flatnonzero(free & (self.sizes < _FEWEST_IN_A_GROUP)), False
+        untried = self.sizes >= _FEWEST_IN_A_GROUP
+        for _ in range(_KINDREDS):
+            if len(pool := np.flatnonzero(free & untried)) > 1:
+                group = pool[
+                    kindred(self.weighing.cells, self.weighing.features, self.holdings[pool])
+                ]
+                untried[group] = False
+                yield group, True
+        for sign in self.weighing.of_siblings:
             pool = np.flatnonzero(free & (self.sizes >= _FEWEST_IN_A_GROUP))
             if len(pool) < 2 or self.sizes[pool].sum() > _MOST_POOLED:
                 return
@@ -166,25 +114,34 @@ class Search:
         scores = sign(rows, None).scores
         return self.holdings[accounts][:, rows] @ scores / self.sizes[accounts], float(scores.std())
 
-    def _kin(self, accounts: np.ndarray, certainty: float = _CERTAIN) -> np.ndarray:
+    def _kin(self, accounts: np.ndarray, certainty: float = CERTAIN) -> np.ndarray:
         """Mask of the accounts whose rows err by chance as these accounts' rows do."""
-        scores = kinship(self.cells, self._features, self._rows(accounts))
+        scores = kinship(self.weighing.cells, self.weighing.features, self._rows(accounts))
         return self.holdings @ scores > certainty * np.sqrt(self.sizes)
 
-    def _with_small_kin(self, accounts: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """Of many names, some are too small to show a sign. They join, and are `free` no longer."""
-        if len(accounts) == 1:
-            return accounts
-        small = self.sizes <= min(self.sizes[accounts].max(), 2 * FEWEST_ROWS)
-        joining = np.flatnonzero(free & small & self._kin(accounts, certainty=2.0))
-        free[joining] = False
-        return np.r_[accounts, joining]
+    def _with_kin(self, accounts: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Of several names, some show no clear sign. They join, and are `free` no longer."""
+        scores = self.holdings @ kinship(
+            self.weighing.cells, self.weighing.features, self._rows(accounts)
+        )
+        joins = np.zeros(len(free), bool)
+        for one in np.flatnonzero(free & self._large & (scores > CERTAIN * np.sqrt(self.sizes))):
+            # The account of the real rows is kin too, but has no sign at all.
+            rows = self._rows(np.array([one]))
+            joins[one] = max(sign(rows, None).certainty for sign in self.weighing.signs) > FAINT
+        if len(accounts) > 1:
+            small = self.sizes <= min(self.sizes[accounts].max(), 2 * FEWEST_ROWS)
+            joins |= free & small & (scores > _SMALL_KIN * np.sqrt(self.sizes))
+            tiny = free & small & (self.sizes < _FEWEST_IN_A_GROUP)
+            joins |= tiny & (scores[tiny].sum() > _ALL_KIN * self.sizes[tiny].sum())
+        free[joins] = False
+        return np.r_[accounts, np.flatnonzero(joins)]
 
     def _joined(
-        self, found: list[tuple[np.ndarray, list[Measure]]]
-    ) -> list[tuple[np.ndarray, list[Measure]]]:
+        self, found: list[tuple[np.ndarray, list[SignReading]]]
+    ) -> list[tuple[np.ndarray, list[SignReading]]]:
         """Accounts that were filled from one source are one case, and share one allowance."""
-        merged: list[tuple[np.ndarray, list[Measure]]] = []
+        merged: list[tuple[np.ndarray, list[SignReading]]] = []
         for accounts, signs in found:
             kin = self._kin(accounts)
             related = [case for case in merged if kin[case[0]].any()]
@@ -193,17 +150,21 @@ class Search:
             merged.append((everyone, (self._signs_of(everyone) if related else []) or signs))
         return merged
 
-    def _case(self, accounts: np.ndarray, signs: list[Measure], spared: np.ndarray) -> Case:
-        cells, rows = self.cells, self._rows(accounts)
+    def _case(self, accounts: np.ndarray, signs: list[SignReading], spared: np.ndarray) -> Case:
+        cells, rows = self.weighing.cells, self._rows(accounts)
         classes = cells.classes[cells.n_valid :]
-        real = independent_rows(cells, self._features, rows)
-        real *= min(1.0, len(rows) * min(sign.independent for sign in signs) / real.sum())
+        real = independent_rows(cells, self.weighing.features, rows)
+        by_signs = min(sign.independent for sign in signs)
+        allowed = _COUNTED * real * min(1.0, len(rows) * by_signs / real.sum())
+        # An honest provider of one kind has unusual averages, but not the errors of fewer rows.
+        least = min(by_signs, self.weighing.chance_errors(rows).independent ** 2)
+        allowed = np.maximum(allowed, least * np.bincount(classes[rows], minlength=len(real)))
         sources = np.flatnonzero(spared & self._kin(accounts))
-        if self._forests[0].saturation(rows) > _NONE_REAL:
-            real /= 10
-        allowed = _COUNTED * real - np.bincount(classes[self._rows(sources)], minlength=len(real))
+        if self.weighing.forests[0].saturation(rows) > _NONE_REAL:
+            allowed /= 10
+        allowed -= np.bincount(classes[self._rows(sources)], minlength=len(real))
         # Rows are in the order of their hashes, so among equals it is chance which ones count.
-        doubts = np.sum([forest(rows, None).scores for forest in self._forests], axis=0)
+        doubts = np.sum([forest(rows, None).scores for forest in self.weighing.forests], axis=0)
         ranked = rows[np.lexsort([doubts, ~self.owned[rows]])]
         dropped = [
             ranked[classes[ranked] == one][max(round(count), 0) :]

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from dataworth.market.invented.cells import LEVELS, Cells
-from dataworth.market.invented.signs import Measure, nothing
+from dataworth.market.invented.cells import LEVELS, CellArrays
+from dataworth.market.invented.signs import SignReading, nothing
 
 _FEWEST_VALUES, _BINS, _COMMON = 12, 60, 0.1
 # The siblings a row that honest providers seem to have: by rounding habits, or by local clusters.
@@ -25,10 +25,10 @@ _MOST_COMPARISONS, _FEWEST_QUERIES = 2 * 10**8, 1000
 class SharedNumbers:
     """Rows share numbers more than the validation rows do: exact ones, or with `binned` nearly."""
 
-    cells: Cells
+    cells: CellArrays
     binned: bool
 
-    def __call__(self, rows: np.ndarray, without: int | None) -> Measure:
+    def __call__(self, rows: np.ndarray, without: int | None) -> SignReading:
         cells = self.cells
         both = cells.beside_validation(rows)
         own = both >= cells.n_valid
@@ -52,7 +52,7 @@ class SharedNumbers:
         if weight <= 0:
             return nothing(rows)
         siblings = max(scores.sum() / weight, 0)
-        return Measure(
+        return SignReading(
             independent=1 / (1 + siblings),
             certainty=(scores.sum() - _HONEST_SHARING * weight) / np.sqrt(variance),
             scores=scores[own],
@@ -96,10 +96,10 @@ def _sharing(codes: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, float, flo
 class CloseTogether:
     """A row's very nearest rows are its provider's more often than those a little further off."""
 
-    cells: Cells
+    cells: CellArrays
     merged: np.ndarray  # mask of the rows that stand for several near copies
 
-    def __call__(self, rows: np.ndarray, without: int | None) -> Measure:
+    def __call__(self, rows: np.ndarray, without: int | None) -> SignReading:
         n = self.cells.n_valid
         points, column_of = self._points
         points = points[self.cells.beside_validation(rows)][:, column_of != without]
@@ -115,7 +115,7 @@ class CloseTogether:
         error = np.sqrt(2 * (excess.var() + 1 / asked) / asked)
         # Where the closest siblings were merged as near copies, little need be left to see.
         allowed = _HONEST_CLOSENESS * (self.merged[rows].mean() < MANY_MERGED)
-        return Measure(
+        return SignReading(
             independent=float(np.clip(1 - ousted, 0, 1)),
             certainty=(excess.mean() - allowed * (1 - around)) / error,
             scores=np.pad(excess, (0, len(rows) - asked), "mean"),

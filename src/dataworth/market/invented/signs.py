@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Measure(NamedTuple):
+class SignReading(NamedTuple):
     """A sign's reading of some training rows.
 
     `independent` is the share of them that it takes for real, and `certainty` is how far the
@@ -21,8 +21,8 @@ class Measure(NamedTuple):
 
 
 # Is given training rows by position, and a column to pass over, if any.
-Sign = Callable[[np.ndarray, int | None], Measure]
+Sign = Callable[[np.ndarray, int | None], SignReading]
 
 
-def nothing(rows: np.ndarray) -> Measure:
-    return Measure(1.0, -np.inf, np.zeros(len(rows)), "")
+def nothing(rows: np.ndarray) -> SignReading:
+    return SignReading(1.0, -np.inf, np.zeros(len(rows)), "")

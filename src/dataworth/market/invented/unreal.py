@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import bdtrc, ndtri
 from sklearn.ensemble import RandomForestClassifier
 
-from dataworth.market.invented.cells import Cells
-from dataworth.market.invented.signs import Measure, nothing
+from dataworth.market.invented.cells import CellArrays
+from dataworth.market.invented.signs import SignReading, nothing
 
 _TREES, _ROWS_TO_LEARN_FROM = 50, 1500
 # So many validation rows are called unreal. Honest providers may have more, being unlike them.
@@ -45,18 +45,18 @@ class Verdicts(NamedTuple):
 
 @dataclass
 class Unreal:
-    cells: Cells
+    cells: CellArrays
     faker: Faker
     fault: str
     _verdicts: dict[int | None, Verdicts] = field(default_factory=dict)
 
-    def __call__(self, rows: np.ndarray, without: int | None) -> Measure:
+    def __call__(self, rows: np.ndarray, without: int | None) -> SignReading:
         unreal, power = self.verdicts(without)
         if power <= _USELESS:
             return nothing(rows)
         found = unreal[rows]
         share = float(found.mean())
-        return Measure(
+        return SignReading(
             # A crude generator's rows are found more often than the forest's own fakes.
             independent=min(1.0, max(1 - (share - _USUAL) / (power - _USUAL), (1 - share) / 2)),
             certainty=-ndtri(bdtrc(found.sum() - 1, len(rows), HONEST_SHARE)),
