@@ -18,6 +18,7 @@ from dataworth.pipeline.plan import make_plan
 from dataworth.pipeline.preflight import checked_dataset
 from dataworth.pipeline.running import run_step
 from dataworth.pipeline.verification import verify_payout
+from dataworth.services.dvc_project import call
 from dataworth.settings.loading import load_settings
 from dataworth.tasks import publish
 
@@ -169,3 +170,48 @@ def test_a_quote_is_what_the_payout_then_gives_and_stores_nothing(months):
     text = " ".join(quoted.output.split())
     assert f"The 22 rows would earn {later.amount.dogwood} of 100.01" in text
     assert "10 rows would not count: copy of a validation row" in text
+
+
+def test_no_checkout_or_clone_lets_a_period_be_paid_again(months, tmp_path, monkeypatch):
+    def git(*words):
+        call(Path(), "git", "-c", "user.name=a", "-c", "user.email=a@localhost", *words)
+
+    git("init")
+    Path(".dvc").mkdir()
+    first = pay(months[0], 1)
+    git("commit", "-am", "1")
+    shutil.copytree("out", "january")
+    pay(months[1], 2)
+    git("commit", "-am", "2")
+
+    def go_back():
+        shutil.rmtree("out")
+        shutil.copytree("january", "out")
+
+    git("checkout", "HEAD~")
+    go_back()
+    pd.testing.assert_frame_equal(pay(months[0], 1), first)
+    with pytest.raises(InputError, match=r"lacks the period 2.*Copy what it lacks"):
+        pay(months[1], 2, payout_budget=200)
+    shutil.copytree(".dataworth/ledgers/out/ledger", "out/ledger", dirs_exist_ok=True)
+    with pytest.raises(InputError, match="period 2 was paid already"):
+        pay(months[1], 2, payout_budget=200)
+
+    # Another clone has no spare copies, and its paid.lock is that of the old commit.
+    shutil.rmtree(".dataworth")
+    go_back()
+    with pytest.raises(InputError, match=r"lacks the period 2.*dvc pull"):
+        pay(months[1], 3)
+    assert sum(pay(months[1], 3, payout_ledger="afresh").earned) == Decimal("100.01")
+
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    Path(".dvc/tmp/copy/.dvc").mkdir(parents=True)
+    with pytest.raises(InputError, match="experiment's copy"):
+        pay(months[0], 1, output_folder=".dvc/tmp/copy/out")
+
+
+def test_a_retry_publishes_no_edited_entry(months):
+    pay(months[0], 1)
+    Path("out/ledger/0001/payouts.csv").write_text("provider,amount\nash,100.01\n")
+    with pytest.raises(InputError, match=r"payouts\.csv is missing or was edited"):
+        pay(months[0], 1)

@@ -17,7 +17,7 @@ def check_books(pages: list[Page]) -> list[str]:
     faults, seen = [], set()
     with localcontext(prec=MAX_PREC):
         for number, page in enumerate(pages):
-            found = [*_check_files(page), *_check_sums(page, balances(pages[:number]))]
+            found = [*check_files(page), *_check_sums(page, balances(pages[:number]))]
             if page.title in seen:
                 found.append("that period was paid before")
             seen.add(page.title)
@@ -35,7 +35,7 @@ def describe_books(pages: list[Page]) -> str:
         )
 
 
-def _check_files(page: Page) -> Iterator[str]:
+def check_files(page: Page) -> Iterator[str]:
     present = folder_hashes(page.folder)
     for name, digest in page.entry.files.items():
         if present.get(name) != digest:

@@ -49,14 +49,14 @@ def read_ledger(ledger: Path) -> list[Page]:
         try:
             entry = Entry.model_validate(read_record(folder / ENTRY))
         except ValidationError:
-            raise _damaged(f"{folder / ENTRY} is missing or damaged") from None
+            raise damaged(f"{folder / ENTRY} is missing or damaged") from None
         if entry.previous != (pages[-1].sha256 if pages else None):
-            raise _damaged(f"The entry before {folder} is not the one that it was made after")
+            raise damaged(f"The entry before {folder} is not the one that it was made after")
         pages.append(Page(entry, folder, file_hash(folder / ENTRY)))
     return pages
 
 
-def _damaged(fault: str) -> InputError:
+def damaged(fault: str) -> InputError:
     return InputError(f"{fault}; restore the ledger, with `dvc checkout` or from a copy.")
 
 
@@ -96,7 +96,7 @@ def history_of(pages: list[Page], settings: PayoutSettings) -> History:
 def _rows_of(page: Page) -> Table:
     path = page.folder / ROWS
     if not path.is_file() or file_hash(path) != page.entry.files.get(ROWS):
-        raise _damaged(f"{path} is missing or was edited")
+        raise damaged(f"{path} is missing or was edited")
     return read_table(path, "label")
 
 

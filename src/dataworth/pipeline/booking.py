@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
+from dataworth.market.books import check_files
 from dataworth.market.files import SUMMARY
 from dataworth.market.identity import deciding_settings, payout_id
 from dataworth.market.ledger import (
@@ -12,6 +13,7 @@ from dataworth.market.ledger import (
     ROWS,
     Page,
     append,
+    damaged,
     history_of,
     period_title,
     prepare_entry,
@@ -21,6 +23,7 @@ from dataworth.market.ledger import (
 from dataworth.market.periods import LATER, History, for_the_ledger
 from dataworth.market.settlement import Payout
 from dataworth.pipeline.outputs import RECORD_FILE
+from dataworth.pipeline.receipts import check_is_latest, write_receipts
 from dataworth.settings.root import Settings
 from dataworth.tables.table import Dataset
 
@@ -39,14 +42,18 @@ def paid_already(settings: Settings, dataset: Dataset) -> Page | None:
     if settings.payout.period is None or settings.payout.draft:
         return None
     pages = read_ledger(settings.ledger_folder)
-    _check_nothing_is_lost(settings, pages)
     page = split_at(pages, settings.payout)[1]
+    if page is None:
+        check_is_latest(settings.ledger_folder, pages)
+    _check_nothing_is_lost(settings, pages)
     if page and page.entry.payout_id != payout_id(dataset.sha256, deciding_settings(settings)):
         raise InputError(
             f"The {page.title} was paid already, with other data or settings; its files are in "
             f"{page.folder}. Set payout.period to the next period, or payout.draft=true to look "
             "without paying."
         )
+    if page and (faults := list(check_files(page))):
+        raise damaged(f"In {page.folder}, {faults[0]}")
     return page
 
 
@@ -84,3 +91,5 @@ def prepare(payout: Payout, folder: Path) -> None:
 def enter(settings: Settings, folder: Path) -> None:
     if (folder / _PREPARED).exists():
         append(folder / _PREPARED, settings.ledger_folder)
+    if settings.payout.period is not None:
+        write_receipts(settings.ledger_folder)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dataworth.base import published
 from dataworth.base.errors import InputError
+from dataworth.base.files import read_record
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import WITHOUT_CELLS
 from dataworth.pipeline.outputs import RECORD_FILE, make_private, own_files
@@ -43,6 +44,9 @@ def shield_users_files(out: Path) -> None:
     if not folders or not (own := own_files(out)):
         return
     ours = {out / name for name in (*own, *_MAY_BE_WRITTEN)}
+    terms = (read_record(out / RECORD_FILE) or {}).get("settings", {}).get("payout", {})
+    if (ledger := (project / (terms.get("ledger") or out / "ledger"))).is_relative_to(out):
+        ours.add(ledger)
     if hide_all_but(project, folders, ours):
         logger.info("Listed the outputs in %s; commit it with dvc.lock.", project / ".dvcignore")
     present = (path for folder in folders for path in folder.rglob("*") if path.is_file())

@@ -19,6 +19,7 @@ DVC = (sys.executable, "-P", "-m", "dvc")
 DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 DVC_IGNORES = (".dataworth", "__pycache__")
 GIT_IGNORES = ("/dataworth.version", "/dvc_plots", "__pycache__")
+RECEIPTS = "paid.lock"  # beside dvc.lock: a line for each entry of a ledger
 _COMMANDS = {"version": "--version", "run": "run", "gate": "gate"}
 
 

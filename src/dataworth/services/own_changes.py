@@ -15,6 +15,7 @@ from dataworth.services.dvc_project import (
     DVC_CONFIG,
     DVC_IGNORES,
     GIT_IGNORES,
+    RECEIPTS,
     call,
     own_stages,
     read_text,
@@ -32,6 +33,7 @@ def own_changes(project: Path, params: str, pointers: dict[str, list[Path]]) -> 
     stages = list(own_stages(project).values())
     changes = {name: whole(read_text(project / name)) for name in pointers}
     changes["params.yaml"] = whole(params)
+    changes[RECEIPTS] = whole(read_text(project / RECEIPTS))
     changes["dvc.lock"] = partial(_with_stages, read_text(project / "dvc.lock"), stages)
     changes[".dvcignore"] = partial(_with_lines, read_text(project / ".dvcignore"), DVC_IGNORES)
     tracked = [*run_outputs(project), *(path for paths in pointers.values() for path in paths)]
