@@ -221,9 +221,11 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
     assert (project / "reports" / "values.csv").read_bytes() == values and not delivery.exists()
 
 
-def test_a_lasting_server_has_a_ui(api):
+def test_a_lasting_server_has_a_ui_that_offers_notification_blocks(api):
     page = httpx.get(api["PREFECT_API_URL"].removesuffix("api"), follow_redirects=True, timeout=60)
     assert page.status_code == 200 and "<html" in page.text
+    with get_client(sync_client=True) as client:
+        assert "slack-webhook" in {kind.slug for kind in client.read_block_types()}
 
 
 def test_a_file_that_is_still_open_for_writing_is_waited_for(tmp_path):

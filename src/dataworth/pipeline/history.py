@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.base.files import read_record
-from dataworth.base.methods import METHODS
+from dataworth.base.methods import METHODS, is_biased
 from dataworth.pipeline.changes import CHANGES_FILE
 from dataworth.pipeline.declines import find_declines
 from dataworth.pipeline.outputs import RECORD_FILE, read_output
@@ -72,6 +72,10 @@ def provider_figures(folder: Path) -> pd.DataFrame:
             totals[method] = pd.read_parquet(folder / "values.parquet")[method].sum()
     figures = totals.reindex(columns=["rows", method, f"{method}_stderr"])
     figures.columns = ["rows", "value", "stderr"]
+    if method:
+        figures["converged"] = metrics[method]["converged"]
+    if method and is_biased(method):
+        figures[f"{method}_error"] = metrics[method]["precision"]
     suspects = _suspects(folder)
     figures["suspect_share"] = suspects.flagged.groupby(suspects.provider.fillna(ALL_ROWS)).mean()
     paid = read_output(folder / "payout.json").get("providers", [])

@@ -67,6 +67,7 @@ def context(outputs: Outputs) -> Record:
     found = declines(history)
     return {
         "titles": TITLES,
+        "method": "".join(map(outputs.label, outputs.methods[:1])),
         "n_runs": history.run.nunique(),
         "n_providers": history.provider.nunique(),
         "n_charted": len(_charted(history)),

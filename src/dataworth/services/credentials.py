@@ -87,7 +87,7 @@ def without_own_remotes(config_text: str) -> str:
 
 def without_secrets(text: str, config: Mapping[str, Any]) -> str:
     """A library's message, without any URL or any secret of DVC's settings or the environment."""
-    text = re.sub(r"\w[\w+]*://\S+", "(address)", text)
+    text = re.sub(r'\w[\w+]*://[^\s"]+', "(address)", text)
     sections = (os.environ, *config["db"].values(), *config["remote"].values())
     secrets = {
         spelling for one in sections for secret in _secrets(one) for spelling in _spellings(secret)

@@ -162,6 +162,8 @@ def _server_environment(address: str, home: Path, lasting: bool) -> dict[str, st
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         # The UI offers only the kinds of block that are registered.
         "PREFECT_API_BLOCKS_REGISTER_ON_START": str(lasting),
+        # Or a server that registers none would record that all are registered.
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
         # Recorded one at a time, task runs fall behind and are lost at exit.
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
         # Events are many times the size of the records made from them.
