@@ -55,8 +55,8 @@ async def _greet(address: str) -> None:
 class _NannyWithGpu(Nanny):
     """Keeps a worker alive, and gives it, and any that replaces it, the same GPU."""
 
-    def __init__(self, *arguments: Any, name: int, gpus: list[str], **options: Any) -> None:
-        super().__init__(*arguments, name=name, env=gpu_environment(gpus, name), **options)
+    def __init__(self, scheduler: str, name: int, gpus: list[str], **options: Any) -> None:
+        super().__init__(scheduler, name=name, env=gpu_environment(gpus, name), **options)
 
 
 class Cluster:
