@@ -56,24 +56,25 @@ def assignments(n_fits: int) -> list[str]:
     ]
 
 
-def in_the_flow(n_fits: int, n_workers: int) -> tuple[float, float, np.ndarray]:
-    """Seconds, the CPU seconds of the flow's own process, and the values."""
+def in_the_flow(n_fits: int, n_workers: int) -> tuple[float, float, dict]:
+    """Seconds, the CPU seconds of the flow's own process, and the values by row id."""
     keys = [*assignments(n_fits), f"compute.workers={n_workers}"]
     with tempfile.TemporaryDirectory() as out:
         command = ["dataworth", "run", "--out", out, *(f"--set={key}" for key in keys)]
         lines = watch(command, ROOT).lines
-        values = pd.read_parquet(Path(out, "values.parquet"))["tmc"].to_numpy()
+        values = pd.read_parquet(Path(out, "values.parquet")).set_index("row_id")["tmc"].to_dict()
     first, *_, last = (line for line in lines if line.text.startswith("tmc: round"))
     return last.seconds - first.seconds, last.cpu_seconds - first.cpu_seconds, values
 
 
-def in_the_library(n_fits: int) -> tuple[float, np.ndarray]:
-    """Seconds on two threads with no Prefect or Dask, and the values."""
+def in_the_library(n_fits: int) -> tuple[float, dict]:
+    """Seconds on two threads with no Prefect or Dask, and the values by row id."""
     settings = load_settings(ROOT / "params.yaml", dict(map(parse_assignment, assignments(n_fits))))
     times = []
     engine = replace(local_engine(2, threads=True), on_round=lambda _: times.append(time.time()))
-    result = Run(settings, load_dataset(settings.data, 0), lambda _: engine).value("tmc")
-    return times[-1] - times[0], result.values.to_numpy()
+    run = Run(settings, load_dataset(settings.data, 0), lambda _: engine)
+    values = dict(zip(run.valued.row_ids, run.value("tmc").values, strict=True))
+    return times[-1] - times[0], values
 
 
 def cores(n_fits: int) -> None:
@@ -82,7 +83,7 @@ def cores(n_fits: int) -> None:
     print(f"{n_fits:,} fits: one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f}x (1.85x)")
     print(f"library, two threads {library:.1f} s: the flow adds {two / library - 1:.1%} (10%)")
     print(f"the flow's own process, with Dask's scheduler: {upkeep:.1f} CPU seconds")
-    print("identical values:", np.array_equal(first, second) and np.array_equal(first, expected))
+    print("identical values:", first == second == expected)
 
 
 @contextmanager
