@@ -27,7 +27,7 @@ ACTIONS = {
     "sort by the last column": ["#row-table th:last-child", ""],
     "sort by row id": ["#row-table th", ""],
     "sort by the chance of a wrong label": ["#row-table th.chance", ""],
-    "search for two words": ["#row-search", "1 2"],
+    "search for two words": ["#row-search", "Male 40"],
     "filter by a range": ["#row-more-filters [type=number]", "1"],
     "clear": ["#row-clear", ""],
     "mark a first row": ["#row-table .drop", ""],

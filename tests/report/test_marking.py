@@ -115,7 +115,7 @@ def test_the_keyboard_turns_pages_and_two_tabs_share_their_marks(visit, first):
     assert set(pressed(page)) == {""}
 
 
-def test_saving_keeps_what_the_file_has_and_unsaved_marks_outlive_a_rerun(
+def test_saving_keeps_what_the_file_has_and_marks_that_it_lacks_outlive_a_rerun(
     visit, run, first, tmp_path
 ):
     data, rows, out = first
@@ -123,6 +123,7 @@ def test_saving_keeps_what_the_file_has_and_unsaved_marks_outlive_a_rerun(
     page = visit(out)
     click(page, 11, "Drop")
     click(page, 12, "Right")
+    save(page, tmp_path / "review.csv")
     new = next(label for label in CLASSES if label != rows.y["r10"])
     by_hand = {
         "row_id": ["r9", "r10", "r11", "gone", "r13"],

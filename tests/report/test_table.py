@@ -16,7 +16,7 @@ def rows():
             "sex": rng.choice(["Male", "Female"], n),
             "origin": rng.choice(["Hispanic", "Not Hispanic", "New York", "Yorkshire", None], n),
             "hours": rng.choice([4, 40, 140, *range(50, 70)], n),
-            "rate": rng.choice([0.4, 40.5, -3.25, *(1 + np.arange(20) * 1e-9)], n),
+            "rate": rng.choice([0.4, 123456.78, -3.25, *(1 + np.arange(20) / 7e9)], n),
             "day": pd.Timestamp("2024-01-20") + pd.to_timedelta(rng.integers(0, 40, n), "D"),
             "y": rng.choice(["no", "yes"], n),
         }
@@ -72,6 +72,7 @@ def test_a_search_is_for_whole_words(visit, plain, rows):
         "40": rows.hours == 40,
         "4": rows.hours == 4,
         "-3.25 yes": (rows.rate == -3.25) & (rows.y == "yes"),
+        "123456.78": rows.rate == 123456.78,
         "b1-1x": rows.index == "b1-1x",
         '"yorks"': male & ~male,
         ".*": male & ~male,

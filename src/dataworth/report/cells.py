@@ -8,8 +8,10 @@ LONGEST_CELL = 120
 
 
 def cell(entry: Any, longest: int = LONGEST_CELL) -> str:
-    """One of the user's cells as the page shows it."""
+    """A number keeps its digits if they are few, as those of a price are, so a search finds it."""
     if isinstance(entry, float):
+        if float(whole := f"{entry:.12g}") == entry:
+            return whole
         return f"{entry:.0f}" if 1e5 <= abs(entry) < 1e15 else f"{entry:.6g}"
     text = str(entry).removesuffix(" 00:00:00")
     return text if len(text) <= longest else text[:longest] + "…"

@@ -99,8 +99,11 @@ function showVerdicts() {
   showProgress();
 }
 
+// A file that was saved from an earlier run's page lacks what the review has gained since.
+const countUnsaved = () => [...marks.values()].filter((one) => one.run !== run || !isSaved(one)).length;
+
 function showProgress() {
-  const unsaved = [...marks.values()].filter((one) => !isSaved(one)).length, all = reviewLines().length;
+  const unsaved = countUnsaved(), all = reviewLines().length;
   const saved = marks.size ? `All are saved. Put the file at ${review.path}${review.is_set ? "" : ", set cleaning.review to that path,"} and run again.` : "";
   const risk = marksAreKept ? "" : " This browser will not keep them, so save before you leave.";
   for (const bar of document.querySelectorAll(".review-bar")) {
@@ -114,7 +117,7 @@ function showProgress() {
 function save() {
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(reviewFile()), download: review.name });
   link.click();
-  keepMarks([...marks.values()].map((one) => ({ ...one, saved: decision(one) })));
+  keepMarks([...marks.values()].map((one) => ({ ...one, run, over: decision(inFile.get(identity(one))), saved: decision(one) })));
   showProgress();
 }
 
@@ -135,6 +138,6 @@ for (const name of ["storage", "pageshow"]) {
   });
 }
 addEventListener("beforeunload", (event) => {
-  if (!marksAreKept && [...marks.values()].some((one) => !isSaved(one))) event.preventDefault();
+  if (!marksAreKept && countUnsaved()) event.preventDefault();
 });
 showProgress();
