@@ -165,10 +165,12 @@ def test_an_amount_is_typed_and_marks_follow_rows_that_have_no_ids(visit, run, t
     assert labels["1"] == -12.5
 
 
-def test_in_a_frame_without_storage_the_page_works_and_says_so(visit, first, tmp_path):
+def test_in_a_narrow_frame_without_storage_rows_are_marked_with_a_warning(visit, first, tmp_path):
     shutil.copy(first[2] / "index.html", tmp_path / "report.html")
     frame = '<iframe sandbox="allow-scripts" src="report.html" width="100%" height="800"></iframe>'
     (tmp_path / "index.html").write_text(frame)
-    inner = visit(tmp_path).frames[1]
-    click(inner, 0, "Drop")
+    inner = visit(tmp_path, width=390).frames[1]
+    line(inner, 1).locator(".id").click()
+    inner.click("#rows .selected .drop")
+    assert pressed(inner)[:3] == ["", "Drop", ""]
     assert "This browser will not keep them" in inner.inner_text("#rows .review-bar")

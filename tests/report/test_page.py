@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dataworth.pipeline.plan import make_plan
+from dataworth.report.build import write_report
 from dataworth.settings.loading import load_settings
 from tests.report.pages import MARKUP, PROVIDERS, TARGET, all_ids, column, grid, on_first_screen
 
@@ -73,6 +74,20 @@ def test_a_phones_first_screen_says_whose_data_is_bad_and_whether_cleaning_helps
         page.get_by_role("link", name=headline).click()
         top, menu = (page.locator(one).bounding_box() for one in (f"#{section} h2", "nav"))
         assert menu["y"] == 0 and menu["height"] - 16 <= top["y"] < 100
+
+
+def test_many_providers_that_got_worse_leave_cleaning_on_the_first_screen(visit, out, tmp_path):
+    out = shutil.copytree(out, tmp_path / "out")
+    worse = {"measure": "value", "new": 20, "new_poor": 15, "earlier": 40, "earlier_poor": 2}
+    known = {"run": 2, "rows": 60, "method": "tmc", "metric": "r2", "tail": 0.1}
+    unknown = dict.fromkeys(["value", "stderr", "suspect_share", "amount"], float("nan"))
+    history = pd.DataFrame({"provider": PROVIDERS[::-1]} | worse | known | unknown)
+    history.to_parquet(out / "history.parquet")
+    write_report(out)
+    page = visit(out)
+    _, got_worse, _, cleaning = on_first_screen(page)
+    assert got_worse.startswith("The new rows of 北京") and cleaning.startswith("Cleaning ")
+    assert "2 more providers" in page.inner_text("#findings .warnings")
 
 
 def test_it_says_how_the_flags_and_the_cut_relate(visit, out):

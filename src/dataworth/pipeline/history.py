@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dataworth.base import published
 from dataworth.base.files import read_record
 from dataworth.base.methods import METHODS, is_biased
 from dataworth.pipeline.changes import CHANGES_FILE
@@ -63,13 +64,13 @@ def _as_run(number: int, figures: pd.DataFrame, record: dict[str, Any]) -> pd.Da
 
 def provider_figures(folder: Path) -> pd.DataFrame:
     """A row a provider of the run in `folder`. What the run did not work out is missing."""
-    record, metrics = read_output(folder / RECORD_FILE), read_output(folder / "metrics.json")
+    record, metrics = read_output(folder / RECORD_FILE), read_output(folder / published.METRICS)
     method = next((name for name in metrics if name in METHODS), None)
-    totals = pd.read_parquet(folder / "providers.parquet").set_index("provider")
+    totals = pd.read_parquet(folder / published.PROVIDERS).set_index("provider")
     if totals.empty:
         totals = pd.DataFrame({"rows": record["rows"]["train"]}, [ALL_ROWS])
         if method:
-            totals[method] = pd.read_parquet(folder / "values.parquet")[method].sum()
+            totals[method] = pd.read_parquet(folder / published.VALUES)[method].sum()
     figures = totals.reindex(columns=["rows", method, f"{method}_stderr"])
     figures.columns = ["rows", "value", "stderr"]
     if method:
@@ -78,7 +79,7 @@ def provider_figures(folder: Path) -> pd.DataFrame:
         figures[f"{method}_error"] = metrics[method]["precision"]
     suspects = _suspects(folder)
     figures["suspect_share"] = suspects.flagged.groupby(suspects.provider.fillna(ALL_ROWS)).mean()
-    paid = read_output(folder / "payout.json").get("providers", [])
+    paid = read_output(folder / published.PAYOUT).get("providers", [])
     figures["amount"] = pd.Series({one["provider"]: one["amount"] for one in paid}, dtype=float)
     texts = {"method": method, "metric": method and metrics[method]["metric"]}
     figures = figures.astype({"suspect_share": float}).assign(**texts)
@@ -87,7 +88,7 @@ def provider_figures(folder: Path) -> pd.DataFrame:
 
 def _declines(folder: Path) -> pd.DataFrame:
     dataset, changed = (
-        read_dataset(folder / "dataset"),
+        read_dataset(folder / published.DATASET),
         read_output(folder / CHANGES_FILE).get("rows", {}),
     )
     train = dataset.as_delivered().train
@@ -102,7 +103,7 @@ def _badness(folder: Path, train: Table) -> pd.DataFrame:
     measures, suspects = {}, _suspects(folder).set_index("row_id")
     if len(suspects):
         measures["suspicion"] = suspects.chance_wrong
-    values = pd.read_parquet(folder / "values.parquet").dropna(subset="row_id")
+    values = pd.read_parquet(folder / published.VALUES).dropna(subset="row_id")
     method = next((name for name in values if name in METHODS), None)
     # With periods, the rows that were paid for earlier are not valued again.
     has_periods = read_output(folder / RECORD_FILE)["settings"]["payout"]["period"] is not None
@@ -116,7 +117,7 @@ def _badness(folder: Path, train: Table) -> pd.DataFrame:
 
 
 def _suspects(folder: Path) -> pd.DataFrame:
-    path = folder / "suspects.parquet"
+    path = folder / published.SUSPECTS
     if path.exists() and path.stat().st_size:
         return pd.read_parquet(path)
     return pd.DataFrame(columns=["row_id", "provider", "chance_wrong", "flagged"])

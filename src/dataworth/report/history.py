@@ -115,7 +115,7 @@ def _draw(figure: Figure, shown: pd.DataFrame, column: str, names: list[str], ru
             axes.fill_between(runs, low, high, color=look["color"], alpha=0.15, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if column != "value":
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.08 * shown[column].max() or None)
     if names != [ALL_ROWS]:
         labels = [plain(name, 20) for name in names]
         figure.legend(lines, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=8)

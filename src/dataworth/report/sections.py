@@ -39,12 +39,6 @@ class Section:
 
 SECTIONS = (
     Section(
-        "changes",
-        "What changed",
-        shown=lambda outputs: outputs.changes,
-        findings=changes.findings,
-    ),
-    Section(
         "values",
         "Values",
         shown=lambda outputs: outputs.row_methods,
@@ -59,6 +53,12 @@ SECTIONS = (
         findings=providers.findings,
         charts=charts.of_providers,
         context=providers.context,
+    ),
+    Section(
+        "changes",
+        "What changed",
+        shown=lambda outputs: outputs.changes,
+        findings=changes.findings,
     ),
     Section(
         "history",

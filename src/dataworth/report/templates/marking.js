@@ -17,8 +17,16 @@ const ACTIONS = {
 const KEYS = { r: ACTIONS.right, s: ACTIONS.replace, d: ACTIONS.drop, u: ACTIONS.unmark };
 
 function addMarking(cell, row) {
-  const line = cell.parentNode, id = textOf(ids, row);
-  const buttons = add(cell, "div", { className: "marks", role: "group", ariaLabel: `Verdict on row ${id}` });
+  const line = cell.parentNode;
+  addButtons(cell, row);
+  Object.assign(line, { tabIndex: -1, onkeydown: (event) => press(event, line, row) });
+  // Not as the mouse goes down, when the panel could come between it and its button.
+  line.addEventListener("focusin", ({ target }) => target.matches(":focus-visible") && select(line, row));
+  line.addEventListener("click", () => select(line, row));
+}
+
+function addButtons(cell, row) {
+  const buttons = add(cell, "div", { className: "marks", role: "group", ariaLabel: `Verdict on row ${textOf(ids, row)}` });
   for (const verdict of VERDICTS) {
     const button = add(buttons, "button", { textContent: verdict[0].toUpperCase() + verdict.slice(1), className: verdict });
     button.onclick = () => {
@@ -26,23 +34,20 @@ function addMarking(cell, row) {
       showVerdicts();
     };
   }
-  Object.assign(cell, { row });
-  Object.assign(line, { tabIndex: -1, onkeydown: (event) => press(event, line, row) });
-  // Not as the mouse goes down, when the panel could come between it and its button.
-  line.addEventListener("focusin", ({ target }) => target.matches(":focus-visible") && showInputs(line, row));
-  line.addEventListener("click", () => showInputs(line, row));
-  showVerdict(cell);
+  showVerdict(Object.assign(cell, { row }));
 }
 
-// The inputs are what a label is judged by, and most of them are off the screen.
-function showInputs(line, row) {
-  const list = line.closest(".scroll").nextElementSibling.querySelector("dl");
-  list.replaceChildren();
+// The inputs are what a label is judged by, and most are off the screen. On a phone, so are the buttons.
+function select(line, row) {
+  const panel = line.closest(".scroll").nextElementSibling.querySelector(".selected");
+  panel.replaceChildren();
+  const list = add(panel, "dl", { ariaLabel: "The selected row" });
   for (const column of [ids, keyed("label"), ...columns.filter((one) => one.input)]) {
     const pair = add(list, "div");
     add(pair, "dt", { textContent: shorten(column.name) });
     add(pair, "dd", { textContent: textOf(column, row) || "–", dir: "auto" });
   }
+  addButtons(add(panel, "div", { className: "verdict" }), row);
 }
 
 function showVerdict(cell) {
@@ -95,7 +100,7 @@ function advance(line, by) {
 }
 
 function showVerdicts() {
-  for (const cell of document.querySelectorAll("td.verdict")) showVerdict(cell);
+  for (const cell of document.querySelectorAll(".verdict:has(.marks)")) showVerdict(cell);
   showProgress();
 }
 
