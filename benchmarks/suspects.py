@@ -21,6 +21,7 @@ from dataworth.cleaning.suspects import find_suspects
 from dataworth.tables.encoder import TableEncoder
 
 NOISES = ["any", "rarest", "commonest", "none"]
+PEERS = ["cleanlab logistic", "cleanlab forest", "Data-OOB"]
 SHOWN = ["adult", "pol", "elec", "wine", *HELD_OUT]
 
 
@@ -38,7 +39,9 @@ def measure(name: str, data: Path, draws: int, noisy_valid: bool) -> pd.DataFram
         seconds, found = timed(partial(find_suspects, X.iloc[train], y[:n], X.iloc[valid], y[n:]))
         found = found.loc[train]
         records.append(judge(*cases[-1], "dataworth", found.chance_wrong, found.flagged, seconds))
-    records += [judge(*cases[case], *found) for case, *found in run_peer("label_errors", arrays)]
+    records += [
+        judge(*cases[case], *found) for case, *found in run_peer("label_errors", arrays, *PEERS)
+    ]
     return pd.DataFrame(records).assign(dataset=name)
 
 

@@ -11,7 +11,11 @@ import numpy as np
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
 from pydvl.valuation import DataOOBValuation, Dataset
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
@@ -34,6 +38,9 @@ def data_oob(X, y):
 
 PEERS = {
     "cleanlab logistic": lambda X, y: cleanlab(LogisticRegression(max_iter=300), X, y),
+    "cleanlab boosting": lambda X, y: cleanlab(
+        HistGradientBoostingClassifier(random_state=0), X, y
+    ),
     "cleanlab forest": lambda X, y: cleanlab(RandomForestClassifier(random_state=0), X, y),
     "Data-OOB": data_oob,
 }
@@ -42,8 +49,8 @@ if __name__ == "__main__":
     arrays, found = np.load(sys.argv[1]), []
     for case in range(len(arrays) // 2):
         for name in sys.argv[2:] or PEERS:
-            started = time.perf_counter()
+            started = time.process_time()
             suspicion, flagged = PEERS[name](arrays[f"X{case}"], arrays[f"y{case}"])
-            seconds = time.perf_counter() - started
+            seconds = time.process_time() - started
             found.append([case, name, suspicion.tolist(), flagged.tolist(), seconds])
     print(json.dumps(found))

@@ -60,5 +60,5 @@ def test_an_older_file_is_written_back_with_every_field_as_it_was(tmp_path):
     written = json.loads((tmp_path / "cleaning.json").read_text())
     del written["candidates"]["choice"], written["cut"]["valid_log_loss"]
     del written["cut"]["test_log_loss"], written["cut"]["tried"][0]["log_loss"]
-    del written["cut"]["tried"][0]["keeps_probabilities"]
+    del written["cut"]["tried"][0]["keeps_probabilities"], written["review"]
     assert written == stored

@@ -12,8 +12,9 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from dataworth.base.errors import InputError
 from dataworth.cleaning import noise, suspects
-from dataworth.cleaning.judges import BlindRidge, Hearing
-from dataworth.cleaning.likelihood import UNCHECKED, ClassNoise, Labelling
+from dataworth.cleaning.judges import LARGE_FOREST, BlindRidge
+from dataworth.cleaning.kernels.chances import UNCHECKED
+from dataworth.cleaning.likelihood import ClassNoise, Rows, merged
 from dataworth.cleaning.suspects import find_suspects
 
 
@@ -21,19 +22,55 @@ def test_closed_form_leave_one_out_equals_refitting():
     rng = np.random.default_rng(0)
     X, targets = rng.normal(size=(30, 4)), rng.normal(size=(30, 2))
     refitted = cross_val_predict(Ridge(0.5 * X.var(axis=0).sum()), X, targets, cv=LeaveOneOut())
-    np.testing.assert_allclose(BlindRidge(X).predict(targets, np.array([0.5])), refitted)
+    np.testing.assert_allclose(BlindRidge(X.copy()).predict(targets, np.array([0.5])), refitted)
 
 
 @pytest.mark.parametrize("theory", [noise.EVEN, noise.TRAINING_ONLY, noise.ONE_WAY])
 def test_the_noise_models_gradient_is_that_of_its_loss(theory):
     rng = np.random.default_rng(0)
-    hearing = Hearing(rng.random((3, 50, 3)), apart=rng.random(4))
     true = np.where(rng.random(50) < 0.2, rng.integers(3, size=50), UNCHECKED)
-    labelling = Labelling(rng.integers(3, size=50), rng.integers(4, size=50), true)
-    model = ClassNoise(hearing, labelling, theory)
-    point = rng.normal(size=model.units.size)
+    y, source = rng.integers(3, size=50), rng.integers(4, size=50)
+    rows = Rows(rng.random((3, 50, 3)), y, source, true, counts=1 + rng.random(50))
+    model = ClassNoise(rows, rng.random(4), theory)
+    point = rng.normal(size=model.parameters.start.size)
     numeric = approx_fprime(point, lambda flat: model.loss(flat)[0], 1e-7)
     np.testing.assert_allclose(model.loss(point)[1], numeric, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_merged_rows_give_the_fit_of_all_rows(n_classes):
+    rng = np.random.default_rng(0)
+    scores = rng.dirichlet([0.3] * n_classes, 4000)
+    y = (scores.cumsum(axis=1) < rng.random((4000, 1))).sum(axis=1)
+    source = np.arange(4000) % 2
+    y = np.where(source * rng.random(4000) > 0.85, (y + 1) % n_classes, y)
+    votes = scores + rng.normal(scale=0.03, size=(3, 4000, n_classes))
+    rows = Rows(votes, y, source, np.full(4000, UNCHECKED), np.ones(4000))
+    few = merged(rows)
+    quick, whole = (ClassNoise(one, np.zeros(2), noise.EVEN).fit(rows) for one in (few, rows))
+    assert few.counts.sum() == 4000 > 1.5 * len(few.y)
+    assert quick.support == pytest.approx(whole.support, abs=1.5)
+    assert np.abs(quick.posterior - whole.posterior).mean() < 0.005
+
+
+def test_the_forest_learns_an_interaction_and_never_a_rows_own_label():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 11))
+    crossed, at_random = (X[:, 0] * X[:, 1] > 0), rng.random(1000) < 0.5
+    learnt, blind = (LARGE_FOREST.votes(X, 1.0 * y[:, None], rng) for y in (crossed, at_random))
+    assert roc_auc_score(crossed, learnt) > 0.95
+    assert roc_auc_score(at_random, blind) == pytest.approx(0.5, abs=0.06)
+
+
+def test_wild_rare_and_constant_columns_do_not_blind_the_judges(blobs):
+    X = np.c_[blobs.X, np.full(200, 0.1), np.arange(200) == 7, np.full(200, np.nan)]
+    X[0, 0], X[1, 1], X[2, 2] = 1e300, -1e9, np.inf
+    given = X.copy()
+    found = find_suspects(X, blobs.y).sort_index()
+    plain = find_suspects(blobs.X, blobs.y).sort_index()
+    found, plain = (roc_auc_score(blobs.wrong, one["chance_wrong"]) for one in (found, plain))
+    assert found > plain - 0.02
+    np.testing.assert_array_equal(X, given)
 
 
 def test_a_fifth_of_adults_labels_flipped_are_found_with_honest_chances(adult):
@@ -116,6 +153,14 @@ def test_flips_of_one_clear_cut_class_are_found_without_validation_rows():
     flagged = find_suspects(X, y ^ wrong).sort_index()["flagged"]
     assert flagged[wrong].mean() > 0.8
     assert flagged[~wrong].mean() < 0.04
+
+
+def test_a_few_glaring_flips_are_flagged():
+    X, y = load_breast_cancer(return_X_y=True)
+    draws = [np.random.default_rng(seed).permutation(len(y)) < 8 for seed in range(4)]
+    flagged = [find_suspects(X, y ^ wrong).sort_index()["flagged"] for wrong in draws]
+    assert np.array(flagged)[np.array(draws)].mean() > 0.6
+    assert np.array(flagged)[~np.array(draws)].mean() < 0.005
 
 
 def test_tables_are_matched_by_name_and_labels_keep_their_type(blobs):

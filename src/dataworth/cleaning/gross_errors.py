@@ -1,7 +1,7 @@
 """Wrong amounts in a regression, told from the ordinary errors of prediction."""
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import special, stats
 
 from dataworth.cleaning.judges import Verdict
 
@@ -9,9 +9,9 @@ FEWEST_TO_COMPARE = 100
 
 
 def judge_numbers(
-    votes: np.ndarray, y: np.ndarray, training: np.ndarray, proved_wrong: np.ndarray
+    predicted: np.ndarray, y: np.ndarray, training: np.ndarray, proved_wrong: np.ndarray
 ) -> Verdict:
-    """Tells wrong numbers from ordinary errors of prediction. `votes` is (judges, rows).
+    """Tells wrong numbers from ordinary errors of prediction.
 
     Clean data has heavy tails too. So a large error counts only if it is far beyond such tails,
     or if errors like it are commoner in the training rows than in the validation rows.
@@ -22,8 +22,6 @@ def judge_numbers(
         certain = np.where(proved_wrong == 1, np.inf, -np.inf)
         return _share_wide(np.where(np.isnan(proved_wrong), ratio, certain)[rows])
 
-    weights, _ = optimize.nnls(votes.T - y.mean(), y - y.mean())
-    predicted = y.mean() + weights @ (votes - y.mean())
     residuals = y - predicted
     scale = typical_size(residuals)
     ratio = _wide_over_narrow(residuals, scale, max(1.5 * y.std(), 5 * scale))

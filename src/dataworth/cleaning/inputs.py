@@ -27,7 +27,7 @@ def as_frame(X: Any, name: str = "X", like: pd.DataFrame | None = None) -> pd.Da
         raise InputError(f"{name} is sparse; make it a table first, as TruncatedSVD does.")
     if given.ndim not in (1, 2):
         raise InputError(f"{name} has shape {given.shape}; give a table of rows and columns.")
-    table = pd.DataFrame(given)
+    table = pd.DataFrame(given, copy=False)
     check_distinct(table.columns, name)
     if like is None:
         return table

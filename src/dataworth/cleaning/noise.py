@@ -5,11 +5,15 @@ leave a floor of disagreement that stays level however sure the judges get, wher
 outcome fades. And one source of rows may disagree with the judges more than another does.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from dataworth.cleaning.judges import Hearing, Verdict
-from dataworth.cleaning.likelihood import UNCHECKED, VALIDATION, ClassNoise, Fit, Labelling, Theory
+from dataworth.cleaning.kernels.chances import UNCHECKED, VALIDATION
+from dataworth.cleaning.likelihood import ClassNoise, Fit, Labelling, Rows, merged
+from dataworth.cleaning.parameters import Theory
 
 # All classes are mislabelled equally often, at a rate for each source.
 EVEN = Theory((-4.0, -4.0), 0.0, {"all": 1.5, "part": 1.5, "uniform": 0.25, "swap": 0.0})
@@ -17,6 +21,11 @@ EVEN = Theory((-4.0, -4.0), 0.0, {"all": 1.5, "part": 1.5, "uniform": 0.25, "swa
 TRAINING_ONLY = Theory((-3.7, -8.7), -1.0, {"part": 0.5, "cell": 2.0})
 # It takes the place of that where there are no validation rows.
 NO_ERRORS = Theory((-7.7, -7.7), -1.0, {"source": 0.0})
+# Beside validation rows it stands as a fourth theory, as likely beforehand as the other three
+# together. A small table's few surprises would otherwise pass for errors.
+ALL_RIGHT = replace(NO_ERRORS, credit=0.5)
+# It is not worth fitting where this share of the labels seems to be wrong.
+PLAINLY_NOISY = 0.06
 # Some classes are mislabelled more often than others, in validation rows too.
 ONE_WAY = Theory((-3.7, -3.7), -1.0, {"class": 2.5, "part": 0.5, "cell": 0.5}, logistic=True)
 
@@ -33,31 +42,37 @@ RECOGNISED, DOUBT_OF_ONE_CLASS = 0.2, 5.0
 # rate for each pair, some such story suits the validation labels by chance.
 MANY_ERRORS, DOUBT_OF_SWAPS = 0.3, 7.0
 
+EVIDENCE = ("label_probability", "suggested_probability")
+
 
 def judge_classes(hearing: Hearing, labelling: Labelling) -> Verdict:
-    """Fits three theories of the errors, and averages them by how well they explain the labels."""
+    """Fits theories of the errors, and averages them by how well they explain the labels."""
     cleanest = TRAINING_ONLY if (labelling.source == VALIDATION).any() else NO_ERRORS
-    fits = [ClassNoise(hearing, labelling, theory).fit() for theory in (EVEN, cleanest, ONE_WAY)]
-    weights = (1 - LEAST_ONE_WAY) * _weigh(*fits) + [0, 0, LEAST_ONE_WAY]
+    rows = Rows(hearing.votes, *labelling, np.ones(len(labelling.y)))
+    few = merged(rows)
+    fits = [ClassNoise(few, hearing.apart, one).fit(rows) for one in (EVEN, cleanest, ONE_WAY)]
+    support = _support(*fits)
+    if cleanest is TRAINING_ONLY and fits[0].rates.max() < PLAINLY_NOISY:
+        fits.append(ClassNoise(few, hearing.apart, ALL_RIGHT).fit(rows))
+        support = np.append(support, fits[-1].support)
+    weights = (1 - LEAST_ONE_WAY) * special.softmax(support)
+    weights[2] += LEAST_ONE_WAY
     truth = np.tensordot(weights, [fit.truth for fit in fits], 1)
     posterior = np.tensordot(weights, [fit.posterior for fit in fits], 1)
     y = np.where(labelling.true == UNCHECKED, labelling.y, labelling.true)
-    rows = np.arange(len(y))
-    right = posterior[rows, y]
-    posterior[rows, y] = 0
+    places = np.arange(len(y))
+    right = posterior[places, y]
+    posterior[places, y] = 0
     suggested = posterior.argmax(axis=1)
     return Verdict(
         log_odds=np.log(posterior.sum(axis=1)) - np.log(right),
         suggested=suggested,
-        evidence={
-            "label_probability": truth[rows, y],
-            "suggested_probability": truth[rows, suggested],
-        },
+        evidence=dict(zip(EVIDENCE, (truth[places, y], truth[places, suggested]), strict=True)),
     )
 
 
-def _weigh(even: Fit, clean: Fit, one_way: Fit) -> np.ndarray:
-    """The chance of each theory, less what it gains by taking uncertain outcomes for errors."""
+def _support(even: Fit, clean: Fit, one_way: Fit) -> np.ndarray:
+    """The support for each theory, less what it gains by taking uncertain outcomes for errors."""
     support = np.array([even.support, clean.support, one_way.support])
     if clean.contrast is not None:
         # Classes that are alike get confused in validation rows too, and that is no error.
@@ -72,4 +87,4 @@ def _weigh(even: Fit, clean: Fit, one_way: Fit) -> np.ndarray:
     worst = one_way.rates.argmax()
     if one_way.rates[worst] > MOST_ONE_WAY or one_way.sureness[worst] < CLEAR_CUT:
         support[2] = -np.inf
-    return special.softmax(support)
+    return support

@@ -1,6 +1,7 @@
 """Which training labels are likely to be wrong."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
 from dataworth.cleaning.gross_errors import judge_numbers, typical_size
 from dataworth.cleaning.inputs import as_frame, check_unique_index, labels_of
-from dataworth.cleaning.judges import hear
-from dataworth.cleaning.likelihood import UNCHECKED, VALIDATION, Labelling
-from dataworth.cleaning.noise import judge_classes
+from dataworth.cleaning.judges import blended, hear
+from dataworth.cleaning.kernels.chances import UNCHECKED, VALIDATION
+from dataworth.cleaning.likelihood import Labelling
+from dataworth.cleaning.matrix import judges_matrix
+from dataworth.cleaning.noise import EVIDENCE, judge_classes
 from dataworth.compute.engine import Arrays, one_thread
 from dataworth.tables.alignment import label_rows
-from dataworth.tables.encoder import TableEncoder
 from dataworth.tables.labelling import as_labels, check_labels, label_column
 from dataworth.tables.task import check_task, infer_task
 
@@ -27,11 +29,14 @@ ROWS_A_BLOCK = 20_000
 
 
 class _Block(NamedTuple):
-    """`plain` and `given` hold each row's label, and then the best that is known of each."""
+    """`plain` holds each row's label, and then the best that is known of each.
+
+    `places` says where those stand among all labels. A suggested class is named by such a place.
+    """
 
     X: np.ndarray
     plain: np.ndarray
-    given: Any
+    places: np.ndarray
     source: np.ndarray
     proved_wrong: np.ndarray  # 1 or 0 if the row was checked, and NaN if not
 
@@ -108,19 +113,29 @@ def find_suspects(
     order = np.random.default_rng(seed).permutation(len(known))
     verdicts = []
     with one_thread():
-        encoder = TableEncoder().fit(known.iloc[order[:ROWS_A_BLOCK]])
         for rows in np.array_split(order, -(-len(known) // ROWS_A_BLOCK)):
             proved_wrong = np.where(best[rows] != rows, plain[rows] != plain[best[rows]], np.nan)
             both = np.r_[rows, best[rows]]
-            matrix = encoder.transform(known.iloc[rows])
-            block = _Block(matrix, plain[both], labels.array[both], source[rows], proved_wrong)
-            verdicts.append(pd.DataFrame(judge(block, seed), index=rows))
-    found = pd.concat(verdicts).sort_index().iloc[:n_rows].set_axis(table.index)
-    log_odds = np.where(best[:n_rows] < n_rows, found.pop("log_odds"), -np.inf)
-    found.insert(0, "label", labels.array[best[:n_rows]] if len(places) else given.array)
-    found.insert(2, "chance_wrong", expit(log_odds))
-    found.insert(3, "flagged", log_odds > 0)
-    return found.iloc[np.argsort(-log_odds, kind="stable")]
+            block = _Block(
+                judges_matrix(known, rows), plain[both], both, source[rows], proved_wrong
+            )
+            verdicts.append(judge(block, seed))
+    back = np.argsort(order)[:n_rows]
+    found = {name: np.concatenate([one[name] for one in verdicts])[back] for name in verdicts[0]}
+    found["log_odds"][places] = -np.inf
+    shown = labels.array[best[:n_rows]] if len(places) else given.array
+    if task != "regression":
+        found["suggested"] = labels.array[found["suggested"]]
+    return _ranking(table.index, shown, **found)
+
+
+def _ranking(
+    index: pd.Index, label: Any, suggested: Any, log_odds: np.ndarray, **evidence: np.ndarray
+) -> pd.DataFrame:
+    order = np.argsort(-log_odds, kind="stable")
+    columns = {"label": label, "suggested_label": suggested, "chance_wrong": expit(log_odds)}
+    columns |= {"flagged": log_odds > 0, **evidence}
+    return pd.DataFrame({name: cells[order] for name, cells in columns.items()}, index[order])
 
 
 def _checked(checked: Any, index: pd.Index) -> tuple[np.ndarray, pd.Series]:
@@ -175,12 +190,17 @@ def _classes(block: _Block, seed: int) -> Arrays:
     y, best = np.split(codes, 2)
     # A block of a very lopsided table may hold one class, and then nothing speaks against it.
     if len(examples) == 1:
-        return {"log_odds": np.full(len(y), -np.inf), "suggested_label": block.given[: len(y)]}
-    hearing = hear(block.X, np.eye(len(examples))[best], block.source, seed)
+        sure = dict.fromkeys(EVIDENCE, np.ones(len(y)))
+        return {"log_odds": np.full(len(y), -np.inf), "suggested": block.places[: len(y)], **sure}
+    # Of two classes, the second says it all.
+    heard = np.arange(len(examples))[len(examples) == 2 :]
+    hearing = hear(block.X, (best[:, None] == heard).astype(float), block.source, seed)
+    if len(heard) == 1:
+        hearing = replace(hearing, votes=np.dstack([1 - hearing.votes, hearing.votes]))
     true = np.where(np.isnan(block.proved_wrong), UNCHECKED, best)
     verdict = judge_classes(hearing, Labelling(y, block.source, true))
-    suggested = block.given[examples[verdict.suggested]]
-    return {"log_odds": verdict.log_odds, "suggested_label": suggested, **verdict.evidence}
+    suggested = block.places[examples[verdict.suggested]]
+    return {"log_odds": verdict.log_odds, "suggested": suggested, **verdict.evidence}
 
 
 def _numbers(block: _Block, seed: int) -> Arrays:
@@ -191,6 +211,7 @@ def _numbers(block: _Block, seed: int) -> Arrays:
     unit = 2 * typical_size(y - centre)
     tamed = np.arcsinh((y - centre) / unit)
     votes = hear(block.X, tamed[:, None], block.source, seed).votes[:, :, 0]
-    verdict = judge_numbers(votes, tamed, block.source != VALIDATION, block.proved_wrong)
+    predicted, _ = blended(votes, tamed)
+    verdict = judge_numbers(predicted, tamed, block.source != VALIDATION, block.proved_wrong)
     suggested = centre + unit * np.sinh(verdict.suggested)
-    return {"log_odds": verdict.log_odds, "suggested_label": suggested, **verdict.evidence}
+    return {"log_odds": verdict.log_odds, "suggested": suggested, **verdict.evidence}

@@ -240,6 +240,7 @@ def _choose_encoding(column: pd.Series) -> Encoding:
         return Dates.fit(column)
     if isinstance(known.iloc[0], list | tuple | np.ndarray) or (
         kind == "string"
+        and known.iloc[0].startswith("[")
         and known.str.fullmatch(VECTOR).all()
         and known.str.count(",").nunique() == 1
     ):
@@ -252,7 +253,8 @@ def _choose_encoding(column: pd.Series) -> Encoding:
 
 def _are_dates(texts: pd.Series) -> bool:
     return bool(
-        texts.str.fullmatch(ISO_DATE).all()
+        texts.iloc[0][:1].isdigit()
+        and texts.str.fullmatch(ISO_DATE).all()
         and pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce").notna().all()
     )
 

@@ -1,0 +1,80 @@
+"""The speed of `find_suspects`, beside the fastest cleanlab set-up that comes near its AUROC.
+
+    python -m benchmarks.suspects_speed --data DIR [--cases adult:1000 pol:5000 ...]
+    python -m benchmarks.suspects_speed --vectors FILE.npz ...
+
+A case is a dataset and its number of training rows, of which a fifth are flipped. There are as
+many clean validation rows, which cleanlab gets as further training rows. An .npz file holds
+embeddings and then their labels; a tenth of 5,000 rows are flipped, with no validation rows.
+Both sides get the same encoded matrix, and their seconds are of CPU, on a second call. The set-ups
+are tried from the fastest, until one comes within 0.01. On embeddings only the logistic one is,
+since the others take minutes.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.common import run_peer
+from benchmarks.noisy_labels import flip, load
+from dataworth.cleaning.suspects import find_suspects
+from dataworth.tables.encoder import TableEncoder
+
+CASES = "adult:1000 adult:15000 bank:1000 bank:20000 nlsy97:1000 heart:460 digits:898 pol:1000"
+SET_UPS = ["cleanlab logistic", "cleanlab boosting", "cleanlab forest"]
+NEAR, EMBEDDED_ROWS = 0.01, 5000
+
+
+def compare(name: str, X: np.ndarray, y: np.ndarray, wrong: np.ndarray, set_ups: list[str]) -> None:
+    n = len(wrong)
+    rows = X[:n], y[:n], *((X[n:], y[n:]) if len(y) > n else ())
+    find_suspects(*rows)
+    started = time.process_time()
+    found = find_suspects(*rows)
+    ours, auroc = (
+        time.process_time() - started,
+        roc_auc_score(wrong, found.sort_index().chance_wrong),
+    )
+    line = f"{name}: AUROC {auroc:.3f} in {ours:.3f} s"
+    for set_up in set_ups:
+        # A small table goes first, which loads what the peer needs.
+        some = slice(400)
+        arrays = {"X0": X[some], "y0": y[some], "X1": X, "y1": y}
+        *_, suspicion, _, seconds = run_peer("label_errors", arrays, set_up)[-1]
+        theirs = roc_auc_score(wrong, suspicion[:n])
+        line += f"; {set_up} {theirs:.3f} in {seconds:.3f} s"
+        if theirs >= auroc - NEAR:
+            print(f"{line}: {seconds / ours:.1f}x", flush=True)
+            return
+    print(f"{line}: none comes near", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--cases", nargs="+", default=CASES.split())
+    parser.add_argument("--vectors", nargs="+", type=Path, default=[])
+    options = parser.parse_args()
+    for case in options.cases if options.data else []:
+        (name, size), rng = case.split(":"), np.random.default_rng(0)
+        table, truth = load(name, options.data)
+        rows, n = rng.permutation(len(table))[: 2 * int(size)], int(size)
+        y = np.r_[flip(truth[rows[:n]], "any", rng), truth[rows[n:]]]
+        compare(
+            case, TableEncoder().fit_transform(table.iloc[rows]), y, (y != truth[rows])[:n], SET_UPS
+        )
+    for path in options.vectors:
+        (X, labels), rng = np.load(path).values(), np.random.default_rng(0)
+        rows = rng.permutation(len(X))[:EMBEDDED_ROWS]
+        truth, classes = pd.factorize(labels[rows])
+        wrong = rng.random(len(rows)) < 0.1
+        y = (truth + wrong * rng.integers(1, len(classes), len(rows))) % len(classes)
+        compare(path.name, X[rows], y, wrong, SET_UPS[:1])
+
+
+if __name__ == "__main__":
+    main()
