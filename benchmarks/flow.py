@@ -1,4 +1,7 @@
-"""What a user waits for, on a copy of the sample: `python -m benchmarks.flow`."""
+"""What a user waits for, on a copy of the sample: `python -m benchmarks.flow [starts]`.
+
+`starts` times only the first runs of the sample and of 200 rows, in about a minute and a half.
+"""
 
 import shutil
 import signal
@@ -15,6 +18,9 @@ import psutil
 from benchmarks.common import ROOT
 from benchmarks.watching import watch
 
+FOR_DVC = {"DVC_NO_ANALYTICS": "1", "CI": "1"}  # CI stops DVC's check for updates.
+RUN_ON = ["dataworth", "run", "--target", "income", "--train"]
+
 
 def show(name: str, figure: str, target: str = "") -> None:
     print(f"| {name} | {figure} | {target} |", flush=True)
@@ -28,15 +34,21 @@ def copy_sample(project: Path) -> None:
     watch(["sh", "-ec", "git init; dvc init"], project, {"DVC_NO_ANALYTICS": "1"})
 
 
-def time_reruns(project: Path) -> None:
-    environment = {"DVC_NO_ANALYTICS": "1", "CI": "1"}  # CI stops DVC's check for updates.
+def time_first_runs(project: Path) -> None:
+    """The folder of compiled kernels also holds the blank databases."""
     empty_cache = {"NUMBA_CACHE_DIR": str(project / "kernels")}
-    for name in ("first after install", "with the kernels compiled"):
+    for name, target in [("first after install", "60 s"), ("with the kernels compiled", "18 s")]:
         shutil.rmtree(project / ".dataworth", ignore_errors=True)
-        whole = watch(["dvc", "repro", "--force"], project, environment | empty_cache, memory=True)
+        whole = watch(["dvc", "repro", "--force"], project, FOR_DVC | empty_cache, memory=True)
         figure = f"{whole.seconds:.1f} s, {whole.megabytes / 1000:.2f} GB"
-        show(f"the whole flow, {name}", figure, "60 s, 2 GB")
-    again = watch(["dvc", "repro"], project, environment)
+        show(f"the whole flow, {name}", figure, f"{target}, 2 GB")
+    for out in ("compiling", "small"):
+        small = watch([*RUN_ON, "data/train/alder.csv", "--out", out], project, empty_cache)
+    show("a first run on 200 rows, with the kernels compiled", f"{small.seconds:.1f} s", "8 s")
+
+
+def time_reruns(project: Path) -> None:
+    again = watch(["dvc", "repro"], project, FOR_DVC)
     show("`dvc repro`, nothing changed", f"{again.seconds:.1f} s", "2 s")
     show(
         "`dataworth run`, nothing changed", f"{watch(['dataworth', 'run'], project).seconds:.1f} s"
@@ -65,12 +77,7 @@ def time_imports() -> None:
             show(name, f"{seconds:.2f} s", target)
 
 
-def time_starts(project: Path) -> None:
-    """What a newcomer waits for: a small table's whole run, and a large one's forecast."""
-    run = ["dataworth", "run", "--target", "income", "--train"]
-    small = watch([*run, "data/train/alder.csv", "--out", "small"], project)
-    show("a first run on 200 rows", f"{small.seconds:.1f} s")
-
+def time_forecast(project: Path) -> None:
     def stop_at_forecast(line: str, process: psutil.Popen) -> None:
         if "will take roughly" in line:
             process.terminate()
@@ -80,7 +87,9 @@ def time_starts(project: Path) -> None:
     # Or copies of the validation rows would be left out.
     rows["hours_per_week"] += np.linspace(0, 1, len(rows))
     rows.to_csv(project / "large.csv", index=False)
-    large = watch([*run, "large.csv", "--out", "large"], project, None, stop_at_forecast, status=1)
+    large = watch(
+        [*RUN_ON, "large.csv", "--out", "large"], project, None, stop_at_forecast, status=1
+    )
     said = next(line for line in large.lines if "will take roughly" in line.text)
     show("the forecast on 100,000 rows", f"{said.seconds:.1f} s")
 
@@ -134,11 +143,14 @@ def time_idle_tick(project: Path) -> None:
 
 def main() -> None:
     print("| on the sample | measured | target |\n|---|---|---|")
-    time_imports()
     with tempfile.TemporaryDirectory() as folder:
         copy_sample(Path(folder))
+        time_first_runs(Path(folder))
+        if sys.argv[1:] == ["starts"]:
+            return
+        time_imports()
         time_reruns(Path(folder))
-        time_starts(Path(folder))
+        time_forecast(Path(folder))
         time_faults(Path(folder))
         time_idle_tick(Path(folder))
 
