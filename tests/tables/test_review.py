@@ -107,6 +107,7 @@ def test_new_labels_take_the_type_of_the_others(project, classes, keys, typed, l
         (HEADER + "002,right,no\n", "'002' has the label 'yes'.* contradicts itself"),
         (HEADER + "002,wrong,\n", "line 2 .* does not say what the label should be"),
         (HEADER + "002,perhaps,\n", "'perhaps' on line 2 .* right, replace or drop"),
+        ("", "is empty.* header is row_id,verdict,new_label"),
         (HEADER + ",drop,\n", "names no row"),
         ("row_id,verdict,fingerprint\n002,drop,r12\n", "damaged fingerprint"),
         ("name,verdict\n002,drop\n", "no column 'row_id'"),
@@ -119,9 +120,8 @@ def test_a_review_that_makes_no_sense_is_refused_by_name(project, text, words):
         project.review(text)
 
 
-@pytest.mark.parametrize("text", ["", HEADER])
-def test_an_empty_review_changes_nothing(project, text):
-    found = project.review(text)
+def test_a_review_without_verdicts_changes_nothing(project):
+    found = project.review(HEADER)
     assert found.review.empty and found.as_delivered() is found
 
 

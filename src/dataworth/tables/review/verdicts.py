@@ -87,9 +87,6 @@ def read_verdicts(path: Path, data: DataSettings) -> Verdicts:
 
 def _read(path: Path, settings: DataSettings) -> RawFile:
     """The header is found by the column of verdicts, under any of its names."""
-    if path.stat().st_size < len(_EXAMPLE) and not path.read_bytes().strip():
-        empty = pa.array([], pa.large_string())
-        return RawFile(path, {"row_id": empty, "verdict": empty}, empty.to_numpy(False))
     errors = []
     for name in _HEADERS["verdict"]:
         try:
