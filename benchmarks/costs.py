@@ -1,7 +1,8 @@
 """The cost model against the processor's clock: `python -m benchmarks.pooled costs`.
 
-Each figure is real seconds over estimated seconds, first for a worth and then for a pooled fit,
-which also reads all training rows. The target is 0.5 to 2.
+Each figure is real seconds over estimated seconds, and the target is 0.5 to 2. The first table
+is of one worth and of one pooled fit, which also reads all training rows. The second is of whole
+runs, against their forecasts.
 """
 
 import time
@@ -16,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import dataworth
 from benchmarks.common import adult_frames
 from dataworth.compute.engine import one_thread
 from dataworth.games.learners.choose import row_game
@@ -23,6 +25,10 @@ from dataworth.games.learners.predicting import predictor_for
 from dataworth.games.learners.refit import plain_learner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.preparing import prepare
+from dataworth.shapley.sampling import Sampling
+from dataworth.shapley.stopping import Stopping
+from dataworth.valuation.plan import Plan
+from dataworth.valuation.recipe import recipe_for
 
 N_ROWS, N_VALID, SIZES = 20_000, 8000, (30, 200, 1500, 10_000)
 COLUMNS = make_column_transformer(
@@ -35,6 +41,18 @@ MODELS = {
     "pipeline": make_pipeline(COLUMNS, LogisticRegression()),
     "logistic": "logistic",
 }
+# The model, the method, the training and validation rows, and the run's limits.
+RUNS: list[tuple[str, str, int, int, dict[str, Any]]] = [
+    ("logistic", "tmc", 1000, 1000, {}),
+    ("logistic", "tmc", 300, 16_000, {}),
+    ("logistic", "pooled", 10_000, 8000, {"max_fits": 900}),
+    ("knn", "tmc", 300, 8000, {"max_fits": 200}),
+    ("knn", "pooled", 2000, 1000, {"max_fits": 250}),
+    ("tree", "tmc", 60, 1000, {"precision": 0.4}),
+    ("pipeline", "pooled", 2000, 1000, {"max_fits": 150}),
+    ("lightgbm", "tmc", 1000, 1000, {"max_fits": 200}),
+    ("xgboost", "pooled", 2000, 1000, {"max_fits": 100}),
+]
 
 
 def processor_seconds(work: Callable[[], Any]) -> float:
@@ -63,3 +81,18 @@ def ratios(game: Any, size: int) -> str:
     worth = processor_seconds(partial(game.worth_of_first, size))
     worth /= game.cost(size) - game.cost(size - 1)
     return f"{worth:.1f}, {pooled / predictor.seconds(size):.1f}"
+
+
+def check_forecasts() -> None:
+    for name, method, n_rows, n_valid, limits in RUNS:
+        model, data = MODELS[name], adult_frames(n_rows, n_valid)
+        estimator, problem = prepare(model, *data, None, 0)
+        recipe, plan = recipe_for(method), Plan(method, Sampling(), Stopping(**limits))
+        setup = recipe.game.make(estimator, make_metric(None, problem), plan)
+        run = partial(dataworth.value, model, *data, method=method)
+        # So that nothing is left to compile.
+        run(max_fits=2000 if setup.game.carries_fit and method == "tmc" else 16)
+        seconds = processor_seconds(partial(run, **limits))
+        ratio = seconds / recipe.sampler.forecast(setup, plan)
+        shape = f"{n_rows:,} and {n_valid:,} rows"
+        print(f"| {name} | {method} | {shape} | {seconds:.1f} s | {ratio:.1f} |", flush=True)

@@ -31,7 +31,7 @@ from xgboost import XGBClassifier
 import dataworth
 from benchmarks.boostin import boostin
 from benchmarks.common import ROOT, adult, describe_model, named_arrays, run_peer, timed
-from benchmarks.costs import check_costs
+from benchmarks.costs import check_costs, check_forecasts
 from benchmarks.watching import watch
 from dataworth.base.intervals import Z_95
 
@@ -162,6 +162,7 @@ def trace(options: Any) -> None:
 
 def costs(_: Any) -> None:
     check_costs()
+    check_forecasts()
 
 
 def main() -> None:

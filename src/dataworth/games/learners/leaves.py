@@ -1,8 +1,9 @@
 """What one fitted model of trees says of adding each training row.
 
 A row would draw each leaf that it falls in towards its label, the more so the fewer rows the leaf
-holds. The validation rows in that leaf say whether that helps. This needs no further fit, so it
-has far less noise than a covariance over fits. It is a guide only: the worths decide its weight.
+holds. The validation rows in that leaf say whether that helps, and in boosting the later trees
+undo some of it. This needs no further fit, so it has far less noise than a covariance over fits.
+It is a guide only: the worths decide its weight.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 from sklearn.pipeline import Pipeline
 
+from dataworth.compute.simd.compiling import kernel
 from dataworth.games.metrics.metric import Metric
 from dataworth.games.metrics.predictions import Widened
 from dataworth.games.metrics.traced import TracedMetric
@@ -32,6 +34,8 @@ MAX_CELLS = 25_000_000
 MAX_VALIDATION_ROWS = 20_000
 # A ranking's scores are smoothed over this many bins, out of that many.
 SMOOTHING, BINS = 4, 64
+# Beside 1 for a row at even odds. A row that is sure in the end was less so for the first trees.
+LEAST_CURVATURE = 0.1
 
 
 def has_leaves(estimator: Any, metric: Metric) -> bool:
@@ -77,7 +81,7 @@ class LeafReader:
         return wide, pulls
 
     def _stakes(self, fitted: Any, ensemble: Ensemble, subset: np.ndarray) -> np.ndarray:
-        """By leaf and output: its validation rows' slopes, over its fitted rows plus one."""
+        """By leaf and output: what a miss of one in that leaf would do to the worth."""
         trees = ensemble.trees
         blocks = list(leaves_by_block(trees, ensemble.cells[self.n_training :]))
         sums = sum_by_row(trees, blocks, trees.outputs)
@@ -86,11 +90,18 @@ class LeafReader:
         # Of two classes, one says it all.
         last = slice(-1 if misses.shape[1] == 2 else 0, None)
         slopes = _slopes(self.metric, sums[:, last], misses[:, last], predictions)
-        members = leaves_by_block(trees, ensemble.cells[subset])
-        counts = sum_by_leaf(trees, members, np.ones((len(subset), 1)))
+        stakes = sum_by_leaf(trees, blocks, slopes)
         serves = np.logical_or.reduceat(trees.outputs[:, last] != 0, trees.starts[:-1])
-        serves = serves.repeat(np.diff(trees.starts), axis=0)
-        return sum_by_leaf(trees, blocks, slopes) * serves / (counts + 1)
+
+        step = 1 + len(subset) * ensemble.n_trees // MAX_CELLS
+        members = list(leaves_by_block(trees, ensemble.cells[subset[::step]]))
+        inertias = np.full((len(subset[::step]), stakes.shape[1]), float(step))
+        is_boosted = ensemble.divisor == 1 and ensemble.n_trees > 1
+        if is_boosted and isinstance(fitted, Widened):
+            chances = ensemble.scores(ensemble.base + sum_by_row(trees, members, trees.outputs))
+            inertias *= 4 * (chances * (1 - chances))[:, last] + LEAST_CURVATURE
+        _settle(np.hstack(members), trees.starts, serves, inertias, is_boosted, stakes)
+        return stakes
 
     def _misses(self, fitted: Any, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if isinstance(fitted, Widened):
@@ -113,6 +124,35 @@ class LeafReader:
         if ensemble is None or (ensemble.scores(ensemble.base[None]).ndim > 1) != is_classifier:
             raise Unsupported("its trees do not predict what it does", "use another objective")
         return ensemble
+
+
+@kernel
+def _settle(
+    members: np.ndarray,
+    starts: np.ndarray,
+    serves: np.ndarray,
+    inertias: np.ndarray,
+    is_boosted: bool,
+    stakes: np.ndarray,
+) -> None:
+    """Turn each leaf's sum of slopes into its stake, in place. `members` is by tree and fitted row.
+
+    A leaf gives way to a new row as far as its fitted rows' inertia lets it. In boosting, later
+    trees then undo what that did to the fitted rows, so those rows' slopes are carried back from
+    the last tree to the first.
+    """
+    carried, held = np.zeros(members.shape[1]), np.empty(len(stakes))
+    for output in range(stakes.shape[1]):
+        carried[:], held[:] = 0.0, 1.0
+        for tree in range(len(members) - 1, -1, -1):
+            for row, leaf in enumerate(members[tree, : len(carried) * serves[tree, output]]):
+                stakes[leaf, output] += carried[row]
+                held[leaf] += inertias[row, output]
+            for node in range(starts[tree], starts[tree + 1]):
+                stakes[node, output] *= serves[tree, output] / held[node]
+            if is_boosted and serves[tree, output]:
+                for row, leaf in enumerate(members[tree]):
+                    carried[row] -= stakes[leaf, output] * inertias[row, output]
 
 
 def _transformed(pipeline: Pipeline, table: Any) -> Any:

@@ -18,13 +18,16 @@ USUAL_BIAS, LINEAR_BIAS = 0.12, 0.05
 # Noise in a feature also flattens its coefficient, which a jackknife does not see.
 UNSTEADINESS_SEEN = 2 / 3
 # However well the features seem to do, this much of the expected error is kept.
-FLOOR = 0.05
+FLOOR = 0.5
 # The features have about this many coefficients that matter, and noise can hide any of them.
 N_COEFFICIENTS = 12
-# How far the measured errors, and those of one class, may lie from the expected, as a multiple.
-PRIOR_WIDTH, CLASS_WIDTH = 1.5, 0.9
+# Of the expected error, the shares that lie on all rows alike, on the rows that the models get
+# wrong, and on the rows of large effect.
+GUIDE_SHARES = (0.14, 0.43, 0.43)
+# How far each of those may lie from the expected, and how much more one class may hold in all.
+PRIOR_WIDTH, CLASS_WIDTH = 1.5, 0.4
 # The measure is itself uncertain, so this many of its standard errors are added to it.
-CAUTION = 0.5
+CAUTION = 0.75
 # The least correlation that is assumed between the errors of two rows of one account.
 LEAST_ALIKE = 0.025
 
@@ -36,26 +39,41 @@ class Blend:
     Attributes
     ----------
     errors : the expected squared error of each row's effect
+    margins, overall_margin : the standard error of each of those, and of their mean as a share of it
     noise : the variance of a row's unbiased estimate
     uncorrected : the unbiased estimate less `values`
     doubt : a further squared error for rows that the unbiased estimate sets apart from their like
     steady_share : the part of `errors` that more fits would not remove
-    bias : that part, without `CAUTION`, as a share of the squared effects
+    bias : that part, as a share of the squared effects
     """
 
     values: np.ndarray
     errors: np.ndarray
+    margins: np.ndarray
+    overall_margin: float
     noise: float
     uncorrected: np.ndarray
     doubt: np.ndarray
     steady_share: float
     bias: float
 
-    def variances(self, growth: float = 1) -> np.ndarray:
-        """Each value's expected squared error, now or after `growth` times the fits."""
+    def variances(self) -> np.ndarray:
+        """Each value's expected squared error."""
+        return self._after_correction(self.errors + CAUTION * self.margins, 1)
+
+    def squared_error(self, growth: float = 1) -> float:
+        """Of all values, now or after `growth` times the fits.
+
+        It is less than the sum of `variances`, since the measure is surer of the whole than of
+        where the error lies.
+        """
+        errors = self.errors * (1 + CAUTION * self.overall_margin)
+        return float(self._after_correction(errors, growth).sum())
+
+    def _after_correction(self, errors: np.ndarray, growth: float) -> np.ndarray:
         if not self.noise:
-            return self.errors
-        errors = self.errors * (self.steady_share + (1 - self.steady_share) / growth)
+            return errors
+        errors = errors * (self.steady_share + (1 - self.steady_share) / growth)
         noise = self.noise / growth
         return errors * noise / (errors + noise) + self.doubt / growth
 
@@ -65,11 +83,11 @@ def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Bl
     noise, effects = float(found.own_squares.mean()), found.effects
     if not noise > 0:
         zeros = np.zeros_like(effects)
-        return Blend(effects, zeros, 0.0, zeros, zeros, 1.0, usual_bias)
+        return Blend(effects, zeros, zeros, 0.0, 0.0, zeros, zeros, 1.0, usual_bias)
     size = float(np.mean(effects**2))
     unsteadiness = found.unsteadiness / UNSTEADINESS_SEEN + noise * N_COEFFICIENTS / len(effects)
     expected = (unsteadiness + usual_bias * size) / noise
-    errors, uncertainty = noise * _measure(found, classes, noise, expected)
+    errors, margins, margin = (noise * part for part in _measure(found, classes, noise, expected))
     trust = errors / (errors + noise)
     correction = trust * found.missed
     # The values must add up. The rows that are least sure give way most.
@@ -77,10 +95,12 @@ def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Bl
     steady = max(float(errors.mean()) - unsteadiness, float(errors.mean()) / 4)
     return Blend(
         values,
-        errors + CAUTION * uncertainty,
+        errors,
+        margins,
+        float(margin / errors.mean()),
         noise,
         uncorrected=effects + found.missed - values,
-        doubt=CAUTION * (correction * (1 - trust)) ** 2,
+        doubt=(correction * (1 - trust)) ** 2 / 2,
         steady_share=steady / float(errors.mean()),
         bias=steady / size if size else usual_bias,
     )
@@ -88,27 +108,27 @@ def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Bl
 
 def _measure(
     found: Regression, classes: list[np.ndarray], noise: float, expected: float
-) -> np.ndarray:
-    """Each row's squared error in units of the noise, and the standard error of that.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's squared error in units of the noise, its standard error, and that of the mean.
 
     It is a mix of a constant, two guides and the classes, which is fitted to the excess squares,
     and drawn towards `expected` where they say little.
     """
     guides = [np.ones(len(found.effects)), found.squared_misses, found.squared_effects]
-    guides = [guide / guide.mean() for guide in guides if guide.any()]
-    shapes = np.array(guides + classes)
+    guides = [guide / guide.mean() if guide.any() else guides[0] for guide in guides]
+    shapes = np.array(guides + [members / members.mean() for members in classes if members.any()])
     excess = (found.missed**2 - found.own_squares) / noise
-    is_guide = np.arange(len(shapes)) < len(guides)
-    mix = start = is_guide * expected / len(guides)
-    prior = np.diag(1 / np.where(is_guide, PRIOR_WIDTH * start, CLASS_WIDTH * expected))
+    mix = start = expected * np.pad(GUIDE_SHARES, (0, len(shapes) - len(guides)))
+    prior = np.diag(1 / np.where(start > 0, PRIOR_WIDTH * start, CLASS_WIDTH * expected))
     for _ in range(3):
         weights = 1 / (np.sqrt(2) * (1 + mix @ shapes))
         design = np.vstack([(shapes * weights).T, prior])
         mix = nnls(design, np.r_[excess * weights, prior @ start])[0]
-    errors = mix @ shapes + FLOOR * expected
+    errors = np.maximum(mix @ shapes, FLOOR * start @ shapes)
     errors *= max(1, found.unsteadiness / noise / errors.mean())
     covariance = np.linalg.pinv(design.T @ design, hermitian=True)
-    return np.array([errors, np.sqrt(np.abs((shapes * (covariance @ shapes)).sum(axis=0)))])
+    margins = np.sqrt(np.abs((shapes * (covariance @ shapes)).sum(axis=0)))
+    return errors, margins, np.sqrt(abs(covariance.sum()))
 
 
 def total_variances(blended: Blend, variances: np.ndarray, accounts: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -83,18 +84,29 @@ class Pooling:
             self.blended.values if self.blended else np.zeros(self.job.strata.n_rows)
         )
 
-    def variances(self, growth: float = 1) -> np.ndarray:
-        if self.blended is None or not (self.blended.noise or self.sampled.all()):
+    def variances(self) -> np.ndarray:
+        if not (blended := self._measured()):
             return np.full(self.job.strata.n_rows, np.inf)
-        # Sizes that were never fitted are taken to count as much as the others, and all one way.
-        missing = np.mean(~self.sampled) / np.mean(self.sampled)
-        measured = self.blended.variances(growth)
-        return measured + missing**2 * (self.blended.values**2 + measured)
+        return self._with_missing_sizes(blended.variances(), blended.values**2)
 
     def error(self, growth: float = 1) -> float:
-        """‖stderr‖ / ‖values‖, now or after `growth` times the fits."""
-        noise, size = np.sqrt(self.variances(growth).sum()), np.linalg.norm(self.values())
-        return float(noise / size) if size else (np.inf if noise else 0.0)
+        """‖values − true values‖ / ‖true values‖, now or after `growth` times the fits."""
+        if not (blended := self._measured()):
+            return np.inf
+        spread = blended.values @ blended.values
+        # The true values hold what the features miss as well.
+        size = spread + len(blended.values) * self.mean**2
+        size += blended.steady_share * blended.squared_error()
+        squared = self._with_missing_sizes(blended.squared_error(growth), spread)
+        return float(np.sqrt(squared / size)) if size else 0.0
+
+    def _measured(self) -> Blend | None:
+        return self.blended if self.blended and (self.blended.noise or self.sampled.all()) else None
+
+    def _with_missing_sizes(self, variance: Any, squares: Any) -> Any:
+        """Sizes that were never fitted are taken to count as much as the rest, and all one way."""
+        missing = np.mean(~self.sampled) / np.mean(self.sampled)
+        return variance + missing**2 * (squares + variance)
 
     def _plan(self) -> list[Shard]:
         counts = self._next_counts() if self.history else pilot(self.costs, self._left())
