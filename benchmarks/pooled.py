@@ -3,12 +3,13 @@
 trees    error, claimed error and cover for LightGBM and XGBoost on 1,000 rows (10 min)
 peers    correlation with the true values, beside BoostIn, Data-OOB and Banzhaf (6 min more)
 large    the same as `trees` for logistic regression on 30,000 rows (3 min)
+refit    how far refitting that model, in a Pipeline, moves its pooled values (1 min)
 million  `auto` on 1,000,000 rows of 20 columns (10 min)
 flow     a default `dataworth run` with each of three models, on Adult and on --bank (8 min each)
 trace    what removing a trace's top 1% does, beside BoostIn's (5 min)
-costs    the cost model against the processor's clock (2 min)
+costs    the cost model against the processor's clock (1 min)
 
-Long runs are kept in .dataworth/benchmarks. Delete that folder after changing an estimator.
+The true values take half of the time of `trees` and `large`, and are kept in .dataworth/benchmarks.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import resource
 import shutil
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,9 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 import dataworth
@@ -35,29 +39,29 @@ from benchmarks.costs import check_costs, check_forecasts
 from benchmarks.watching import watch
 from dataworth.base.intervals import Z_95
 
-N_FITS, TRUE_FITS = 8000, 16_000
+N_FITS, TRUE_FITS, REFITS = 8000, 16_000, 240
 BOOSTED = {
     "LightGBM, 40 trees": LGBMClassifier(n_estimators=40, verbose=-1, n_jobs=1),
     "XGBoost, 30 trees": XGBClassifier(n_estimators=30, n_jobs=1),
 }
 
 
-@joblib.Memory(ROOT / ".dataworth" / "benchmarks", verbose=0).cache
-def valued(name: str, n_rows: int, **options: Any) -> tuple[float, Any]:
+def model_named(name: str) -> Any:
+    return BOOSTED.get(name) or LogisticRegression(max_iter=1000)
+
+
+@cache
+def pooled(name: str, n_rows: int) -> tuple[float, Any]:
     """Seconds of the processor, and the result."""
-    model = BOOSTED.get(name) or LogisticRegression(max_iter=1000)
-    started = time.process_time()
-    result = dataworth.value(model, *adult(n_rows), **options)
+    started, options = time.process_time(), {"precision": 0, "max_fits": N_FITS}
+    result = dataworth.value(model_named(name), *adult(n_rows), method="pooled", **options)
     return time.process_time() - started, result
 
 
-def pooled(name: str, n_rows: int) -> tuple[float, Any]:
-    return valued(name, n_rows, method="pooled", precision=0, max_fits=N_FITS)
-
-
+@joblib.Memory(ROOT / ".dataworth" / "benchmarks", verbose=0).cache
 def truth_of(name: str, n_rows: int) -> Any:
     limits = {"precision": 0, "max_fits": TRUE_FITS} if name in BOOSTED else {"precision": 0.2}
-    return valued(name, n_rows, method="tmc", seed=1, **limits)[1]
+    return dataworth.value(model_named(name), *adult(n_rows), method="tmc", seed=1, **limits)
 
 
 def show_accuracy(name: str, n_rows: int) -> None:
@@ -85,6 +89,15 @@ def trees(_: Any) -> None:
 
 def large(_: Any) -> None:
     show_accuracy("logistic regression", 30_000)
+
+
+def refit(_: Any) -> None:
+    model, data = model_named("logistic regression"), adult(30_000)
+    inside = make_pipeline(make_column_transformer(remainder="passthrough"), model)
+    options = {"method": "pooled", "precision": 0, "max_fits": REFITS}
+    fast, slow = (dataworth.value(one, *data, **options) for one in (model, inside))
+    gap = np.linalg.norm(slow.values - fast.values) / np.linalg.norm(fast.values)
+    print(f"| refitted {slow.n_fits} times | {gap:.3f} from the kernel's values |")
 
 
 def peers(_: Any) -> None:
@@ -166,7 +179,8 @@ def costs(_: Any) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (trees, peers, large, million, flow, trace, costs)}
+    listed = trees, peers, large, refit, million, flow, trace, costs
+    parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -68,3 +72,23 @@ def test_a_pull_is_what_the_row_would_take_off_the_squared_error_of_its_leaf():
     steps = (y - tree.predict(X)) / (np.bincount(leaves[subset])[leaves] + 1)
     expected = steps * np.bincount(tree.apply(X_valid), errors, leaves.max() + 1)[leaves]
     np.testing.assert_allclose(pulls / pulls.std(), expected / expected.std(), atol=1e-6)
+
+
+def test_a_pull_in_boosting_allows_for_what_later_trees_undo():
+    X, y, X_valid, y_valid = data = regression(500)
+    model = GradientBoostingRegressor(
+        learning_rate=1, n_estimators=40, max_depth=2, min_samples_leaf=30, random_state=0
+    )
+    pulls = read(model, data, np.arange(400))[1]
+    leaves = model.fit(X[:400], y[:400]).apply(np.vstack([X, X_valid])).astype(int).T
+
+    def error(rows):
+        """With the same splits, and the leaves fitted to these rows."""
+        left = np.r_[y, y_valid]
+        for tree in leaves:
+            sums, counts = (np.bincount(tree[rows], part, 7) for part in (left[rows], None))
+            left = left - (sums / np.maximum(counts, 1))[tree]
+        return np.sum(left[500:] ** 2)
+
+    errors = [error(np.r_[:400, row]) for row in range(400, 500)]
+    assert np.corrcoef(pulls[400:], errors)[0, 1] < -0.7

@@ -39,7 +39,7 @@ class Blend:
     Attributes
     ----------
     errors : the expected squared error of each row's effect
-    margins, overall_margin : the standard error of each of those, and of their mean as a share of it
+    margins, overall_margin : the standard errors of those, and of their mean as a share of it
     noise : the variance of a row's unbiased estimate
     uncorrected : the unbiased estimate less `values`
     doubt : a further squared error for rows that the unbiased estimate sets apart from their like

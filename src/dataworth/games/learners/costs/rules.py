@@ -153,7 +153,7 @@ def _closed_form(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
 def _pipeline(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     *steps, last = (step for _, step in model.steps)
     n_steps = sum(map(_count_steps, steps))
-    call = n_steps * (3e-4 + 5e-4 * shape.is_frame) + 2e-4 * shape.text_columns * bool(steps)
+    call = n_steps * (4e-4 + 7e-4 * shape.is_frame) + 3e-4 * shape.text_columns * bool(steps)
     row = 1e-8 * shape.encoded().stored + 1.2e-7 * shape.text_columns + 4e-7 * shape.words
     transforming = Price(2 * call + 2 * row * sizes, call, row, call, row)
     return transforming + price_of(last, sizes, shape.encoded())
