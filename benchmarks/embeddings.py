@@ -19,10 +19,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import ROOT, run_peer, timed
+from benchmarks.common import run_peer, timed
 from dataworth.cleaning.review import suspects_after_review
 from dataworth.compute.engine import local_engine
 from dataworth.pipeline.context import Run
@@ -32,6 +31,7 @@ from dataworth.pipeline.running import run_step
 from dataworth.settings.loading import load_settings
 from dataworth.tables.dataset import load_dataset
 from dataworth.tables.embedded import all_tables, cells_of
+from papers.images import STORE, save_digit
 
 MODELS = {"sms": "sentence-transformers/all-MiniLM-L6-v2", "mnist": "facebook/dinov2-small"}
 FLIPPED_SHARE = 0.1
@@ -51,10 +51,12 @@ def write_case(name: str, data: Path, folder: Path, draw: int) -> tuple[dict[str
         train, ids = folder / "sms.csv", table.index.map(str)
         table.assign(label=labels).to_csv(train, index=False)
     else:
-        train, ids = folder / "digits", pd.Index(labels.map(str) + table.index.map("/{}.png".format))
+        train, ids = (
+            folder / "digits",
+            pd.Index(labels.map(str) + table.index.map("/{}.png".format)),
+        )
         for row_id, pixels in zip(ids, table.iloc[:, :784].to_numpy(np.uint8), strict=True):
-            (train / row_id).parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(pixels.reshape(28, 28)).save(train / row_id)
+            save_digit(pixels, train / row_id)
     keys = {"data.train": train, "data.target": "label", "data.embed.item": MODELS[name]}
     return keys | {"output.folder": folder / "out"}, set(ids[flipped])
 
@@ -114,7 +116,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--store", type=Path, default=ROOT / ".dataworth")
+    parser.add_argument("--store", type=Path, default=STORE)
     parser.add_argument("--datasets", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--draws", type=int, default=3, help="of the flips, for suspects")
     options = parser.parse_args()

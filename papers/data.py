@@ -1,4 +1,4 @@
-"""The data sets, by name. Every label is 0 or 1."""
+"""The data sets, by name. Labels are whole numbers from 0."""
 
 import csv
 import hashlib
@@ -20,6 +20,10 @@ PUBLIC_FILES = {
     "spam": (
         "sms/sms_spam.tsv",
         "39abc7a9ac2b8f5931043cfa19a89dee4c24016b5c6f681c98bf0e17637c5094",
+    ),
+    "mnist": (
+        "mnist/mnist_5k.csv.gz",
+        "846f6cad587fea3877f6e0fe0a1968dfc68867ce170d3bc9fc2dccdbed17961d",
     ),
     "arrests": (
         "nlsy97/processed_output.csv",
@@ -43,11 +47,11 @@ class Data:
         return Data(self.name, X, self.y[rows])
 
     def split(self, rng: np.random.Generator, *sizes: int, balanced: bool = True) -> list["Data"]:
-        """Disjoint random parts; if `balanced`, with as many rows of one class as of the other."""
+        """Disjoint random parts; if `balanced`, with as many rows of each class."""
         order = rng.permutation(len(self.y))
         if balanced:
-            zeros, ones = (order[self.y[order] == label] for label in (0, 1))
-            order = np.ravel(list(zip(zeros, ones, strict=False)))
+            by_class = (order[self.y[order] == label] for label in np.unique(self.y))
+            order = np.ravel(list(zip(*by_class, strict=False)))
         if sum(sizes) > len(order):
             raise ValueError(f"{self.name} has {len(order)} rows to draw, not {sum(sizes)}.")
         return [self.take(rows) for rows in np.split(order, np.cumsum(sizes))[:-1]]
@@ -108,6 +112,12 @@ def _spam(path: Path) -> tuple[Any, np.ndarray]:
     return counts, (table["label"] == "spam").to_numpy(int)
 
 
+def _mnist(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    from papers.images import embedded_digits
+
+    return embedded_digits(path)
+
+
 def _generated_text() -> tuple[np.ndarray, np.ndarray]:
     """Counts of 20 words a message, from two topics that each bend one Zipf law at random."""
     rng = np.random.default_rng(0)
@@ -126,6 +136,7 @@ READERS: dict[str, Any] = {
     "income": _income,
     "arrests": _arrests,
     "spam": _spam,
+    "mnist": _mnist,
     "text": _generated_text,
     "digits": _digits,
 }

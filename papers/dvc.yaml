@@ -12,6 +12,7 @@ stages:
         - data/adult
         - papers/${item}
         - papers/data.py
+        - papers/images.py
         - papers/measure.py
         - papers/points.py
         - papers/settings.py
@@ -25,6 +26,7 @@ stages:
   measure_public:
     foreach:
       spam: shapley
+      mnist: shapley
       arrests: qii
     do:
       <<: *measure

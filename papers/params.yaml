@@ -2,8 +2,8 @@
 seeds: 8
 # Processes. The results do not depend on it.
 workers: 2
-# A folder, absolute or from the repository's root, that holds sms/sms_spam.tsv and
-# nlsy97/processed_output.csv (see docs/papers.md). Unset, spam and arrests are not run.
+# A folder, absolute or from the repository's root, that holds the files that docs/papers.md lists.
+# Unset, spam, mnist and arrests are not run.
 public_data: null
 
 stages:
@@ -97,6 +97,13 @@ stages:
       code: shapley.flipped
       data: spam
       options: *messages
+
+  mnist:
+    flipped_images:
+      title: "Flipped labels: logistic regression on embedded images"
+      code: shapley.flipped
+      data: mnist
+      options: {rows: 500, valid_rows: 500, flipped_share: 0.1, precision: 0.25}
 
   arrests:
     average_arrests:

@@ -1,4 +1,4 @@
-"""`python -m papers.public FOLDER` runs spam and arrests for the docs, into docs/papers/."""
+"""`python -m papers.public FOLDER` runs the experiments on public data, into docs/papers/."""
 
 from pathlib import Path
 

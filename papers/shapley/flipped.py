@@ -15,7 +15,13 @@ from papers.points import points
 from papers.shapley.common import GRADIENT, LOO, METHODS, RANDOM, RIVALS, TMC, logistic, value
 
 CASE = "Rows inspected from the lowest value up"
-SHAPLEY_METHODS = {"text": [TMC], "spam": [TMC], "income": [TMC, GRADIENT], "digits": [GRADIENT]}
+SHAPLEY_METHODS = {
+    "text": [TMC],
+    "spam": [TMC],
+    "income": [TMC, GRADIENT],
+    "mnist": [TMC, GRADIENT],
+    "digits": [GRADIENT],
+}
 
 
 def measure(
@@ -24,7 +30,9 @@ def measure(
     rng = np.random.default_rng(seed)
     train, valid = data.encoded().split(rng, rows, valid_rows)
     flipped = rng.permutation(rows) < flipped_share * rows
-    train = replace(train, y=train.y ^ flipped)
+    n_classes = train.y.max() + 1
+    shifts = rng.integers(1, n_classes, rows) if n_classes > 2 else 1
+    train = replace(train, y=(train.y + flipped * shifts) % n_classes)
     shares = np.linspace(0, 1, 21)
     found = []
     for name in (*SHAPLEY_METHODS[data.name], LOO):
@@ -39,7 +47,7 @@ def measure(
 
 def _model(data: str, method: str) -> Any:
     if data != "digits":
-        return logistic() if data == "income" else MultinomialNB()
+        return logistic() if data in ("income", "mnist") else MultinomialNB()
     from papers.shapley.network import NetworkClassifier, make_network
 
     return make_network() if method == GRADIENT else NetworkClassifier()

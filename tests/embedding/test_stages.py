@@ -99,6 +99,22 @@ def test_any_model_gets_the_vectors(run, of_photos, photos, model, monkeypatch):
     assert ran.model.predict(paths).tolist() == ["red", "blue"]
 
 
+def test_an_image_that_reveals_a_group_is_a_proxy(run, photos, tiny_vit, tmp_path):
+    files = sorted(photos.glob("*/??.png"))
+    rows = pd.DataFrame({"image": files, "label": [file.parent.name for file in files]})
+    rows["side"], rows["coin"] = rows["label"] + "s", ["heads", "tails"] * 30
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    data = {"train": tmp_path / "rows.csv", "target": "label", "exclude": ["side", "coin"]}
+    audit = {"enabled": True, "protected": ["side", "coin"], "min_group": 10}
+    keys = {"data": data | {"embed": {"image": str(tiny_vit)}}, "audit": audit}
+    plan, _ = run(keys, only=["embed", "audit"])
+    found = json.loads((plan.folder("audit") / "audit.json").read_text())
+    assert [(use["protected"], use["inputs"]) for use in found["violations"]] == [
+        ("side", ["image"])
+    ]
+    assert found["explanations"][0]["factors"][0]["held"].startswith(str(tmp_path)[:20])
+
+
 def test_a_payout_is_audited_traced_quoted_and_verified(run, of_messages, new_messages, tmp_path):
     paying = {"payout.budget": 100, "valuation.methods": ["tmc"], "valuation.precision": 0.5}
     paying |= {"payout.tolerance": 0.2, "cleaning.enabled": False}

@@ -48,12 +48,14 @@ class Workshop:
     features: pd.DataFrame
     unfitted: Any
     rows: slice
+    embedded: Collection[str] = ()
 
     def held(self, columns: Collection[str]) -> Contender:
         inputs = self.subject.inputs
         holding = repair(self.subject.model, inputs[: len(self.train)], sorted(columns))
         name = "Hold the columns fixed"
-        return self._finished(name, holding.reference, [holding.model], [1.0], inputs, False)
+        reference = self._blanked(holding.reference)
+        return self._finished(name, reference, [holding.model], [1.0], inputs, False)
 
     def refitted(self, columns: Collection[str]) -> Contender:
         reference, train = self._without(columns)
@@ -97,7 +99,12 @@ class Workshop:
         usual = {
             name: usual_value(train.features[name]) for name in train.features if name in columns
         }
+        usual = self._blanked(usual)
         return usual, replace(train, features=RepairedModel(None, usual).hold(train.features))
+
+    def _blanked(self, reference: dict) -> dict:
+        """No text or image is usual, and an empty cell stands for their mean."""
+        return {name: "" if name in self.embedded else held for name, held in reference.items()}
 
     def _finished(
         self,

@@ -101,7 +101,8 @@ class AlternativeSearch:
         train = self.dataset.train
         if self.labels is not None:
             train = replace(train, labels=self.labels[: len(train)].infer_objects())
-        workshop = Workshop(self.subject, train, features, self.unfitted, self.rows)
+        embedded = self.population.embedded
+        workshop = Workshop(self.subject, train, features, self.unfitted, self.rows, embedded)
         offending = {name for use in violations for name in use.inputs}
         if offending:
             yield self._until_clean(workshop.held, offending, self.subject.inputs)

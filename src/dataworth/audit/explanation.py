@@ -65,7 +65,7 @@ def explain_people(
                 input=name,
                 value=value,
                 stderr=stderr,
-                held=held_text(subject.inputs[name].iloc[row]),
+                held=held_text(population.as_given(subject.inputs[name]).iloc[row]),
                 wording=settings.wording.get(name),
             )
             for name, value, stderr in zip(

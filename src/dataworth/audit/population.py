@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from dataworth.base.errors import InputError
 from dataworth.base.names import find_column
 from dataworth.base.words import quoted
 from dataworth.settings.audit import AuditSettings
-from dataworth.tables.table import Dataset
+from dataworth.tables.embedded import encodings_of
+from dataworth.tables.table import PATH_OF, Dataset
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Population:
     """Training, validation, test and unlabelled rows, in that order.
 
     `columns` includes withheld ones. `labels` is missing where a row has none, and `file_order`
-    lists the rows as the user's files do.
+    lists the rows as the user's files do. `embedded` has the encoding of each embedded column.
     """
 
     columns: pd.DataFrame
@@ -31,6 +33,11 @@ class Population:
     groups: dict[str, pd.Categorical]
     valid: slice
     test: slice
+    embedded: dict[str, Any]
+
+    def as_given(self, column: pd.Series) -> pd.Series:
+        """For showing: the paths of images, in place of their hashes."""
+        return self.columns.get(PATH_OF.format(column.name), column)
 
     def find(self, row_id: str) -> int:
         matches = np.flatnonzero(self.row_ids == row_id)
@@ -64,6 +71,7 @@ def gather(dataset: Dataset, settings: AuditSettings) -> tuple[Population, Audit
         },
         valid=slice(n_train, n_train + n_valid),
         test=slice(n_train + n_valid, n_train + n_valid + len(dataset.test)),
+        embedded=encodings_of(dataset),
     )
     return population, settings
 

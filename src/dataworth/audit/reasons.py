@@ -54,7 +54,7 @@ def list_reasons(
     words = np.array([*(settings.wording.get(name, name) for name in system.names), None], object)
     for place, inputs in enumerate(order.T, 1):
         table[f"reason_{place}"] = words[inputs]
-        table[f"value_{place}"] = _own_values(subject, people, inputs)
+        table[f"value_{place}"] = _own_values(subject, population, people, inputs)
         points = (-100 * found.values[alike, inputs]).round(1)
         table[f"points_{place}"] = np.where(inputs >= 0, points, np.nan)
     states = zip(explainable, settled, strict=True)
@@ -87,9 +87,11 @@ def _seconds_each(
     return limit
 
 
-def _own_values(subject: Subject, people: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+def _own_values(
+    subject: Subject, population: Population, people: np.ndarray, inputs: np.ndarray
+) -> np.ndarray:
     values = np.full(len(people), None, object)
     for each in np.unique(inputs[inputs >= 0]):
-        column = subject.inputs[subject.system.names[each]]
+        column = population.as_given(subject.inputs[subject.system.names[each]])
         values[inputs == each] = list(map(held_text, column.iloc[people[inputs == each]]))
     return values

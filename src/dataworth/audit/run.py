@@ -9,6 +9,7 @@ import pandas as pd
 
 from dataworth.audit.association import Associations
 from dataworth.audit.correction import AlternativeSearch, Found
+from dataworth.audit.embedded import with_guesses
 from dataworth.audit.error_rates import errors_by_group, outcomes
 from dataworth.audit.explanation import explain_people
 from dataworth.audit.groups import cross, judged_groups
@@ -154,7 +155,10 @@ def _unseen(dataset: Dataset, population: Population, outside: bool) -> np.ndarr
 
 
 def _associations(inputs: pd.DataFrame, population: Population) -> dict[str, Associations]:
-    return {name: Associations(inputs, groups) for name, groups in population.groups.items()}
+    return {
+        name: Associations(with_guesses(inputs, groups, population.embedded), groups)
+        for name, groups in population.groups.items()
+    }
 
 
 def _to_explain(subject: Subject, population: Population, settings: AuditSettings) -> list[int]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dataworth.embedding.column import Embedding
-from dataworth.tables.pretrained import Pretrained
+from dataworth.tables.pretrained import Pretrained, components
 from dataworth.tables.table import PATH_OF, Dataset, Table
 
 VECTORS_FILE = "embeddings.parquet"
@@ -49,8 +49,8 @@ def as_numbers(dataset: Dataset, *tables: Table) -> Iterator[pd.DataFrame]:
     for table in tables:
         features = table.features
         for name, encoding in encodings.items():
-            encoding.write(features[name], block := np.zeros((len(table), encoding.width)))
-            numbers = pd.DataFrame(block).add_prefix(f"{name}[").add_suffix("]")
+            numbers = pd.DataFrame(components(encoding, features[name]))
+            numbers = numbers.add_prefix(f"{name}[").add_suffix("]")
             features = features.drop(columns=name).join(numbers)
         yield features
 

@@ -17,6 +17,9 @@ from dataworth.embedding.column import Embedding
 from dataworth.embedding.model import EmbeddingModel
 from dataworth.tables.encodings import MAX_DEVIATIONS, distinct_texts
 
+# Of all components together. With more, the presets learn wrong labels by heart, and fit slower.
+VARIANCE = 4.0
+
 
 @dataclass
 class Pretrained:
@@ -43,7 +46,7 @@ class Pretrained:
         spectrum, axes = spectrum[: -width - 1 : -1], axes[:, : -width - 1 : -1]
         # An axis may come out either way round.
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(width)])
-        spread = 2 * np.sqrt(spectrum.mean()) if spectrum.mean() > 1e-24 else 1.0
+        spread = np.sqrt(spectrum.sum() / VARIANCE) if spectrum.sum() > 1e-24 else 1.0
         fitted = cls(embedding.model.from_anywhere(), mean, axes / spread, cells)
         fitted.encoded = fitted._projected(embedding.vectors(cells))
         return fitted
@@ -75,6 +78,11 @@ class Pretrained:
             return _embed(self.model, Path(cell).read_bytes())
         except (OSError, ValueError) as error:
             raise ValueError(f"{cell} is no image that can be used: {error}") from error
+
+
+def components(encoding: Pretrained, column: pd.Series) -> np.ndarray:
+    encoding.write(column, outputs := np.zeros((len(column), encoding.width)))
+    return outputs
 
 
 def _embed(model: EmbeddingModel, content: bytes) -> np.ndarray:

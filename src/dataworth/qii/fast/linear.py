@@ -71,7 +71,9 @@ class LinearTables(Coalitions):
         super().__init__(system, weights)
         self.scores = Scores(system)
         n_scores = self.scores.own.shape[1]
-        self.cost = (2e-8 + 2e-9 * n_scores) * mean_coalitions(system)
+        # An input may be many columns wide, and each pair's steps are summed over them all.
+        steps = 4e-9 * self.scores.coefficients.size
+        self.cost = steps + (2e-8 + 2e-9 * n_scores) * mean_coalitions(system)
         self.coalitions_a_batch = self.coalitions_a_batch // n_scores
 
     def table(self, pairs: Pairs, players: np.ndarray) -> np.ndarray:
