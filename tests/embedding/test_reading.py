@@ -79,7 +79,9 @@ def test_paths_may_start_above_the_table_or_in_the_image_folder(photos, load, tm
     with pytest.raises(InputError, match=r"data\.image_folder"):
         load(apart)
     assert set(all_rows(load(apart, image_folder=photos)).features["image"]) == hashes
+    (photos / "red" / "0.png").rename(photos / "red" / "\u00e9.png")
     above = write_table(photos, photos / "b.csv", start=tmp_path)
+    (photos / "red" / "\u00e9.png").rename(photos / "red" / "e\u0301.png")
     assert set(all_rows(load(above)).features["image"]) == hashes
 
 
@@ -103,6 +105,10 @@ def test_what_cannot_be_embedded_is_refused_with_a_fix(photos, load, tiny_bert, 
     shutil.copytree(photos, tmp_path / "split" / "train")
     with pytest.raises(InputError, match=r"--train .*split/train"):
         load(tmp_path / "split")
+    write_table(photos, photos / "red" / "labels.csv", start=photos)
+    with pytest.raises(InputError, match=r"photos/\*/\*\.csv"):
+        load(photos)
+    assert len(all_rows(load(photos / "*" / "*.csv"))) == 80
 
 
 @pytest.mark.parametrize("as_table", [False, True], ids=["folder", "table"])

@@ -17,6 +17,7 @@ IMAGE_ENDINGS = (
     *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"),
     *(".webp", ".heic", ".heif", ".svg"),
 )
+_TABLE_ENDINGS = (".csv", ".jsonl", ".parquet", ".tsv", ".xlsx")
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
@@ -39,6 +40,7 @@ def read_image_folder(folder: Path, settings: DataSettings) -> RawFile:
     images = [place for place in places if is_image_name(place.name)]
     levels = [name for name in (settings.provider, settings.target or "label") if name]
     _check_not_splits(folder, images, len(levels))
+    _check_no_tables(folder, places)
     paths = [_as_text(place.as_posix()) for place in images]
     columns = {next(iter(settings.embed)): paths}
     for depth, name in enumerate(levels):
@@ -77,6 +79,17 @@ def _is_shown(name: str) -> bool:
 def _as_text(name: str) -> str:
     """A file's name need not be valid Unicode."""
     return name.encode(errors="replace").decode()
+
+
+def _check_no_tables(folder: Path, places: list[Path]) -> None:
+    """Subfolders with tables of their own are providers, and not classes."""
+    for place in places:
+        if len(place.parts) == 2 and place.suffix.lower() in _TABLE_ENDINGS:
+            raise InputError(
+                f"{folder} holds both images and tables, such as {_as_text(str(place))}; give "
+                f'--train "{folder}/*/*{place.suffix}" to read the tables, or remove them to take '
+                "the subfolders as classes."
+            )
 
 
 def _check_not_splits(folder: Path, images: list[Path], n_levels: int) -> None:

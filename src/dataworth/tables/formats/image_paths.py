@@ -6,7 +6,9 @@ Cells come from providers, so a file counts only if it lies in the data's own fo
 
 import os
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from unicodedata import normalize
 
 import pyarrow as pa
 
@@ -43,8 +45,10 @@ def find_images(
 
 def _find(cell: str, starts: list[Path], allowed: list[Path]) -> Path | str:
     reason = None
-    for start in starts if is_image_name(cell) else ():
-        file = Path(os.path.normpath(start / cell))
+    # A Mac writes é as two characters, and most other systems as one.
+    spellings = dict.fromkeys([cell, normalize("NFC", cell), normalize("NFD", cell)])
+    for start, spelling in product(starts, spellings) if is_image_name(cell) else ():
+        file = Path(os.path.normpath(start / spelling))
         try:
             inside = any(map(file.resolve().is_relative_to, allowed))
             if inside and file.is_file():
