@@ -100,10 +100,10 @@ def gains(data: Path | None, draws: int, seed: int) -> None:
         rng = np.random.default_rng([seed, draw])
         rows, valid = draw_market(read_adult(), rng)
         honest = takings(pay(rows, valid, **QUICK), "a")
-        print(f"Honestly, market {draw + 1} pays it {honest:.1%}", flush=True)
-        for title, move in [*moves(), ("15 borderline rows relabelled", relabel)]:
+        for title, move in [("15 borderline rows relabelled", relabel), *moves()]:
             gamed = takings(pay(move(rows, rng), valid, **QUICK), "a")
             found.setdefault(title, []).append(100 * (gamed - honest))
+            print(f"  market {draw + 1}, {title}: {honest:.1%} to {gamed:.1%}", flush=True)
     print("Gain in points of the budget | mean | largest")
     for title, points in found.items():
         print(f"{title} | {np.mean(points):+.1f} | {max(points):+.1f}")

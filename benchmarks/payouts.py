@@ -18,7 +18,7 @@ import dataworth
 from benchmarks.common import ROOT, adult_frames, timed
 from benchmarks.gaming import MOVES, pay, split, takings
 
-COPIES_ONLY = {"invented": False, "redraws": False}
+QUICK = {"precision": 0.9, "redraws": False}
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 HEART_COLUMNS = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal label"
 
@@ -71,7 +71,7 @@ def print_split_gains(payout: dataworth.Payout, seed: int) -> None:
 
 def hospitals(data: Path, seed: int) -> None:
     rows, valid = hold_out(read_hospitals(data), 300, seed)
-    honest = pay(rows, valid, **COPIES_ONLY)
+    honest = pay(rows, valid, **QUICK)
     print(honest)
     print("Gain in percent of the budget:", *HOSPITALS, "(allowed)", sep=" | ")
     for title, (move, allowed) in MOVES.items():
@@ -79,7 +79,7 @@ def hospitals(data: Path, seed: int) -> None:
             continue  # The hospitals' files hold no text.
         gains = [
             takings(
-                pay(move(rows, valid, name, np.random.default_rng(seed)), valid, **COPIES_ONLY),
+                pay(move(rows, valid, name, np.random.default_rng(seed)), valid, **QUICK),
                 name,
             )
             - takings(honest, name)
@@ -116,7 +116,7 @@ def harmful(data: Path, seed: int) -> None:
     rows, valid = read_sample()
     for accounts in (1, 5, 20, len(rows)):
         moved = split(rows, valid, "dogwood", np.random.default_rng(seed), accounts)
-        payout = pay(moved, valid)
+        payout = pay(moved, valid, **QUICK)
         print(
             f"dogwood in {len(payout.table) - 4} accounts takes {takings(payout, 'dogwood'):.1%}; "
             f"forgiven: {payout.forgiven_share:.1%} of the value paid for"

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.gaming import MOVES, copy, pay, split, takings
+from dataworth.market.netting import netted
+from dataworth.market.statements import statement_path
 
 
 @pytest.mark.parametrize("title", MOVES)
@@ -50,3 +52,29 @@ def test_harm_is_forgiven_and_shown(market):
     assert "not positive" in cherry.reason
     pd.testing.assert_series_equal(payout.forgiven, -payout.shares.value[["cherry"]])
     assert "forgiven" in payout.notes[-1] and "cherry" in payout.notes[-1]
+
+
+def test_a_harmful_provider_gains_nothing_by_an_account_a_row(market, tmp_path):
+    rows, valid = market
+    flipped = (rows.provider == "cherry") & (np.random.default_rng(0).random(len(rows)) < 0.5)
+    rows = split(
+        rows.assign(label=rows.label ^ flipped), valid, "cherry", np.random.default_rng(0), 300
+    )
+    payout, forgiving = (
+        pay(rows, valid, precision=0.9, tolerance=0.03, redraws=False, invented=screened)
+        for screened in (True, False)
+    )
+    assert takings(forgiving, "cherry") > 0.15
+    assert takings(payout, "cherry") < 0.02
+    assert payout.shares.value.sum() == pytest.approx(forgiving.shares.value.sum())
+    assert "each other's harm" in " ".join(payout.notes)
+    payout.write(tmp_path)
+    best = payout.shares.charged.idxmax()
+    assert "other small accounts" in (tmp_path / statement_path(best)).read_text()
+
+
+def test_honest_small_accounts_are_not_netted(honest):
+    values = honest.result.values.to_numpy()
+    totals, sizes = np.r_[values[:100], values[100:].sum()][None], np.r_[np.ones(100), 200]
+    assert (totals < 0).any()
+    np.testing.assert_array_equal(netted(totals, sizes), totals)

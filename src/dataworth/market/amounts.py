@@ -39,7 +39,7 @@ def amounts_table(credits: Credits, shares: pd.DataFrame, budget: Decimal) -> pd
         value_stderr=shares.value_stderr,
         forgiven=shares.value.clip(upper=0).abs(),
     ).join(count_rows(credits))
-    table["reason"] = _reasons(table, amounts.carried_out)
+    table["reason"] = _reasons(table, amounts.carried_out, shares.charged)
     table = table.join(amounts[["carried_in", "carried_out", "earned"]])
     return table.sort_values("rank", kind="stable")
 
@@ -50,13 +50,16 @@ def interval(units: int, margin: float, budget: int) -> tuple[int, int]:
     return max(units - reach, 0), min(units + reach, budget)
 
 
-def _reasons(table: pd.DataFrame, carried_out: pd.Series) -> np.ndarray:
+def _reasons(table: pd.DataFrame, carried_out: pd.Series, charged: pd.Series) -> np.ndarray:
     """Why a provider is paid nothing."""
     causes = {
         "What it is owed is under the minimum, and is carried forward.": carried_out > 0,
         "It delivered no new rows in this period.": table.rows == 0,
         "None of its rows counts: they are copies, or were left out.": (
             table.rows == table.copies + table.left_out
+        ),
+        "Its value went to cover the harm that other small accounts do.": (
+            (charged > 0) & (table.value <= 0)
         ),
         "Its total value is not positive: on the whole its rows do not improve the model.": (
             table.value <= 0

@@ -1,6 +1,7 @@
 """Links the rows that were delivered, the rows that are valued and the providers that are paid."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from dataworth.base.errors import InputError
 from dataworth.games.identities import content_ids
+from dataworth.market.netting import netted
 from dataworth.market.periods import EARLIER, LATER, NOW, History, Timeline, make_timeline
 from dataworth.market.records import Evidence
 from dataworth.market.screening import screen
@@ -80,11 +82,21 @@ class Credits:
         return content_ids(self.dataset.train.features.iloc[self.rows]) ^ secret
 
     def shares(self, totals: Any) -> pd.DataFrame:
-        """By provider: `value`, `value_stderr`, `share` and `margin`, from a result's `totals`."""
+        """By provider: `value`, `value_stderr`, `share` and `margin`, from a result's `totals`.
+
+        The value is after what the provider is `charged` for other small accounts' harm.
+        """
         accounts = range(self.claims.shape[1])
         values = self.claims @ totals.values.loc[accounts].to_numpy()
         replicates = self.claims @ totals.replicates[accounts].to_numpy().T
-        return estimate_shares(values, replicates.T).set_axis(self.providers)
+        net = netted(np.vstack([values, replicates.T]), self._sizes_to_net)
+        shares = estimate_shares(net[0], net[1:]).assign(charged=values - net[0])
+        return shares.set_axis(self.providers)
+
+    @cached_property
+    def _sizes_to_net(self) -> np.ndarray:
+        is_judged = self.settings.invented & ~self.providers.isin(self.settings.trusted)
+        return self.claims @ np.bincount(self.accounts) * is_judged
 
     def redraw_margins(self, totals: Any, shares: pd.DataFrame) -> np.ndarray:
         if totals.redraws is None:

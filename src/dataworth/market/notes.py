@@ -30,7 +30,9 @@ def operator_notes(
     """`shares` is None if the payout is withheld."""
     notes = [*_summarise(findings), *map(_describe, credits.evidence)]
     notes += [*_never_paid(credits), *_heavy(credits)]
-    return notes if shares is None else [*notes, *_redraws(credits, shares), *_forgiven(shares)]
+    if shares is None:
+        return notes
+    return [*notes, *_redraws(credits, shares), *_netted(shares), *_forgiven(shares)]
 
 
 def _summarise(findings: pd.DataFrame) -> list[str]:
@@ -93,6 +95,16 @@ def _redraws(credits: Credits, shares: pd.DataFrame) -> Iterator[str]:
         f"Other validation rows could move a share by up to {widest.redraw_margin:.1%} of the "
         f"budget. About {more:,} more than the {n_rows:,} that you have{further} would halve that."
     )
+
+
+def _netted(shares: pd.DataFrame) -> Iterator[str]:
+    if len(charged := shares.charged[shares.charged > 0].sort_values(ascending=False)):
+        yield (
+            "Some small accounts are worth far less together than other rows, as those of one "
+            "harmful provider would be, so they answer for each other's harm: a value of "
+            f"{charged.sum():.3g} is taken from {quoted(charged.index, 3)}. To spare an account, "
+            "name it in payout.trusted."
+        )
 
 
 def _forgiven(shares: pd.DataFrame) -> Iterator[str]:

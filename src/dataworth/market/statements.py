@@ -47,6 +47,7 @@ def _statements(
         "metric": metric_name(result.metric),
         "sums": _sums(payout, result),
     }
+    charged = credits.shares(result.totals).charged
     places, beside = rows.groupby("provider").indices, defaultdict(list)
     for entry in credits.history.beside:
         for line in entry.lines:
@@ -63,6 +64,7 @@ def _statements(
             "statement.html",
             "dataworth.market",
             own=own,
+            charged=charged[name],
             causes=list(_causes(own, table, tallies[name], n_flagged, len(rows))),
             tally=sorted(
                 tallies[name], key=lambda one: [COUNTED, SHARED, COPY, LEFT_OUT].index(one[0])
@@ -116,7 +118,7 @@ def _causes(
         if "value" in rows:
             harm = rows.value[wrong].sum()
             of_those, of_rest = (
-                number(v, signed=True, like=harm) for v in (harm, own.value - harm)
+                number(v, signed=True, like=harm) for v in (harm, rows.value.sum() - harm)
             )
             cause += f" Together those rows are worth {of_those}, and your others {of_rest}."
         yield f"{cause} Check them first: the file of your rows suggests a label for each."

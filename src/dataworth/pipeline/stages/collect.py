@@ -84,7 +84,7 @@ def _by_provider(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     for result in valuations.values():
         if run.credits:
             shares = run.credits.shares(result.totals)
-            totals = shares.value, shares.value_stderr.fillna(np.inf)
+            totals = shares.value + shares.charged, shares.value_stderr.fillna(np.inf)
         elif result.totals:
             totals = result.totals.values, result.totals.stderr
         else:
