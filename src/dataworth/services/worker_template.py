@@ -17,6 +17,8 @@ PRELOAD = "dataworth.tasks.preload"
 WORKERS_ENVIRONMENT = ONE_THREAD | {
     # Dask's default hands memory back so eagerly that NumPy's temporaries fault in again.
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
+    # Setting that one fixes this one at 128 KiB, and each larger array would be mapped afresh.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
     # Or a file in the current folder could stand in for a library.
     "PYTHONSAFEPATH": "1",
 }
