@@ -4,6 +4,7 @@ import math
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -137,11 +138,14 @@ def test_workers_leave_and_join_a_cluster_and_get_the_data_once(
 
     with ThreadPoolExecutor() as thread:
         replaced = thread.submit(replace_workers)
-        assert job.run(LONGER)["computed"] > len(job.shards())
+        n_shards = job.run(LONGER)["computed"]
         replaced.result()
     cluster.client.wait_for_workers(2, timeout=240)
-    assert job.found() == job.expected(LONGER)
+    assert job.found() == job.expected(LONGER) and n_shards > len(job.shards())
     assert cluster.client.run_on_scheduler(jobs_sent) == sent_before + 1
+
+    shutil.rmtree(job.store / "stages")
+    assert job.run(LONGER) == {"computed": 0, "reused": n_shards}
 
 
 def test_a_shard_travels_without_the_data(job, cluster):

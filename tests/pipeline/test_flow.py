@@ -85,7 +85,7 @@ def test_all_stages_run_are_logged_and_are_skipped_when_their_inputs_stand(job, 
     states = task_states(processes, logged.data.tags["prefect_flow_run"])
     for name in ("ingest", "train", "plan-tmc", "shard-gradient", "aggregate-tmc", "pay", "report"):
         assert states[name, "Completed"], name
-    assert states["shard-tmc", "Completed"] == states["aggregate-tmc", "Completed"]
+    assert states["shard-gradient", "Completed"] == states["aggregate-gradient", "Completed"]
     assert shards["computed"] == len(job.shards())
 
     def stages_run(changes):
