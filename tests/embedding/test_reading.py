@@ -113,7 +113,8 @@ def test_what_cannot_be_embedded_is_refused_with_a_fix(photos, load, tiny_bert, 
 
 @pytest.mark.parametrize("as_table", [False, True], ids=["folder", "table"])
 def test_a_new_project_has_its_images(photos, load, tiny_vit, tmp_path, monkeypatch, as_table):
-    monkeypatch.setattr("dataworth.cli.init._put_under_version_control", lambda *_, **__: None)
+    for step in ("_start_version_control", "call", "commit"):
+        monkeypatch.setattr(f"dataworth.cli.scaffolding.{step}", lambda *_: None)
     monkeypatch.chdir(tmp_path)
     train = write_table(photos, tmp_path / "labels.csv") if as_table else photos
     (photos / "red" / "link.png").symlink_to(tiny_vit / "config.json")

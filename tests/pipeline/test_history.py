@@ -40,6 +40,16 @@ def test_history_grows_by_new_runs_only_and_starts_again_if_damaged(declined, tm
     assert pd.read_parquet(new / "history.parquet").run.max() == (2 if damaged else 3)
 
 
+def test_a_run_without_a_target_or_values_has_a_history_too(local_job):
+    local_job.keys |= {"data.target": None, "valuation.methods": [], "compute.workers": 1}
+    local_job.keys |= {"audit.enabled": True, "audit.decision": "hired", "audit.favourable": "yes"}
+    local_job.run_without_prefect()
+    (local_job.data / "train" / "careless.csv").unlink()
+    local_job.run_without_prefect()
+    history = pd.read_parquet(local_job.out / "history.parquet")
+    assert history.rows.tolist() == [24, 24, 12, 24, 24] and history.value.isna().all()
+
+
 def test_unchanged_providers_are_seldom_called_out_however_many_and_unequal():
     rng, providers = np.random.default_rng(0), np.arange(20_000) % 500
     badness = pd.DataFrame({"value": rng.normal(size=500)[providers] + rng.normal(size=20_000)})

@@ -3,6 +3,7 @@
 import os
 import socket
 import sqlite3
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -16,6 +17,7 @@ from dataworth.cli.fetch import fetch
 from dataworth.cli.init import init
 from dataworth.pipeline.fetching import fetch_sources
 from dataworth.services.credentials import keep_addresses, without_secrets
+from dataworth.services.dvc_imports import check_driver
 from dataworth.services.dvc_project import call
 from dataworth.services.queries import for_export
 from dataworth.settings.data import DataSettings
@@ -194,10 +196,10 @@ def test_a_misplaced_credential_is_refused_and_not_repeated(train, database, fix
     assert SECRET not in str(refusal.value) and not any(tmp_path.iterdir())
 
 
-def test_a_missing_driver_is_named(project, silent_port):
-    keep_addresses(project, f"postgresql+pg8000://a:b@127.0.0.1:{silent_port}/c", {})
-    with pytest.raises(InputError, match='pip install "pg8000"'):
-        fetched(project, "SELECT 1")
+def test_a_missing_driver_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(InputError, match=r'pip install "dataworth\[postgres\]"'):
+        check_driver("postgres://a:b@127.0.0.1/c")
 
 
 def test_a_drivers_message_loses_its_secrets(monkeypatch):

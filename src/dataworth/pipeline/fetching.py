@@ -24,7 +24,7 @@ _STAGING = Path(IMPORTS_FOLDER, ".incoming")
 
 def import_places(settings: Settings) -> dict[str, Path]:
     """Where in the project each table that has a source goes. Its paths start from the project."""
-    places = {}
+    places: dict[str, Path] = {}
     for table, origin in settings.source.origins.items():
         # The rest may be a pattern within a fetched folder.
         place = Path(*(getattr(settings.data, table) or Path()).parts[:2])

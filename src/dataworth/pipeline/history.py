@@ -14,11 +14,10 @@ import pandas as pd
 from dataworth.base import published
 from dataworth.base.files import read_record
 from dataworth.base.methods import METHODS, is_biased
-from dataworth.pipeline.changes import CHANGES_FILE
 from dataworth.pipeline.declines import find_declines
-from dataworth.pipeline.outputs import RECORD_FILE, read_output
+from dataworth.pipeline.outputs import read_output
 from dataworth.report.finding import Finding
-from dataworth.report.history import ALL_ROWS, HISTORY_FILE, latest_findings
+from dataworth.report.history import ALL_ROWS, latest_findings
 from dataworth.tables.table import Table, read_dataset
 
 MOST_RUNS = 200
@@ -29,29 +28,29 @@ def write_history(old: Path, new: Path) -> None:
     earlier = _history_so_far(old)
     if earlier is None:
         return
-    last, record = earlier.iloc[-1], read_output(new / RECORD_FILE)
+    last, record = earlier.iloc[-1], read_output(new / published.RUN)
     if last.fingerprint != record["fingerprint"]:
         now = provider_figures(new).merge(_declines(new), "left", "provider")
         kept = earlier[earlier.run > last.run + 1 - MOST_RUNS]
         earlier = pd.concat([kept, _as_run(last.run + 1, now, record)], ignore_index=True)
     if earlier.run.nunique() > 1:
-        earlier.to_parquet(new / HISTORY_FILE, index=False)
+        earlier.to_parquet(new / published.HISTORY, index=False)
 
 
 def published_declines(out: Path, name: str | None = None) -> list[Finding]:
     """What the run in `out` found. `name` stands for each provider's."""
-    if HISTORY_FILE not in (read_record(out / RECORD_FILE) or {}).get("files", ()):
+    if published.HISTORY not in (read_record(out / published.RUN) or {}).get("files", ()):
         return []
-    return list(latest_findings(pd.read_parquet(out / HISTORY_FILE), name))
+    return list(latest_findings(pd.read_parquet(out / published.HISTORY), name))
 
 
 def _history_so_far(out: Path) -> pd.DataFrame | None:
     """A damaged file is not worth a run: the history then starts again."""
-    if (record := read_record(out / RECORD_FILE)) is None:
+    if (record := read_record(out / published.RUN)) is None:
         return None
     with suppress(OSError, ValueError):
-        if HISTORY_FILE in record["files"]:
-            return pd.read_parquet(out / HISTORY_FILE)
+        if published.HISTORY in record["files"]:
+            return pd.read_parquet(out / published.HISTORY)
     with suppress(OSError, ValueError, KeyError):
         return _as_run(1, provider_figures(out), record)
     return None
@@ -64,7 +63,7 @@ def _as_run(number: int, figures: pd.DataFrame, record: dict[str, Any]) -> pd.Da
 
 def provider_figures(folder: Path) -> pd.DataFrame:
     """A row a provider of the run in `folder`. What the run did not work out is missing."""
-    record, metrics = read_output(folder / RECORD_FILE), read_output(folder / published.METRICS)
+    record, metrics = read_output(folder / published.RUN), read_output(folder / published.METRICS)
     method = next((name for name in metrics if name in METHODS), None)
     totals = pd.read_parquet(folder / published.PROVIDERS).set_index("provider")
     if totals.empty:
@@ -87,10 +86,8 @@ def provider_figures(folder: Path) -> pd.DataFrame:
 
 
 def _declines(folder: Path) -> pd.DataFrame:
-    dataset, changed = (
-        read_dataset(folder / published.DATASET),
-        read_output(folder / CHANGES_FILE).get("rows", {}),
-    )
+    dataset = read_dataset(folder / published.DATASET)
+    changed = read_output(folder / published.CHANGES).get("rows", {})
     train = dataset.as_delivered().train
     is_new = train.row_ids.isin([*changed.get("added", ()), *changed.get("edited", ())])
     providers = np.full(len(train), ALL_ROWS) if train.providers is None else train.providers
@@ -106,7 +103,7 @@ def _badness(folder: Path, train: Table) -> pd.DataFrame:
     values = pd.read_parquet(folder / published.VALUES).dropna(subset="row_id")
     method = next((name for name in values if name in METHODS), None)
     # With periods, the rows that were paid for earlier are not valued again.
-    has_periods = read_output(folder / RECORD_FILE)["settings"]["payout"]["period"] is not None
+    has_periods = read_output(folder / published.RUN)["settings"]["payout"]["period"] is not None
     if method and len(values) and not has_periods:
         measures["value"] = -values.set_index("row_id")[method]
     # A review mends the earlier rows, beside which any new ones would look worse.

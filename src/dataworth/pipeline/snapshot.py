@@ -82,7 +82,7 @@ def read_snapshot(folder: Path) -> Snapshot:
 def _with_defaults(run: RunRecord) -> dict[str, Any]:
     """For the settings that the run's release did not have."""
     recorded = dict(flatten({name: run.settings[name] for name in RESULT_SECTIONS}))
-    least = Settings.model_validate({"data": {"train": "", "target": recorded["data.target"]}})
+    least = Settings.model_validate({"data": {"train": "", "target": "any"}})
     return dict(flatten(least.deciding_results())) | recorded
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dataworth.base import published
 from dataworth.base.intervals import Z_95
 from dataworth.base.words import count, percent, shorten
 from dataworth.display.plots import value_unit
@@ -16,7 +15,6 @@ from dataworth.display.style import LINES, new_chart, plain
 from dataworth.report.finding import NAME_IN_HEADLINE, Finding, Rank
 from dataworth.report.outputs import Outputs, Record
 
-HISTORY_FILE = published.HISTORY
 # Stands for the provider where the rows have none.
 ALL_ROWS = "(all rows)"
 TITLES = {

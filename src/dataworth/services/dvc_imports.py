@@ -111,7 +111,7 @@ class Importer:
             raise InputError(
                 "its database is not known here; give it with `dataworth fetch --database URL`."
             )
-        _check_driver(config["url"])
+        check_driver(config["url"])
         with client(config) as database:
             with self._within("answer_seconds", "the database did not answer"):
                 connection = database.engine.connect()
@@ -143,7 +143,7 @@ class Importer:
         os._exit(0)
 
 
-def _check_driver(url: str) -> None:
+def check_driver(url: str) -> None:
     try:
         dialect = make_url(checked_database_url(url)).get_dialect()
     except NoSuchModuleError:
