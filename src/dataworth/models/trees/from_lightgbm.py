@@ -43,6 +43,7 @@ def convert(model: Any, rows: Any) -> Ensemble:
         zero_is_missing.update(columns)
         outputs = in_column(slope * tree.outputs, index % n_outputs, n_outputs)
         trees.append(tree._replace(outputs=outputs))
+    cells = cells.astype(float) if zero_is_missing else cells  # a copy, to be changed
     for column in zero_is_missing:
         cells[np.abs(cells[:, column]) <= SMALLEST, column] = np.nan
     divisor = len(trees) // n_outputs if "average_output" in header else 1
@@ -56,7 +57,7 @@ def _fields(block: str) -> dict[str, str]:
 def _cells(rows: Any, levels: list[list] | None) -> np.ndarray:
     """As LightGBM reads a frame: in single precision, unless a column's type needs more."""
     if not isinstance(rows, pd.DataFrame):
-        return np.array(rows, rows.dtype if rows.dtype == float else np.float32).astype(float)
+        return np.asarray(rows, rows.dtype if rows.dtype == float else np.float32)
     columns, fitted = [], iter(levels or [])
     for _, column in rows.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -65,7 +66,7 @@ def _cells(rows: Any, levels: list[list] | None) -> np.ndarray:
         columns.append(column)
     dtype = np.result_type(np.float32, *(column.dtype.type for column in columns))
     cells = [column.to_numpy(dtype, na_value=np.nan) for column in columns]
-    return np.column_stack(cells).astype(float)
+    return np.column_stack(cells)
 
 
 def _tree(block: dict[str, str]) -> tuple[Tree, list[int]]:
