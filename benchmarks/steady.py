@@ -66,9 +66,8 @@ def linear():
 
 
 def trees():
-    for method in ("pooled", "tmc"):
-        model = LGBMClassifier(n_estimators=40)
-        compare(f"{method}, LightGBM", model, 10, method=method, max_fits=4000)
+    model = LGBMClassifier(n_estimators=40)
+    compare("pooled, LightGBM", model, 10, method="pooled", max_fits=4000)
 
 
 def fits_made(rows, valid, **options):
