@@ -78,9 +78,8 @@ def _cheaper(setup: Setup, plan: Plan) -> Sampler:
     if n_groups > MAX_ENUMERATED:
         return SAMPLING
     usual = expected_work(setup.game, _sampling(setup, plan), plan.stopping)[0]
-    if 2**n_groups > min(
-        max(FEW_PLAYERS_PILOT * n_groups, usual), plan.stopping.fit_limit(n_groups)
-    ):
+    budget = min(max(FEW_PLAYERS_PILOT * n_groups, usual), plan.stopping.fit_limit(n_groups))
+    if 2**n_groups > budget:
         return SAMPLING
     # Enumeration cannot stop half way, so it must end well within a limit on time.
     seconds = _enumeration_seconds(setup, plan) * (setup.pace or 1)
