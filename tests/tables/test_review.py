@@ -91,6 +91,7 @@ def test_natural_spellings_mean_the_same(project, text):
         (("-low", "=high"), {}, "'=high", "=high"),
         (("n", "y"), {"labels": {"y": "yes"}}, "y", "yes"),
         (np.arange(24) / 7, {}, '"1,250.5"', 1250.5),
+        (np.arange(24) / 7, {"decimal": ","}, "1.822", 1.822),
     ],
 )
 def test_new_labels_take_the_type_of_the_others(project, classes, keys, typed, label):

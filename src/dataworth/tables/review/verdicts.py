@@ -64,8 +64,9 @@ class Verdicts:
 
 def read_verdicts(path: Path, data: DataSettings) -> Verdicts:
     """Lines without a verdict are passed over, so a copy of suspects.csv can be filled in."""
-    settings = _TypedByHand(train=path, decimal=data.decimal)
-    file = _read(path, settings)
+    file = _read(path, _TypedByHand(train=path))
+    # The report saves commas between cells and points in numbers, whatever the data has.
+    settings = DataSettings(train=path, decimal=None if file.separator == "," else data.decimal)
     stack = Stack([file])
     cells = pd.DataFrame(
         {name: stack.cells(name).verbatim().fillna("") for name in file.columns}, dtype="str"
