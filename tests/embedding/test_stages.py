@@ -59,7 +59,12 @@ def test_a_folder_of_images_is_cleaned_and_an_edit_is_a_change(
     assert json.loads((out / "changes.json").read_text())["rows"]["edited"] == [first.row_id]
 
 
-def test_the_cache_changes_no_vector_and_follows_the_model(run, of_messages, tiny_bert, tmp_path):
+def test_the_cache_changes_no_vector_and_follows_the_model(
+    run, of_messages, tiny_bert, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("dataworth.embedding.column.TEXTS_A_SHARD", 7)
+    monkeypatch.setattr("dataworth.embedding.column.SHARDS_AT_ONCE", 3)
+
     def vectors(keys=None):
         plan, _ = run(of_messages | (keys or {}), only=["embed"])
         found = pd.read_parquet(plan.folder("embed") / "embeddings.parquet")

@@ -18,8 +18,7 @@ from dataworth.embedding.model import EmbeddingModel
 # About a second of a small network's work.
 IMAGES_A_SHARD, TEXTS_A_SHARD, TEXT_BYTES_A_SHARD = 16, 200, 16_000
 # A shard carries its content, since a worker may lack the files. This much is in memory at once.
-BYTES_AT_ONCE = 256_000_000
-_REPORT_SECONDS = 10
+BYTES_AT_ONCE, SHARDS_AT_ONCE = 256_000_000, 1024
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,8 @@ class Embedding:
         self.fill(cells := list(cells), local_engine(), keep=False)
         return np.array([self.known[cell] for cell in cells], dtype=np.float64)
 
-    def fill(self, cells: Iterable[str], engine: Engine, keep: bool = True) -> int:
-        """Make these cells known, and return how many had to be computed. `keep` caches those."""
+    def fill(self, cells: Iterable[str], engine: Engine, keep: bool = True) -> None:
+        """Make these cells known. With `keep`, those that had to be computed go into the cache."""
         keys = {cell: self.key(cell) for cell in cells if cell not in self.known}
         cache = VectorCache(self.store, self.model) if self.store and keys else None
         cached = cache.read(keys.values()) if cache else {}
@@ -91,8 +90,7 @@ class Embedding:
                 self.known.update(zip(done, result["vectors"], strict=True))
                 if cache and keep:
                     cache.write([keys[cell] for cell in done], result["vectors"])
-                progress.advance(len(done))
-        return len(new)
+            progress.advance(sum(len(done) for done, _ in wave))
 
     def _work(self, cells: list[str]) -> Iterator[Work]:
         most = IMAGES_A_SHARD if self.of_images else TEXTS_A_SHARD
@@ -109,7 +107,8 @@ def _waves(work: Iterator[Work]) -> Iterator[list[Work]]:
     wave, size = [], 0
     for cells, shard in work:
         wave.append((cells, shard))
-        if (size := size + sum(map(len, shard.contents))) >= BYTES_AT_ONCE:
+        size += sum(map(len, shard.contents))
+        if size >= BYTES_AT_ONCE or len(wave) == SHARDS_AT_ONCE:
             yield wave
             wave, size = [], 0
     if wave:
@@ -117,16 +116,17 @@ def _waves(work: Iterator[Work]) -> Iterator[list[Work]]:
 
 
 class _Progress:
+    """Of the whole, after each wave. Within one, the flow's engine counts the shards."""
+
     def __init__(self, noun: str, total: int) -> None:
         self.whole, self.total, self.done = counted(total, f"new {noun}"), total, 0
-        self.started = self.reported = time.monotonic()
+        self.started = time.monotonic()
         if total:
             logger.info("embed: starting on %s.", self.whole)
 
     def advance(self, count: int) -> None:
         self.done += count
-        now = time.monotonic()
-        if self.done < self.total and now - self.reported >= _REPORT_SECONDS:
-            self.reported = now
-            left = describe_duration((now - self.started) * (self.total / self.done - 1))
+        if self.done < self.total:
+            spent = time.monotonic() - self.started
+            left = describe_duration(spent * (self.total / self.done - 1))
             logger.info("embed: %s of %s; about %s left.", f"{self.done:,}", self.whole, left)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dataworth.base import published
+from dataworth.base.words import counted
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.tables.export import write_csv
@@ -16,14 +17,15 @@ def ingest(run: Run, folder: Path) -> Outcome:
     if dataset.review is not None:
         write_csv(dataset.review, folder / "reviewed.csv")
         dataset.review.to_parquet(folder / "reviewed.parquet", index=False)
+    inputs = counted(dataset.train.features.shape[1], "input")
     return Outcome(
         summary=[
             f"{len(dataset.train):,} training, {len(dataset.valid):,} validation and "
-            f"{len(dataset.test):,} test rows; {dataset.train.features.shape[1]:,} inputs; "
+            f"{len(dataset.test):,} test rows; {inputs}; "
             f"{dataset.task} of {dataset.target}."
             if dataset.target
             else f"{len(dataset.train) + len(dataset.valid) + len(dataset.test):,} rows with no "
-            f"target; {dataset.train.features.shape[1]:,} inputs."
+            f"target; {inputs}."
         ],
         notes=dataset.notes,
         metrics={"training_rows": len(dataset.train), "rows_left_out": len(dataset.left_out)},
