@@ -1,10 +1,13 @@
 """Data, timing and peers for the benchmarks."""
 
+import argparse
 import json
+import logging
 import os
 import subprocess
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -41,6 +44,17 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     started = time.perf_counter()
     result = work()
     return time.perf_counter() - started, result
+
+
+def run_parts(description: str | None, *parts: Callable[[], None]) -> None:
+    """Run the parts that the command line names, or else all, without warnings or logs."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", default=list(by_name), help=", ".join(by_name))
+    warnings.simplefilter("ignore")
+    logging.disable()
+    for name in parser.parse_args().parts:
+        by_name[name]()
 
 
 def fits_to_match(whole: Any, result: Any) -> float:

@@ -1,16 +1,13 @@
 """The unbiased samplers: cover with rare classes, growth with the rows, payouts and limits."""
 
-import argparse
-import logging
 import resource
-import warnings
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import dataworth
-from benchmarks.common import adult, adult_frames, timed
+from benchmarks.common import adult, adult_frames, run_parts, timed
 from benchmarks.shapes import generate
 from benchmarks.valuation import cover_by_class, error_of
 
@@ -107,10 +104,4 @@ def limits():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rare, growth, wide, subsets, limits, payout)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    warnings.simplefilter("ignore")
-    logging.disable()
-    for name in parser.parse_args().parts:
-        parts[name]()
+    run_parts(__doc__, rare, growth, wide, subsets, limits, payout)

@@ -1,9 +1,6 @@
 """Reruns on a changed table: how far untouched rows move, and what stored worths would save."""
 
-import argparse
-import logging
 import time
-import warnings
 from unittest.mock import patch
 
 import numpy as np
@@ -11,7 +8,7 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 
 import dataworth
-from benchmarks.common import ROOT
+from benchmarks.common import ROOT, run_parts
 from dataworth.games.learners.refit import RefitLearner
 
 DATA = ROOT / "data"
@@ -104,10 +101,4 @@ def reuse():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (linear, trees, reuse)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    warnings.simplefilter("ignore")
-    logging.disable()
-    for name in parser.parse_args().parts:
-        parts[name]()
+    run_parts(__doc__, linear, trees, reuse)

@@ -120,7 +120,7 @@ def _provider_values(
     names = old.providers.index.union(new.providers.index)
     totals = _paired(old.providers.reindex(names), new.providers.reindex(names), method)
     moved = really_moved(totals, unshared, PROVIDER_STEP)
-    before, after = (np.where(np.isnan(side), None, side) for side in totals[:2])
+    before, after = ([None if np.isnan(one) else one for one in side] for side in totals[:2])
     # One that came or went has moved from, or to, nothing.
     distances = np.abs(np.nan_to_num(totals.after) - np.nan_to_num(totals.before))
     return [
