@@ -93,7 +93,8 @@ def large(_: Any) -> None:
 
 def refit(_: Any) -> None:
     model, data = model_named("logistic regression"), adult(30_000)
-    inside = make_pipeline(make_column_transformer(remainder="passthrough"), model)
+    columns = list(range(data[0].shape[1]))
+    inside = make_pipeline(make_column_transformer(("passthrough", columns)), model)
     options = {"method": "pooled", "precision": 0, "max_fits": REFITS}
     fast, slow = (dataworth.value(one, *data, **options) for one in (model, inside))
     gap = np.linalg.norm(slow.values - fast.values) / np.linalg.norm(fast.values)
