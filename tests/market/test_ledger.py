@@ -91,6 +91,17 @@ def test_a_period_pays_only_for_new_rows_however_the_files_are_kept(months, tmp_
     assert together.earned.to_dict() == by_date.earned.to_dict() == alone.earned.to_dict()
 
 
+def test_a_review_that_drops_all_new_rows_does_not_stop_the_payout(months):
+    pay(months[0], 1)
+    both = pd.concat(months)
+    unreviewed = pay(both, 2, payout_draft=True)
+    new = range(len(months[0]), len(both))
+    Path("review.csv").write_text("row_id,verdict\n" + "".join(f"{n},drop\n" for n in new))
+    reviewed = pay(both, 2, cleaning_review="review.csv")
+    assert pd.read_csv("out/providers.csv").rows.sum() == len(months[0])
+    assert reviewed.earned.to_dict() == unreviewed.earned.to_dict()
+
+
 def test_a_period_is_paid_once_and_a_retry_changes_nothing(months):
     first, before = pay(months[0], 1), folder_hashes(Path("out/ledger"))
     shutil.rmtree("out/.dataworth")

@@ -62,14 +62,20 @@ class Run:
         if history.rows and self.dataset.delivered:
             # Or a corrected row would pass for a new one, beside its old self in the ledger.
             history = replace(history, rows=reviewed_alike(history.rows, self.dataset))
-        return assign_credits(
-            self.dataset,
-            settings.payout,
-            settings.valuation.players,
-            history,
-            has_ids=settings.data.id is not None,
-            latest=self.latest,
-        )
+        try:
+            return assign_credits(
+                self.dataset,
+                settings.payout,
+                settings.valuation.players,
+                history,
+                has_ids=settings.data.id is not None,
+                latest=self.latest,
+            )
+        except InputError:
+            # A review may leave no new row. Only the delivered rows can stop a payout.
+            if self.dataset.delivered and self.as_delivered().credits:
+                return None
+            raise
 
     @cached_property
     def valued(self) -> Table:
