@@ -86,3 +86,19 @@ def test_copies_are_told_apart_and_a_new_one_displaces_none():
     ids = pd.Series(list("abcdef"))
     assert (ids_where_alike(X[1:], ids[1:]) == ids_where_alike(X, ids)[1:]).all()
     assert len(set(ids_where_alike(X, ids))) == 6
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: np.array([bytes([200 + number]) for number in range(6)]),
+        lambda: pd.Series([bytes([200 + number]) for number in range(6)]),
+        lambda: np.array([(number, 0.5) for number in range(6)], [("a", int), ("b", float)]),
+        lambda: pd.Series([object() for _ in range(6)]),
+    ],
+    ids=["bytes", "a column of bytes", "records", "objects"],
+)
+def test_any_cells_give_the_same_identities_each_time(make):
+    X, again, y = make(), make(), np.arange(6) % 2
+    assert len(set(row_identities(X, y))) == 6
+    assert np.array_equal(row_identities(X, y), row_identities(again, y))

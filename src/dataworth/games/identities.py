@@ -1,5 +1,6 @@
 """What a row is known by, so that it meets the same random draws when the table changes."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from dataworth.base.errors import InputError
 from dataworth.tables.alignment import count_rows, hashable_cells, in_row_order, to_pandas
 
 CELLS_AT_ONCE = 1 << 20
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
@@ -59,7 +61,14 @@ def hashed_names(names: Any) -> np.ndarray:
     names = pd.Series(names.to_flat_index() if isinstance(names, pd.MultiIndex) else names)
     if names.dtype.kind in "iuf" and names.notna().all() and (names % 1 == 0).all():
         return pd.util.hash_array(names.to_numpy().astype(np.int64))
+    if names.dtype.kind in "OS" and not isinstance(names.dtype, pd.StringDtype):
+        names = names.astype(object).map(_as_text, na_action="ignore")
     return pd.util.hash_array(names.astype("str").fillna("").to_numpy(object))
+
+
+def _as_text(name: Any) -> str:
+    """Bytes need not be UTF-8, and an object's address differs from process to process."""
+    return name if isinstance(name, str) else _ADDRESS.sub("", str(name))
 
 
 def content_ids(X: Any) -> np.ndarray:
@@ -72,7 +81,8 @@ def content_ids(X: Any) -> np.ndarray:
         X.sum_duplicates()
         running = np.cumsum(_placed(_bits(X.data), X.indices))
         return np.diff(np.append(np.uint64(0), running)[X.indptr])
-    table = pd.DataFrame(X.reshape(len(X), -1) if isinstance(X, np.ndarray) else X, copy=False)
+    is_deep = isinstance(X, np.ndarray) and X.ndim > 2
+    table = pd.DataFrame(X.reshape(len(X), -1) if is_deep else X, copy=False)
     table = table.infer_objects().set_axis(range(table.shape[1]), axis="columns")
     is_number = np.array([kind.kind in "biuf" for kind in table.dtypes], bool)
     ids, numbers = np.zeros(len(table), np.uint64), np.flatnonzero(is_number)
@@ -82,7 +92,7 @@ def content_ids(X: Any) -> np.ndarray:
         ids += _placed(_bits(cells), columns).sum(axis=1)
     for column in np.flatnonzero(~is_number):
         codes, distinct = pd.factorize(hashable_cells(table[column]))
-        hashes = np.append(hashed_names(distinct.astype("str")), np.uint64(0))
+        hashes = np.append(hashed_names(distinct), np.uint64(0))
         ids += _placed(hashes, np.array([column]))[codes]
     return ids
 
