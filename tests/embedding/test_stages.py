@@ -80,6 +80,16 @@ def test_the_cache_changes_no_vector_and_follows_the_model(
     assert run.embedded == distinct
 
 
+def test_other_weights_under_the_same_name_are_a_change(run, of_messages, tiny_bert, tmp_path):
+    keys = of_messages | {"cleaning.enabled": False}
+    run(keys)
+    with (tiny_bert / "config.json").open("a") as config:
+        config.write("\n")
+    run(keys)
+    changes = json.loads((tmp_path / "out" / "changes.json").read_text())
+    assert list(changes["settings"]) == ["data.embed.text (revision)"]
+
+
 def test_the_logged_model_takes_new_text_and_holds_none(run, of_messages, new_messages):
     import mlflow.sklearn
 

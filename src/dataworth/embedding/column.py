@@ -12,7 +12,7 @@ from dataworth.base.errors import InputError, RunError
 from dataworth.base.logs import logger
 from dataworth.base.words import counted, describe_duration
 from dataworth.compute.engine import Arrays, Engine, local_engine
-from dataworth.embedding.cache import VectorCache
+from dataworth.embedding.cache import VectorCache, vector_identity
 from dataworth.embedding.model import EmbeddingModel
 
 # About a second of a small network's work.
@@ -23,7 +23,10 @@ BYTES_AT_ONCE, SHARDS_AT_ONCE = 256_000_000, 1024
 
 @dataclass(frozen=True)
 class EmbeddingShard:
+    """`identity` keeps a result that was stored under other libraries from being reused."""
+
     contents: tuple[bytes, ...]
+    identity: str
 
     def run(self, job: EmbeddingModel) -> Arrays:
         from dataworth.embedding.network import embed
@@ -96,10 +99,11 @@ class Embedding:
         most = IMAGES_A_SHARD if self.of_images else TEXTS_A_SHARD
         room = BYTES_AT_ONCE // 16 if self.of_images else TEXT_BYTES_A_SHARD
         part: dict[str, bytes] = {}
+        identity = vector_identity(self.model) if cells else ""
         for cell in cells:
             part[cell] = self.content(cell)
             if len(part) == most or sum(map(len, part.values())) >= room or cell == cells[-1]:
-                yield list(part), EmbeddingShard(tuple(part.values()))
+                yield list(part), EmbeddingShard(tuple(part.values()), identity)
                 part = {}
 
 

@@ -65,7 +65,7 @@ def read_snapshot(folder: Path) -> Snapshot:
     paid = PayoutRecord.model_validate(payout).providers if payout else []
     violations = AuditRecord.model_validate(audit).violations if audit else []
     return Snapshot(
-        settings=_with_defaults(read_run(folder)),
+        settings=_with_defaults(read_run(folder)) | _revisions(dataset),
         rows=_delivered_rows(dataset),
         validation=frozenset(_contents(dataset.valid)),
         scores={
@@ -84,6 +84,14 @@ def _with_defaults(run: RunRecord) -> dict[str, Any]:
     recorded = dict(flatten({name: run.settings[name] for name in RESULT_SECTIONS}))
     least = Settings.model_validate({"data": {"train": "", "target": "any"}})
     return dict(flatten(least.deciding_results())) | recorded
+
+
+def _revisions(dataset: Dataset) -> dict[str, str]:
+    """A model's name may stand for other weights than before, which moves every value."""
+    return {
+        f"data.embed.{name} (revision)": embedding.model.revision[:12]
+        for name, embedding in dataset.embeddings.items()
+    }
 
 
 def _contents(table: Table) -> pd.Series:
