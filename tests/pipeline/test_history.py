@@ -50,6 +50,18 @@ def test_a_run_without_a_target_or_values_has_a_history_too(local_job):
     assert history.rows.tolist() == [24, 24, 12, 24, 24] and history.value.isna().all()
 
 
+def test_rows_that_a_withdrawn_review_brings_back_are_not_new(declined, local_job):
+    shutil.copytree(declined.data, local_job.data, dirs_exist_ok=True)
+    local_job.keys |= {"model.name": "knn", "valuation.methods": ["knn"], "compute.workers": 1}
+    local_job.keys["data.test"] = None
+    wrong = pd.read_csv(local_job.data / "train" / "beech.csv", dtype=str).tail(20)
+    wrong[["id"]].assign(verdict="drop").to_csv(review := local_job.data / "r.csv", index=False)
+    local_job.run_without_prefect({"cleaning.review": str(review)})
+    local_job.run_without_prefect()
+    assert pd.read_parquet(local_job.out / "history.parquet").rows.tolist()[1::3] == [24, 44]
+    assert not published_declines(local_job.out)
+
+
 def test_unchanged_providers_are_seldom_called_out_however_many_and_unequal():
     rng, providers = np.random.default_rng(0), np.arange(20_000) % 500
     badness = pd.DataFrame({"value": rng.normal(size=500)[providers] + rng.normal(size=20_000)})

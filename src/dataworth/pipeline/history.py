@@ -18,6 +18,7 @@ from dataworth.pipeline.declines import find_declines
 from dataworth.pipeline.outputs import read_output
 from dataworth.report.finding import Finding
 from dataworth.report.history import ALL_ROWS, latest_findings
+from dataworth.tables.review.matching import fingerprints
 from dataworth.tables.table import Table, read_dataset
 
 MOST_RUNS = 200
@@ -30,7 +31,7 @@ def write_history(old: Path, new: Path) -> None:
         return
     last, record = earlier.iloc[-1], read_output(new / published.RUN)
     if last.fingerprint != record["fingerprint"]:
-        now = provider_figures(new).merge(_declines(new), "left", "provider")
+        now = provider_figures(new).merge(_declines(old, new), "left", "provider")
         kept = earlier[earlier.run > last.run + 1 - MOST_RUNS]
         earlier = pd.concat([kept, _as_run(last.run + 1, now, record)], ignore_index=True)
     if earlier.run.nunique() > 1:
@@ -85,15 +86,18 @@ def provider_figures(folder: Path) -> pd.DataFrame:
     return figures.astype(dict.fromkeys(texts, "str")).rename_axis("provider").reset_index()
 
 
-def _declines(folder: Path) -> pd.DataFrame:
-    dataset = read_dataset(folder / published.DATASET)
-    changed = read_output(folder / published.CHANGES).get("rows", {})
+def _declines(old: Path, new: Path) -> pd.DataFrame:
+    dataset = read_dataset(new / published.DATASET)
+    changed = read_output(new / published.CHANGES).get("rows", {})
     train = dataset.as_delivered().train
     is_new = train.row_ids.isin([*changed.get("added", ()), *changed.get("edited", ())])
+    if is_new.any() and (old / published.REVIEWED).exists():
+        # A row that a withdrawn verdict brings back was delivered long ago.
+        is_new &= ~fingerprints(train).isin(pd.read_parquet(old / published.REVIEWED).fingerprint)
     providers = np.full(len(train), ALL_ROWS) if train.providers is None else train.providers
     has_classes = dataset.task == "classification" and dataset.target
     classes = pd.factorize(train.labels)[0] if has_classes else np.zeros(len(train))
-    return find_declines(_badness(folder, train), np.asarray(providers), is_new.to_numpy(), classes)
+    return find_declines(_badness(new, train), np.asarray(providers), is_new.to_numpy(), classes)
 
 
 def _badness(folder: Path, train: Table) -> pd.DataFrame:

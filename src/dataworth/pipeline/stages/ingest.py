@@ -16,7 +16,7 @@ def ingest(run: Run, folder: Path) -> Outcome:
     write_csv(dataset.left_out, folder / "left_out.csv")
     if dataset.review is not None:
         write_csv(dataset.review, folder / "reviewed.csv")
-        dataset.review.to_parquet(folder / "reviewed.parquet", index=False)
+        dataset.review.to_parquet(folder / published.REVIEWED, index=False)
     inputs = counted(dataset.train.features.shape[1], "input")
     return Outcome(
         summary=[
