@@ -5,8 +5,7 @@ would let its neighbours change the last digits of its vector.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dataworth.base.errors import InputError
-from dataworth.compute.devices import default_device
+from dataworth.compute.devices import default_device, repeatable_torch
 from dataworth.embedding.images import open_image
 from dataworth.embedding.model import EmbeddingModel
 from dataworth.embedding.recipe import Dense, Recipe, read_recipe, unusable
@@ -34,21 +33,11 @@ def embed(
 ) -> np.ndarray:
     """A float32 row for each UTF-8 text, or for each image file's bytes."""
     vector_of = _load(model, device or default_device())
-    with _on_one_thread(), torch.inference_mode():
+    with repeatable_torch(), torch.inference_mode():
         vectors = torch.stack([vector_of(content) for content in contents]).cpu().numpy()
     if not np.isfinite(vectors).all():
         raise unusable(model, "gives vectors that are not finite")
     return vectors
-
-
-@contextmanager
-def _on_one_thread() -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 @lru_cache(maxsize=2)

@@ -14,7 +14,7 @@ from torch.func import functional_call, vmap
 from torch.nn import functional
 
 from dataworth.base.errors import InputError
-from dataworth.compute.devices import default_device
+from dataworth.compute.devices import default_device, repeatable_torch
 from dataworth.games.gradient import modules
 from dataworth.games.gradient.learner import Objective, StepLearner
 from dataworth.games.gradient.network import Network
@@ -258,12 +258,5 @@ def _budget_bytes(device: str) -> int:
 def isolated(device: str) -> Iterator[None]:
     """One thread, with gradients on; torch's generators and settings are put back after."""
     devices = [] if device == "cpu" else [torch.cuda.current_device()]
-    # By default cuDNN convolves with ten bits of precision, and adds up in any order.
-    repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with _global_state, torch.random.fork_rng(devices), torch.enable_grad(), repeatable:
-        n_threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(n_threads)
+    with _global_state, torch.random.fork_rng(devices), torch.enable_grad(), repeatable_torch():
+        yield
