@@ -126,3 +126,14 @@ def test_a_new_project_has_its_images(photos, load, tiny_vit, tmp_path, monkeypa
     monkeypatch.chdir("project")
     assert load_dataset(load_settings(Path("params.yaml")).data, seed=0).sha256 == before
     assert not list(Path().rglob("link.png"))
+
+
+def test_only_training_images_need_providers_folders(photos, picture, tiny_vit, tmp_path):
+    for number, colour in enumerate(["blue", "red"] * 10):
+        picture(tmp_path / "bought" / "acme" / colour / f"{number}.png", colour, 500 + number)
+    keys = {"target": "colour", "provider": "who", "embed": {"image": str(tiny_vit)}}
+    dataset = load_dataset(DataSettings(train=tmp_path / "bought", valid=photos, **keys), 0)
+    assert set(dataset.train.providers) == {"acme"}
+    assert dataset.valid.labels.equals(dataset.valid.row_ids.str.extract("(blue|red)/")[0])
+    with pytest.raises(InputError, match="who"):
+        load_dataset(DataSettings(train=photos, **keys), 0)

@@ -38,7 +38,9 @@ def read_image_folder(folder: Path, settings: DataSettings) -> RawFile:
         )
     places = list(_places(folder))
     images = [place for place in places if is_image_name(place.name)]
-    levels = [name for name in (settings.provider, settings.target or "label") if name]
+    # Validation rows, and a delivery on offer, have classes but no providers.
+    provider = settings.provider if any(len(place.parts) > 2 for place in images) else None
+    levels = [name for name in (provider, settings.target or "label") if name]
     _check_not_splits(folder, images, len(levels))
     _check_no_tables(folder, places)
     paths = [_as_text(place.as_posix()) for place in images]
