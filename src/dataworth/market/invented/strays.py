@@ -52,7 +52,7 @@ class ChanceErrors:
                 sides.append(_Side(self._bins[within], own))
         explaining: list[int] = []
         for _ in range(min(_EXPLAINING, len(cells.is_number) // _COLUMNS_FOR_EACH) * bool(sides)):
-            squares, freedom, _ = sum(side.by_column(explaining) for side in sides)
+            squares, freedom, _ = np.sum([side.by_column(explaining) for side in sides], axis=0)
             explaining.append(int(np.argmax(squares - freedom)))
         squares, freedom, room = sum(
             (side.together(explaining) for side in sides), np.full(3, 1e-9)
