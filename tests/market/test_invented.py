@@ -51,7 +51,7 @@ def test_borderline_rows_with_the_rare_label_are_left_out(adult):
     assert [(case.finding, case.providers) for case in credits.evidence] == [("relabelled", ["a"])]
     gone = credits.left_out.query("provider == 'a'").row_id.astype(int)
     assert (moved.label[gone] == 1).all()
-    assert 10 <= len(gone) <= 20
+    assert 15 <= len(gone) <= 40
 
 
 @pytest.mark.parametrize("column", ["sex", "label", "occupation"])

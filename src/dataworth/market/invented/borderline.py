@@ -18,10 +18,12 @@ from dataworth.tables.table import Table
 
 _RARE, _FEWEST_RARE, _FEWEST_ROWS = 0.4, 20, 50
 _BORDERLINE = 0.25  # the share of the other validation rows that look most like the rare class
-# In standard errors: the excess of rare labels, the move of borderline rows, their sum, and how far
-# the provider's inputs may differ from the validation rows' before they explain either.
-_EXCESS, _MOVED, _BOTH, _UNUSUAL = 2.5, 1.6, 4.7, 2.5
+# In standard errors: the excess of rare labels, a faint and a clear move of borderline rows, and
+# how far the provider's inputs may differ from the validation rows' before they explain either.
+_EXCESS, _FAINT_MOVE, _CLEAR_MOVE, _UNUSUAL = 2.5, 0.8, 1.6, 2.5
 _MODEL_ERROR = 0.05
+# A relabelled row gains twice: it earns as a rare row, and no longer costs as a borderline one.
+_FOR_EACH = 2
 
 
 def find_borderline(
@@ -52,7 +54,7 @@ def find_borderline(
             / usual.std()
             / np.hypot(len(own) ** -0.5, len(usual) ** -0.5)
         )
-        if too_many > _EXCESS and moved > _MOVED and too_many + moved > _BOTH and shift < _UNUSUAL:
+        if too_many > _EXCESS and moved > _FAINT_MOVE and shift < _UNUSUAL:
             left = np.count_nonzero(own[~rare] > limit)
             ranked = rows[rare][np.argsort(np.abs(own[rare] - limit), kind="stable")]
             words = (
@@ -60,7 +62,8 @@ def find_borderline(
                 f"{own.sum():,.0f}, and {left:,} of the other rows are borderline where "
                 f"{_BORDERLINE * others:,.0f} would be usual"
             )
-            yield Case(np.array([account]), accounts[:0], rows, ranked[: round(excess)], [words])
+            dropped = ranked[: round(_FOR_EACH * excess * min(1, moved / _CLEAR_MOVE))]
+            yield Case(np.array([account]), accounts[:0], rows, dropped, [words])
 
 
 def _shortfall(own: np.ndarray, usual: np.ndarray, power: int) -> float:
