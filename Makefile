@@ -60,7 +60,7 @@ releases: install
 
 # DATA names a folder of the public data that docs/benchmarks.md lists.
 bench: install browser .venv-peers/installed
-	for name in valuation sampling steady refits gradient knn influence trees audit ingest report flow scaling sweep interfaces; do \
+	for name in valuation sampling steady groups refits gradient knn influence trees audit ingest report flow scaling sweep interfaces; do \
 		$(BIN)/python -u -m benchmarks.$$name || exit; done
 ifdef DATA
 	$(BIN)/python -u -m benchmarks.pooled trees peers large million flow trace costs --bank "$(DATA)/bank/bank-full.csv"

@@ -132,7 +132,8 @@ def flow(options: Any) -> None:
     tables = {"Adult": (pd.concat(map(pd.read_csv, files)).drop(columns="id"), "income")}
     if options.bank:
         tables["bank"] = pd.read_csv(options.bank), "y"
-    for title, (table, target) in tables.items():
+    for title in options.tables or tables:
+        table, target = tables[title]
         for model in options.models:
             folder = Path(tempfile.mkdtemp())
             table.to_csv(folder / "rows.csv", index=False)
@@ -188,6 +189,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--bank", type=Path, help="bank-full.csv, for `flow`")
     parser.add_argument("--models", nargs="+", default=["lightgbm", "xgboost", "forest"])
+    parser.add_argument("--tables", nargs="+", choices=["Adult", "bank"], help="for `flow`")
     parser.add_argument("--rows", type=int, default=6, help="how many rows `trace` takes")
     options = parser.parse_args()
     for name in options.parts:
