@@ -59,6 +59,9 @@ class LogisticKernel:
 
     def cost(self, depth: int, cells: float) -> float:
         columns = min(self.shape[1], cells * depth)
+        if self.shape[0] > 1:
+            # Beyond half full, rows lie in tiles, and further cells cost nothing.
+            cells = min(cells, self.shape[1] / 2)
         a_step = (2 * cells + 20) * depth / 2 + columns * (30 + min(columns, depth) / 2)
         # Long rows leave the nearest cache, and seldom earn a preconditioner.
         a_step *= min(4, max(1, cells / 40))
