@@ -37,6 +37,15 @@ def test_the_noise_models_gradient_is_that_of_its_loss(theory):
     np.testing.assert_allclose(model.loss(point)[1], numeric, atol=1e-4)
 
 
+def test_on_many_rows_a_misfit_of_the_votes_is_not_taken_for_errors_in_trusted_labels():
+    rng = np.random.default_rng(0)
+    chances = expit(rng.normal(-2, 4, 2000))
+    y = (rng.random(2000) < np.minimum(chances, 0.96)).astype(int)
+    votes = np.tile(np.column_stack([1 - chances, chances]), (3, 1, 1))
+    rows = Rows(votes, y, np.arange(2000) % 2, np.full(2000, UNCHECKED), np.full(2000, 100.0))
+    assert ClassNoise(rows, np.zeros(2), noise.TRAINING_ONLY).fit(rows).rates.max() < 0.005
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_merged_rows_give_the_fit_of_all_rows(n_classes):
     rng = np.random.default_rng(0)

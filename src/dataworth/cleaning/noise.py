@@ -18,7 +18,7 @@ from dataworth.cleaning.parameters import Theory
 # All classes are mislabelled equally often, at a rate for each source.
 EVEN = Theory((-4.0, -4.0), 0.0, {"all": 1.5, "part": 1.5, "uniform": 0.25, "swap": 0.0})
 # The validation labels are right, so training labels may go wrong in any pattern.
-TRAINING_ONLY = Theory((-3.7, -8.7), -1.0, {"part": 0.5, "cell": 2.0})
+TRAINING_ONLY = Theory((-3.7, -8.7), -1.0, {"part": 0.5, "cell": 2.0}, trusts_validation=True)
 # It takes the place of that where there are no validation rows.
 NO_ERRORS = Theory((-7.7, -7.7), -1.0, {"source": 0.0})
 # Beside validation rows it stands as a fourth theory, as likely beforehand as the other three

@@ -12,6 +12,9 @@ from dataworth.cleaning.kernels.chances import VALIDATION
 SPREADS = {"weight": 10.0, "bias": 10.0, "shift": 3.0, "source": 1.6, "swap": 1.5}
 # From a tenth of errors: a fit that starts from none is apt to stay there.
 STARTS = {"weight": 4.0, "bias": -3.0, "all": 1.5, "uniform": 0.7}
+# A slight misfit of the votes adds up over the rows. On more rows than this it would outweigh a
+# fixed prior, and pass for errors in validation labels that the theory takes to be right.
+ROWS_A_PRIOR = 2000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Theory:
     credit: float
     spreads: dict[str, float] = field(default_factory=dict)
     logistic: bool = False
+    trusts_validation: bool = False
 
 
 class Parameters:
@@ -51,6 +55,8 @@ class Parameters:
         self.usual = np.zeros(cells.shape)
         self.usual.put(rate, np.array(theory.usual)[parts].repeat(n_classes))
         self.usual[-2 * n_classes :] = np.tile(log_shares, (2, 1))
+        firmer = min(1.0, np.sqrt(ROWS_A_PRIOR / n_rows)) if theory.trusts_validation else 1.0
+        leeway = np.where(parts, firmer, 1.0)
         # The cells that a group reaches, which of its parameters adds to each, and times what.
         groups = {
             "weight": (weight, weight // n_classes, 1),
@@ -58,9 +64,9 @@ class Parameters:
             "shift": (shift, shift - shift.min(), 1),
             "all": (rate, 0, 1),
             "class": (rate, classes, 1),
-            "part": (rate, parts, 1),
-            "cell": (rate, parts * n_classes + classes, 1),
-            "source": (rate, sources, 1),
+            "part": (rate, parts, leeway),
+            "cell": (rate, parts * n_classes + classes, leeway),
+            "source": (rate, sources, leeway),
             # It is 1 if wrong labels are drawn evenly, and 0 if by the classes' shares.
             "uniform": (self.swap, 0, -log_shares),
             "swap": (swap, swap - swap.min(), 1),
