@@ -63,7 +63,9 @@ def _compute(plan: RunPlan, run: Run, cluster: Cluster) -> None:
             # Or their start would count as work, in the time left and against max_seconds.
             workers.result()
         futures: list[PrefectFuture] = [
-            run_stage.with_options(name=step.name).submit(opaque(plan), opaque(run), step.name)
+            run_stage.with_options(name=step.name).submit(
+                opaque(plan), opaque(run), step.name, opaque(cluster)
+            )
             for step in wave
         ]
         for future in as_completed(futures):

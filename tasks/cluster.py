@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 import cloudpickle
@@ -67,7 +67,7 @@ class Cluster:
         self._resources = ExitStack()
         self._lock = threading.RLock()
         self._starting: Future[Client] | None = None
-        self._held: set[str] = set()
+        self._held: dict[int, str] = {}  # by the thread of the stage that uses it
         self._n_threads, self._counted = 0, 0.0
         self.closed = False
 
@@ -104,18 +104,32 @@ class Cluster:
         return self._n_threads
 
     def hold(self, job_key: str, job: Any) -> str:
-        """Send a job to the workers unless they have it, and give the name that they know it by."""
-        name = job_name(self.client.id, job_key)
+        """Send a job to the workers unless they have it, and give the name that they know it by.
+
+        It takes the place of this stage's last job, since each may hold a whole model.
+        """
+        name, stage = job_name(self.client.id, job_key), threading.get_ident()
         with self._lock:
-            if name not in self._held:
+            if self._held.get(stage) != name:
+                self.let_go()
+            if name not in self._held.values():
                 plugin = HeldJob(name, cloudpickle.dumps(job), self._code)
                 try:
                     self.client.register_plugin(plugin)
                 except OSError:
                     # A worker died meanwhile. Its replacement gets the job from the scheduler.
                     self.client.register_plugin(plugin)
-                self._held.add(name)
+            self._held[stage] = name
         return name
+
+    def let_go(self) -> None:
+        """Take this stage's job off the workers, unless another stage uses it too."""
+        with self._lock:
+            name = self._held.pop(threading.get_ident(), None)
+            if name and name not in self._held.values() and not self.closed:
+                # A worker that has just died, or just joined, holds nothing.
+                with suppress(OSError, KeyError):
+                    self.client.unregister_worker_plugin(name)
 
     def _start_locally(self) -> Client:
         self._resources.enter_context(dask.config.set(_LOCAL_CONFIG))

@@ -23,7 +23,10 @@ from prefect.settings import temporary_settings
 
 from dataworth.base.errors import RunError
 from dataworth.services.mlflow_store import tracking_uri
+from dataworth.services.model_code import ModelCode
 from dataworth.services.prefect_server import prefect_server
+from dataworth.settings.operations import ComputeSettings
+from dataworth.tasks.cluster import Cluster
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))
 # Enough rounds that there is time to interfere.
@@ -96,14 +99,26 @@ def test_ctrl_c_stops_all_that_a_damaged_database_did_not(local_job, processes):
     assert "Traceback" not in run.output()
 
 
-def test_sigterm_cancels_the_flow_run_and_frees_the_cluster(job, api, cluster, processes):
-    def jobs_held(dask_worker):
-        return [name for name in dask_worker.plugins if "dataworth" in name]
+def jobs_held(cluster):
+    """Their names, for each worker."""
+    plugins = cluster.client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+    return [[name for name in names if "dataworth" in name] for names in plugins]
 
+
+def test_workers_hold_one_job_of_a_stage_and_none_once_it_is_done(cluster):
+    address = cluster.client.scheduler.address
+    with Cluster(ComputeSettings(scheduler=address), ModelCode()) as ours:
+        first, second = (ours.hold(key, [key]) for key in ("first", "second"))
+        assert all(first not in names and second in names for names in jobs_held(cluster))
+        ours.let_go()
+        assert not any(second in names for names in jobs_held(cluster))
+
+
+def test_sigterm_cancels_the_flow_run_and_frees_the_cluster(job, api, cluster, processes):
     endless = {"valuation.precision": 0, "valuation.max_fits": 10**12 + 1}
     run = processes.start(*job.command(endless), env=api)
     processes.until(job.shards)
-    assert all(cluster.client.run(jobs_held).values())
+    assert all(jobs_held(cluster))
     run.terminate()
     assert run.wait(30) == 1 and "resume" in run.output()
     with get_client(sync_client=True) as client:
@@ -111,7 +126,7 @@ def test_sigterm_cancels_the_flow_run_and_frees_the_cluster(job, api, cluster, p
             one for one in client.read_flow_runs() if str(10**12 + 1) in str(one.parameters)
         ]
     assert flow_run.state.is_cancelled()
-    processes.until(lambda: not any(cluster.client.run(jobs_held).values()), seconds=60)
+    processes.until(lambda: not any(jobs_held(cluster)), seconds=60)
 
 
 def test_workers_leave_and_join_a_cluster_and_get_the_data_once(

@@ -3,10 +3,10 @@
 import pickle
 import sys
 import threading
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from distributed import Scheduler, SchedulerPlugin, WorkerPlugin, get_worker
 
 from dataworth.base.hashing import describe_version
@@ -20,14 +20,20 @@ class HeldJob(WorkerPlugin):
     """A job's data. Dask sends a plugin once to each worker, those that join later included."""
 
     def __init__(self, name: str, pickled: bytes, code: ModelCode) -> None:
-        self.name, self.pickled, self.code = name, pickled, code
+        self.name, self.size, self.code = name, len(pickled), code
+        # Dask copies a plugin several times on its way.
+        self.packed = pa.compress(pickled, "zstd", asbytes=True)
+        self._job: Any = None
 
-    @cached_property
+    @property
     def job(self) -> Any:
         # Left to the first shard: it may import torch, which would stall the worker's event loop.
         with _importing:
-            _provide(self.code)
-            return pickle.loads(self.pickled)
+            if self.packed:
+                _provide(self.code)
+                self._job = pickle.loads(pa.decompress(self.packed, self.size, "zstd", True))
+                self.packed = b""
+            return self._job
 
 
 def _provide(code: ModelCode) -> None:
