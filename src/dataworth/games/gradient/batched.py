@@ -25,7 +25,7 @@ CPU_BYTES = 2**23  # for one batch; larger ones fall out of the cache
 SHARE_OF_FREE_DEVICE_MEMORY = 0.2  # several workers may share a device
 # On a CPU, models with more numbers than this in a validation pass are scored one at a time.
 FLOATS_WORTH_A_CALL = 20_000
-GPU_SPEED = 200
+GPU_SPEED = 50  # over one core; a guess
 OUT_OF_MEMORY = (torch.OutOfMemoryError, MemoryError)
 
 _global_state = threading.Lock()
