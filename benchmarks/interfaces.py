@@ -1,7 +1,7 @@
 """Every shape of data through the command line, `dvc repro` and a schedule, on two cores.
 
-Each run values, pays, audits, cleans, reports and logs to MLflow. The commands that question a
-finished run are timed after `dataworth run`.
+Each run values, audits, cleans, reports and logs to MLflow, and pays unless it pools. The commands
+that question a finished run are timed after `dataworth run`.
 """
 
 import argparse
@@ -27,15 +27,16 @@ from benchmarks.watching import watch
 
 INTERFACES = ("dataworth run", "dvc repro", "dataworth serve")
 FLAGS = (
-    "--train train.csv --valid valid.csv --target y --id id --provider provider --budget 100 "
+    "--train train.csv --valid valid.csv --target y --id id --provider provider "
     "--protected group "
     f"--set valuation.precision={PRECISION} "
     f"--set payout.tolerance={TOLERANCE} --set schedule.settle_seconds=0"
 ).split()
+TREES = "--set model.name=lightgbm --set model.params.n_estimators=20"
 MODELS = {
-    "linear": "--set valuation.methods=[tmc,gradient]",
-    "boosted": "--set model.name=lightgbm --set model.params.n_estimators=20 "
-    "--set valuation.methods=[pooled] --set valuation.max_fits=400",
+    "linear": "--budget 100 --set valuation.methods=[tmc,gradient]",
+    "boosted": f"--budget 100 {TREES} --set valuation.players=providers",
+    "pooled": f"{TREES} --set valuation.methods=[pooled] --set valuation.max_fits=400",
 }
 QUESTIONS = {"trace": "trace row0", "quote": "quote delivery.csv", "explain": "explain row0"}
 
@@ -79,10 +80,13 @@ def run_through(interface, model, shape, n_rows):
         valid[:-50].drop(columns="provider").to_csv(folder / "valid.csv", index_label="id")
         valid[-50:].assign(provider="new").to_csv(folder / "delivery.csv", index_label="id")
         if interface == "dataworth run":
-            commands = {"run": ["run", *flags]} | {a: b.split() for a, b in QUESTIONS.items()}
+            commands = {"run": ["run", *flags, "--out", "reports"]} | {
+                a: b.split() for a, b in QUESTIONS.items()
+            }
             return {
                 f"dataworth {name}": watch(["dataworth", *words], folder, memory=True)
                 for name, words in commands.items()
+                if name != "quote" or "--budget" in flags
             }
         watch(["dataworth", "init", "project", *flags], folder)
         project = folder / "project"

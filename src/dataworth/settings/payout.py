@@ -102,6 +102,6 @@ def paying_method(methods: list[str] | tuple[str, ...], truncation: str) -> str:
         if method in ("auto", *PAYABLE_METHODS):
             return "tmc" if method == "auto" else method
     raise InputError(
-        f"A payout needs values that add up, which {', '.join(methods) or 'no method'} cannot "
-        "give; add tmc to the valuation methods."
+        f"A payout needs unbiased values that add up, which {', '.join(methods) or 'no method'} "
+        "cannot give; add tmc to the valuation methods."
     )
