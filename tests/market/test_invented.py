@@ -54,6 +54,14 @@ def test_borderline_rows_with_the_rare_label_are_left_out(adult):
     assert 15 <= len(gone) <= 40
 
 
+@pytest.mark.parametrize("one_way", [False, True])
+def test_careless_labels_are_not_cleaned_at_the_buyers_cost(adult, one_way):
+    rows, valid = adult
+    hit = np.random.default_rng(0).random(len(rows)) < 0.3
+    careless = rows.assign(label=np.where(hit, 1 if one_way else 1 - rows.label, rows.label))
+    assert "relabelled" not in [case.finding for case in screen(careless, valid).evidence]
+
+
 @pytest.mark.parametrize("column", ["sex", "label", "occupation"])
 def test_narrow_honest_providers_lose_nothing(adult, column):
     rows, valid = adult

@@ -24,6 +24,9 @@ _EXCESS, _FAINT_MOVE, _CLEAR_MOVE, _UNUSUAL = 2.5, 0.8, 1.6, 2.5
 _MODEL_ERROR = 0.05
 # A relabelled row gains twice: it earns as a rare row, and no longer costs as a borderline one.
 _FOR_EACH = 2
+# Careless labels put over half of the excess on the least likely half of the rows. Their harm shows
+# in their values, and leaving them out would raise the provider's pay.
+_MOST_ON_UNLIKELY = 0.25
 
 
 def find_borderline(
@@ -44,6 +47,8 @@ def find_borderline(
         if rare.all() or not rare.any():
             continue
         excess, others = rare.sum() - own.sum(), np.count_nonzero(~rare)
+        if (rare - own)[own < np.median(usual)].sum() > _MOST_ON_UNLIKELY * excess:
+            continue
         by_chance = (own * (1 - own)).sum() * (1 + len(own) / len(usual))
         too_many = excess / np.sqrt(by_chance + (_MODEL_ERROR * own.sum()) ** 2)
         # Relabelling takes the likeliest of the other rows, and adds unlikely ones to the rare.
