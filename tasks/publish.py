@@ -5,12 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from dataworth.base import published
 from dataworth.base.files import FORMAT, write_json
 from dataworth.base.hashing import code_version
 from dataworth.pipeline.changes import write_changes
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.history import write_history
-from dataworth.pipeline.outputs import RECORD_FILE, publish, staging_folder
+from dataworth.pipeline.outputs import publish, staging_folder
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.stage import stage_code
 from dataworth.pipeline.store import stored_outcome
@@ -24,7 +25,7 @@ _NOT_RECORDED = {"alerts", "compute", "schedule", "source"}
 def publish_outputs(plan: RunPlan, run: Run) -> None:
     out, record = plan.settings.output.folder, _record(plan, run)
     with staging_folder(out, map(plan.folder, plan.steps)) as staging:
-        write_json(staging / RECORD_FILE, record)
+        write_json(staging / published.RUN, record)
         write_changes(out, staging)
         write_history(out, staging)
         report(staging)

@@ -18,7 +18,7 @@ from dataworth.base.errors import TrackingError
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import files_to_log, settings_to_log
 from dataworth.pipeline.history import provider_figures
-from dataworth.pipeline.outputs import RECORD_FILE, make_private
+from dataworth.pipeline.outputs import make_private
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.provider_metrics import provider_metrics, with_keys
 from dataworth.pipeline.store import MODELS_FOLDER
@@ -59,7 +59,7 @@ def _first_cause(error: BaseException) -> str:
 
 def _log_run(client: MlflowClient, experiment: Experiment, plan: RunPlan) -> None:
     out, number = plan.settings.output.folder, experiment.experiment_id
-    record = json.loads((out / RECORD_FILE).read_bytes())
+    record = json.loads((out / published.RUN).read_bytes())
     cut_short = f"tags.fingerprint = '{plan.fingerprint}' and attributes.status = 'RUNNING'"
     for earlier in client.search_runs([number], cut_short):
         client.delete_run(earlier.info.run_id)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
+from dataworth.base import published
 from dataworth.base.errors import DISK_FULL, RunError, TrackingError
 from dataworth.base.files import read_record
 from dataworth.cli.terminal import complain, say
-from dataworth.pipeline.outputs import RECORD_FILE, exclusive
+from dataworth.pipeline.outputs import exclusive
 from dataworth.pipeline.plan import RunPlan, make_plan
 from dataworth.pipeline.shielding import shield_users_files
 from dataworth.services.imports import loading_libraries
@@ -83,10 +84,9 @@ def _run_flow(plan: RunPlan, dataset: Dataset, wait_for_server: Wait) -> None:
 
 def _news(out: Path) -> list[list[str]]:
     """What changed, and what declined. A run that finds nothing to do skips these imports."""
-    from dataworth.pipeline.changes import CHANGES_FILE
     from dataworth.pipeline.history import published_declines
 
-    changes = read_record(out / CHANGES_FILE)
+    changes = read_record(out / published.CHANGES)
     since = (
         ["Since the last run:", *(f"  {line}" for line in changes["summary"])] if changes else []
     )
@@ -94,7 +94,7 @@ def _news(out: Path) -> list[list[str]]:
 
 
 def _show(out: Path, with_changes: bool = True) -> None:
-    record = read_record(out / RECORD_FILE) or {}
+    record = read_record(out / published.RUN) or {}
     outcomes = record["stages"].values()
     paragraphs = [outcome["summary"] for outcome in outcomes]
     if with_changes:

@@ -8,11 +8,12 @@ from typing import Any
 
 from filelock import FileLock
 
+from dataworth.base import published
 from dataworth.base.errors import InputError, SourceError, TrackingError
 from dataworth.base.files import FORMAT, read_record, write_json
 from dataworth.base.hashing import json_hash
 from dataworth.base.logs import logger
-from dataworth.pipeline.outputs import RECORD_FILE, make_private
+from dataworth.pipeline.outputs import make_private
 from dataworth.services.notifying import deliver
 from dataworth.settings.operations import OWN_FOLDER, AlertSettings, OutputSettings
 
@@ -96,7 +97,7 @@ def _failure(error: Exception, log: str) -> News:
 def _findings(alerts: AlertSettings, output: OutputSettings) -> News:
     from dataworth.pipeline.history import published_declines
 
-    if (record := read_record(output.folder / RECORD_FILE)) is None:
+    if (record := read_record(output.folder / published.RUN)) is None:
         return {}
     failed = [name for name, outcome in record["stages"].items() if outcome["gate"]]
     declines = published_declines(output.folder, None if alerts.name_providers else "a provider")

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from dataworth.base import published
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
 from dataworth.market.books import check_files
@@ -22,7 +23,6 @@ from dataworth.market.ledger import (
 )
 from dataworth.market.periods import LATER, History, for_the_ledger
 from dataworth.market.settlement import Payout
-from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.pipeline.receipts import check_is_latest, write_receipts
 from dataworth.settings.root import Settings
 from dataworth.tables.table import Dataset
@@ -60,7 +60,7 @@ def paid_already(settings: Settings, dataset: Dataset) -> Page | None:
 def _check_nothing_is_lost(settings: Settings, pages: list[Page]) -> None:
     """A ledger that has gone would forget what is owed, and pay old rows again."""
     out = settings.output.folder
-    last, run = read_record(out / SUMMARY) or {}, read_record(out / RECORD_FILE) or {}
+    last, run = read_record(out / SUMMARY) or {}, read_record(out / published.RUN) or {}
     was_entered = last.get("period") and last.get("status") == "paid" and not last.get("draft")
     place = run.get("settings", {}).get("payout", {}).get("ledger")
     is_same_ledger = place == settings.payout.model_dump(mode="json")["ledger"]

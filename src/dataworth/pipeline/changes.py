@@ -27,7 +27,6 @@ from dataworth.report.changes_record import (
     SplitChange,
 )
 
-CHANGES_FILE = published.CHANGES
 _MOST_SHOWN = 5
 
 
@@ -36,11 +35,11 @@ def write_changes(old: Path, new: Path) -> None:
         return
     if read_run(old).fingerprint == read_run(new).fingerprint:
         # The same run again, for MLflow's sake: what changed before it still stands.
-        if CHANGES_FILE in record["files"]:
-            shutil.copy(old / CHANGES_FILE, new)
+        if published.CHANGES in record["files"]:
+            shutil.copy(old / published.CHANGES, new)
         return
     changes = compare(read_snapshot(old), read_snapshot(new))
-    write_json(new / CHANGES_FILE, changes.model_dump(mode="json"))
+    write_json(new / published.CHANGES, changes.model_dump(mode="json"))
 
 
 def compare(old: Snapshot, new: Snapshot) -> Changes:

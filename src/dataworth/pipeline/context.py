@@ -11,7 +11,6 @@ from dataworth.base import published
 from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
 from dataworth.compute.engine import Engine, local_engine
-from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.pipeline.table import payer
 from dataworth.pipeline.trust import refuse_foreign_code
 from dataworth.pipeline.vectors import with_recorded_revisions, with_stored_vectors
@@ -162,7 +161,7 @@ def published_settings(out: Path, trust: bool = False) -> Settings:
 
     The folder may be someone else's. Without `trust`, one that names code is refused.
     """
-    record = read_record(out / RECORD_FILE)
+    record = read_record(out / published.RUN)
     if record is None or not (out / published.DATASET).is_dir():
         raise InputError(
             f"{out} holds no finished run; name the output folder of `dataworth run`, "
@@ -173,7 +172,7 @@ def published_settings(out: Path, trust: bool = False) -> Settings:
         settings = Settings.model_validate(record["settings"] | {"compute": {}})
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"The settings in {out / RECORD_FILE} were edited, or come from a later release; "
+            f"The settings in {out / published.RUN} were edited, or come from a later release; "
             "restore that file, or upgrade dataworth."
         ) from error
     anchored = with_recorded_revisions(anchor_paths(settings, base), out)

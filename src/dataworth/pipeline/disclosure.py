@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from dataworth.base import published
-from dataworth.pipeline.outputs import RECORD_FILE
 from dataworth.settings.root import Settings, flatten
 
 # An allow-list, so that a new output stays at home until it is known to quote no cell. Row ids,
@@ -27,7 +26,7 @@ _NEVER_LOGGED = (
     "cleaned.csv",
     "cleaned.parquet",
     "dataset",
-    "embeddings.parquet",
+    published.EMBEDDINGS,
     published.HISTORY,
     "reasons.csv",
     "statements",
@@ -47,7 +46,7 @@ _WITHHELD = "(withheld)"
 
 
 def files_to_log(record: dict[str, Any], with_cells: bool) -> list[str]:
-    names = (RECORD_FILE, *record["files"])
+    names = (published.RUN, *record["files"])
     if with_cells:
         return [name for name in names if name.partition("/")[0] not in _NEVER_LOGGED]
     return [name for name in names if name in WITHOUT_CELLS]

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 from llvmlite.binding import get_host_cpu_name
 
-from dataworth.base import published
 from dataworth.base.files import FORMAT, write_json
 from dataworth.base.hashing import code_version, file_hash, folder_hashes, json_hash
 from dataworth.cleaning.review import suspects_as_delivered
@@ -16,8 +15,6 @@ from dataworth.market.settlement import Payout, settle
 from dataworth.pipeline.context import Run
 from dataworth.settings.payout import paying_method
 from dataworth.valuation.result import ValueResult
-
-SUSPECTS = published.SUSPECTS
 
 
 def pay_for(run: Run, valuations: dict[str, ValueResult] | None = None) -> Payout:

@@ -16,7 +16,6 @@ from dataworth.base.hashing import file_hash, folder_hashes
 from dataworth.base.logs import logger
 from dataworth.settings.operations import OWN_FOLDER, OutputSettings
 
-RECORD_FILE = published.RUN
 _CLAIM_FILE = f"{OWN_FOLDER}/published.json"
 
 
@@ -45,7 +44,7 @@ def make_private(folder: Path) -> None:
 
 
 def failed_gates(out: Path) -> list[str]:
-    record = read_record(out / RECORD_FILE)
+    record = read_record(out / published.RUN)
     if record is None:
         raise InputError(f"{out} holds no finished run; name the output folder of `dataworth run`.")
     return [outcome["gate"] for outcome in record["stages"].values() if outcome["gate"]]
@@ -58,7 +57,7 @@ def read_output(path: Path) -> dict[str, Any]:
 
 def read_published(out: Path) -> dict[str, Any] | None:
     """The record of the run whose outputs are in `out`, if they are all there and unedited."""
-    record = read_record(out / RECORD_FILE)
+    record = read_record(out / published.RUN)
     intact = record is not None and all(
         (out / name).is_file() and file_hash(out / name) == digest
         for name, digest in record["files"].items()
@@ -80,14 +79,14 @@ def check_destination(out: Path, inputs: Iterable[Path], outputs: Iterable[str] 
                 f"{path} is an output that this run would replace; copy it elsewhere first, "
                 "or choose another --out."
             )
-    names = (RECORD_FILE, published.REPORT, published.PLOTS, *outputs)
+    names = (published.RUN, published.REPORT, published.PLOTS, *outputs)
     _refuse_to_overwrite(out, [name for name in names if not (out / name).is_dir()])
 
 
 def own_files(out: Path) -> set[str]:
     """The files in `out` that dataworth wrote. It owns no folder, and nothing else in one."""
-    record = read_record(out / RECORD_FILE)
-    names = {*_claimed(out), *((RECORD_FILE, *record["files"]) if record else ())}
+    record = read_record(out / published.RUN)
+    names = {*_claimed(out), *((published.RUN, *record["files"]) if record else ())}
     inside = (name for name in names if not {"", ".."} & set(name.split("/")))
     return {name for name in inside if (out / name).is_file()}
 
@@ -99,7 +98,7 @@ def _claimed(out: Path) -> list[str]:
 
 def _refuse_to_overwrite(out: Path, names: Iterable[str]) -> None:
     # Release 0.1.0 claimed folders, and only its run.json says what it wrote in them.
-    own_folders = set() if (out / RECORD_FILE).exists() else set(_claimed(out))
+    own_folders = set() if (out / published.RUN).exists() else set(_claimed(out))
     for name in sorted(set(names) - own_files(out)):
         path, is_own = out / name, name.partition("/")[0] in own_folders
         has_content = path.is_file() and path.stat().st_size and not is_own
@@ -127,11 +126,11 @@ def staging_folder(out: Path, stage_folders: Iterable[Path]) -> Iterator[Path]:
 
 def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
     """Replace the last run's files, one by one. All space is taken first; the rest is renaming."""
-    (staging / RECORD_FILE).unlink(missing_ok=True)
+    (staging / published.RUN).unlink(missing_ok=True)
     hashes = folder_hashes(staging)
-    write_json(staging / RECORD_FILE, {**record, "files": hashes})
+    write_json(staging / published.RUN, {**record, "files": hashes})
     flush_to_disk(staging)
-    new = {RECORD_FILE, *hashes}
+    new = {published.RUN, *hashes}
     _refuse_to_overwrite(out, new)
     old = own_files(out) | {name for name in new if (out / name).is_file()}
     _save_edited(out)
@@ -139,8 +138,8 @@ def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
     replaced = out / OWN_FOLDER / "replaced"
     remove(replaced)
     # Every old file leaves before a new one comes, and run.json is there only when all are.
-    leaving = sorted(old, key=lambda name: name != RECORD_FILE)
-    coming = sorted(new, key=lambda name: name == RECORD_FILE)
+    leaving = sorted(old, key=lambda name: name != published.RUN)
+    coming = sorted(new, key=lambda name: name == published.RUN)
     _rename_all(
         [(out / name, replaced / name) for name in leaving]
         + [(staging / name, out / name) for name in coming]
@@ -154,7 +153,7 @@ def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
 
 def _save_edited(out: Path) -> None:
     """An output that was edited, such as a statement signed in place, holds the user's work."""
-    written = (read_record(out / RECORD_FILE) or {}).get("files", {})
+    written = (read_record(out / published.RUN) or {}).get("files", {})
     for name in sorted(own_files(out) & written.keys()):
         if (digest := file_hash(out / name)) != written[name]:
             copy = out / OWN_FOLDER / "edited" / digest[:8] / name

@@ -7,7 +7,7 @@ from dataworth.base.errors import InputError
 from dataworth.base.files import read_record
 from dataworth.base.logs import logger
 from dataworth.pipeline.disclosure import WITHOUT_CELLS
-from dataworth.pipeline.outputs import RECORD_FILE, make_private, own_files
+from dataworth.pipeline.outputs import make_private, own_files
 from dataworth.pipeline.table import STAGES
 from dataworth.services.dvc_folders import hide_all_but, keep_spares
 from dataworth.services.dvc_project import run_outputs
@@ -15,7 +15,7 @@ from dataworth.settings.operations import OWN_FOLDER
 
 # Also those that this run does not write, or going back to its version would leave a later one's.
 _MAY_BE_WRITTEN = (
-    RECORD_FILE,
+    published.RUN,
     published.CHANGES,
     published.HISTORY,
     *(f"plots/history_{name}.png" for name in ("amount", "rows", "suspect_share", "value")),
@@ -44,7 +44,7 @@ def shield_users_files(out: Path) -> None:
     if not folders or not (own := own_files(out)):
         return
     ours = {out / name for name in (*own, *_MAY_BE_WRITTEN)}
-    terms = (read_record(out / RECORD_FILE) or {}).get("settings", {}).get("payout", {})
+    terms = (read_record(out / published.RUN) or {}).get("settings", {}).get("payout", {})
     if (ledger := (project / (terms.get("ledger") or out / "ledger"))).is_relative_to(out):
         ours.add(ledger)
     if hide_all_but(project, folders, ours):

@@ -88,7 +88,7 @@ STAGES = (
         when=lambda settings: bool(settings.data.embed),
         # The key of ingest holds the models' revisions, so later stages need only come after this.
         needs=("ingest",),
-        outputs=("embeddings.parquet",),
+        outputs=(published.EMBEDDINGS,),
     ),
     Stage(
         "train",

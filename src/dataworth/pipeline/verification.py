@@ -23,12 +23,10 @@ from dataworth.market.identity import SECTIONS, deciding_settings, payout_id
 from dataworth.market.ledger import read_ledger, split_at
 from dataworth.market.settlement import Payout
 from dataworth.pipeline.context import Run, published_settings
-from dataworth.pipeline.manifest import SUSPECTS, pay_for, processor, read_suspects, suspects_hash
-from dataworth.pipeline.outputs import RECORD_FILE
+from dataworth.pipeline.manifest import pay_for, processor, read_suspects, suspects_hash
 from dataworth.pipeline.vectors import count_wrong_vectors, with_stored_vectors
 from dataworth.settings.root import Settings
 from dataworth.tables.dataset import dataset_digest, load_dataset
-from dataworth.tables.embedded import VECTORS_FILE
 from dataworth.tables.formats.files import input_files, is_there
 from dataworth.tables.table import SPLITS, Dataset, read_dataset
 
@@ -50,7 +48,7 @@ class Verification:
 
 def verify_payout(out: Path, trust: bool = False) -> Verification:
     manifest, verdict = _read_manifest(out), Verification()
-    settings, record = published_settings(out, trust), read_record(out / RECORD_FILE) or {}
+    settings, record = published_settings(out, trust), read_record(out / published.RUN) or {}
     same_code = manifest["code_sha256"] == code_version()
     _check_settings(settings, manifest, verdict)
     dataset = _read_data(settings, manifest, out, verdict)
@@ -184,10 +182,10 @@ def _with_checked_vectors(dataset: Dataset, settings: Settings, verdict: Verific
     """The stored vectors give the amounts exactly, even if a GPU made them."""
     dataset = with_stored_vectors(dataset, settings)
     if any(one.of_images and not one.files for one in dataset.embeddings.values()):
-        verdict.notes.append(f"Without the images, {VECTORS_FILE} was used unchecked.")
+        verdict.notes.append(f"Without the images, {published.EMBEDDINGS} was used unchecked.")
     elif wrong := count_wrong_vectors(dataset):
         verdict.differences.append(
-            f"{VECTORS_FILE} has {wrong:,} vectors that are not the model's."
+            f"{published.EMBEDDINGS} has {wrong:,} vectors that are not the model's."
         )
     return dataset
 
@@ -220,11 +218,13 @@ def _check_amounts(
     if exactly and not verdict.differences:
         # An editor may have brought the manifest's hashes up to date too.
         with TemporaryDirectory() as temporary:
-            payout.write(temporary, read_suspects(files.get(SUSPECTS), payout))
+            payout.write(temporary, read_suspects(files.get(published.SUSPECTS), payout))
             hashes = folder_hashes(Path(temporary))
-        if suspects_hash(files.get(SUSPECTS)) != manifest.get("suspects_sha256"):
+        if suspects_hash(files.get(published.SUSPECTS)) != manifest.get("suspects_sha256"):
             hashes = {name: hashes[name] for name in hashes if not name.startswith("statements/")}
-            verdict.notes.append(f"{SUSPECTS} has changed, so the statements were not made again.")
+            verdict.notes.append(
+                f"{published.SUSPECTS} has changed, so the statements were not made again."
+            )
         verdict.differences += [
             f"{name} is not what the recomputed payout gives."
             for name, digest in hashes.items()

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dataworth.base import published
 from dataworth.embedding.column import Embedding
 from dataworth.tables.pretrained import Pretrained, components
 from dataworth.tables.table import PATH_OF, Dataset, Table
 
-VECTORS_FILE = "embeddings.parquet"
 COMPONENTS = 64
 # Validation rows decide the components. Training rows make up the number if they are too few.
 FEWEST_TO_FIT, MOST_TO_FIT = 4 * COMPONENTS, 5_000
@@ -89,15 +89,19 @@ def write_vectors(dataset: Dataset, folder: Path) -> None:
                 ),
             }
             parts.append(pa.table(part))
-    pq.write_table(pa.concat_tables(parts), folder / VECTORS_FILE, use_dictionary=["column"])
+    pq.write_table(
+        pa.concat_tables(parts), folder / published.EMBEDDINGS, use_dictionary=["column"]
+    )
 
 
 def load_vectors(dataset: Dataset, folder: Path) -> None:
     """Make the vectors that `write_vectors` left in the folder known, unless they are already."""
     for name, embedding in dataset.embeddings.items():
         wanted = [c for c in cells_of(name, *all_tables(dataset)) if c not in embedding.known]
-        if wanted and (folder / VECTORS_FILE).is_file():
-            stored = pd.read_parquet(folder / VECTORS_FILE, filters=[("column", "==", name)])
+        if wanted and (folder / published.EMBEDDINGS).is_file():
+            stored = pd.read_parquet(
+                folder / published.EMBEDDINGS, filters=[("column", "==", name)]
+            )
             vectors = dict(zip(stored["sha256"], stored["vector"], strict=True))
             keys = {cell: embedding.key(cell) for cell in wanted}
             embedding.known.update({c: vectors[key] for c, key in keys.items() if key in vectors})

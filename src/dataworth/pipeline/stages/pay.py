@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from dataworth.base import published
 from dataworth.base.columns import fit
 from dataworth.base.files import read_record
 from dataworth.base.words import money
@@ -14,7 +15,7 @@ from dataworth.market.periods import make_timeline
 from dataworth.market.records import PayoutRecord, ProviderRecord
 from dataworth.pipeline import booking
 from dataworth.pipeline.context import Run
-from dataworth.pipeline.manifest import SUSPECTS, pay_for, read_suspects, write_manifest
+from dataworth.pipeline.manifest import pay_for, read_suspects, write_manifest
 from dataworth.pipeline.stage import Outcome
 from dataworth.valuation.result import ValueResult
 
@@ -30,7 +31,7 @@ def check(run: Run) -> None:
 
 
 def find_suspects(clean_folder: Path) -> Path:
-    return clean_folder / SUSPECTS
+    return clean_folder / published.SUSPECTS
 
 
 def pay(
