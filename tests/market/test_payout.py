@@ -61,10 +61,10 @@ def test_sampling_goes_on_until_the_shares_are_known(market):
     assert tight.result.n_fits > loose.result.n_fits
 
 
-def test_the_order_of_rows_decides_no_cent_and_not_the_id(market, honest):
-    rows, valid = market
-    again = pay(rows.sample(frac=1, random_state=0), valid, n_jobs=1)
-    assert again.amounts.to_dict() == honest.amounts.to_dict()
+def test_the_order_of_rows_decides_no_cent_no_interval_and_not_the_id(market, honest):
+    again = pay(*(frame.sample(frac=1, random_state=0) for frame in market), n_jobs=1)
+    money = "amount|redraw"
+    assert again.table.filter(regex=money).equals(honest.table.filter(regex=money))
     assert sum(again.amounts) == 10_000
     assert again.id == honest.id
 

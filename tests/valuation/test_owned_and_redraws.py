@@ -60,3 +60,15 @@ def test_redraws_are_what_valuing_on_each_resample_gives(metric):
     expected -= result.values.to_numpy()
     error = result.totals.redraws.mean(axis=0)[:3] - expected
     assert np.linalg.norm(error) < 0.1 * np.linalg.norm(expected)
+
+
+def test_redraws_do_not_depend_on_the_order_of_rows():
+    (X, y), (X_valid, y_valid) = draw(30, 0), draw(40, 1)
+    accounts, options = np.arange(30) % 3, {"precision": 0.5, "redraws": True}
+    first, second = (
+        dataworth.value(
+            "ridge", X[by], y[by], X_valid[by], y_valid[by], accounts=accounts[by], **options
+        ).totals.redraws
+        for by in (slice(None), slice(None, None, -1))
+    )
+    np.testing.assert_allclose(first, second, atol=1e-9)

@@ -33,10 +33,15 @@ _PLAYERS_A_BATCH = 1 << 22
 
 @dataclass(frozen=True)
 class Redrawing:
-    """`game` is played by `resampled.as_metric()`. `accounts` has a code for each player."""
+    """`game` is played by `resampled.as_metric()`.
+
+    Subsets hold places in `players`, which is in the order of their identities, so that the order
+    of the rows decides no draw. `accounts` has a code for each place.
+    """
 
     game: Any
     resampled: Resampled
+    players: np.ndarray
     accounts: np.ndarray
     seed: int
 
@@ -47,7 +52,7 @@ class Redrawing:
         with self.resampled.taping() as tape:
             if subsets.shape[1] or isinstance(self.game, OwnedGame):
                 rng = np.random.default_rng(self.seed)
-                lines = self.game.worths(distinct.astype(np.int32), subsets.shape[1], rng)[:, 0]
+                lines = self.game.worths(self.players[distinct], subsets.shape[1], rng)[:, 0]
         if (lines >= len(tape)).any() or (lines % 1 > 0).any():
             return np.full((len(subsets), N_RESAMPLES), np.nan)
         worths = self.resampled.worths(lines, tape)[which.ravel()]
@@ -92,15 +97,16 @@ def make_redrawing(
     estimator: Any, metric: Any, problem: Problem, plan: Plan, free: np.ndarray | None
 ) -> Redrawing:
     """`metric` is as the user gave it, and `free` is a result of `free_players`."""
-    seed, accounts = plan.sampling.seed, plan.sampling.accounts
-    assert accounts is not None
+    seed, accounts, ids = plan.sampling.seed, plan.sampling.accounts, plan.sampling.identities
+    assert accounts is not None and ids is not None
+    players = np.argsort(ids).astype(np.int32)
     resampled = resample(metric, problem, N_RESAMPLES, np.random.default_rng(seed))
     maker = recipe_for(plan.method).game
     # A sketch of the refitting game is the game itself, without a further fit on all rows.
     setup = (maker.sketch if maker is REFITTING else maker.make)(
         estimator, resampled.as_metric(), plan
     )
-    return Redrawing(beside_owned(setup, free).game, resampled, accounts, seed)
+    return Redrawing(beside_owned(setup, free).game, resampled, players, accounts[players], seed)
 
 
 def redraw_totals(job: Redrawing, n_fits: int, engine: Engine) -> np.ndarray | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dataworth.games.identities import content_ids
 from dataworth.games.metrics.fast import Formula
 from dataworth.games.metrics.metric import Metric, make_metric
 from dataworth.games.problem import Problem
@@ -76,12 +77,14 @@ class Resampled:
 def resample(metric: Any, problem: Problem, count: int, rng: np.random.Generator) -> Resampled:
     """`metric` is as the user gave it. Every resample keeps a row of each class."""
     y, n = problem.y_valid, len(problem.y_valid)
+    # Drawn among the rows in the order of their content, so that the given order decides nothing.
+    order = np.lexsort([y, content_ids(problem.X_valid)])
     draws = rng.integers(n, size=(count, n))
-    kinds = y if problem.n_classes else y == y.max()
+    kinds = (y if problem.n_classes else y == y.max())[order]
     for kind in np.unique(kinds):
         rows = np.flatnonzero(kinds == kind)
         draws[:, rows[0]] = rng.choice(rows, count)
-    draws = np.vstack([np.arange(n), np.sort(draws)])
+    draws = np.vstack([np.arange(n), np.sort(order[draws])])
     metrics = []
     for rows in draws:
         drawn = replace(problem, X_valid=take_rows(problem.X_valid, rows), y_valid=y[rows])
