@@ -48,6 +48,15 @@ def test_a_whole_delivery_sent_again_shows_even_where_columns_are_few(survey, su
     assert set(payout.findings.provider) == {"beech", "beech" + suffix}
 
 
+@pytest.mark.parametrize(("again", "honest"), [("ash", "beech"), ("beech", "ash")])
+def test_an_earlier_period_sent_again_earns_nothing_where_columns_are_few(survey, again, honest):
+    rows = pd.concat([survey(500, seed) for seed in (0, 0, 2)], ignore_index=True)
+    rows["provider"] = np.repeat(["ash", again, honest], 500)
+    terms = {"delivered": np.repeat([1, 2, 2], 500), "period": 2, "players": "providers"}
+    table = pay(rows, survey(500, 1), method="exact", redraws=False, **terms).credits.screened
+    assert table.groupby("provider").credit.sum().to_dict() == {again: 0, honest: 500}
+
+
 @pytest.mark.parametrize(("columns", "times"), [(2, 1), (4, 20), (40, 1)])
 def test_noisy_copies_are_merged_however_many_and_however_wide(measurements, columns, times):
     rows, valid = measurements(300, 0, columns), measurements(300, 1, columns)

@@ -26,7 +26,7 @@ def chance_of_repeat(content: np.ndarray, valid_content: np.ndarray) -> float:
 def group_copies(content: np.ndarray, valid_content: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """A number a row, shared by the rows that count as one.
 
-    `content` is equal for identical rows, and `owners` numbers their providers.
+    `content` is equal for identical rows, and `owners` numbers the deliveries that hold them.
     """
     in_valid = np.bincount(valid_content, minlength=content.max() + 1)[content]
     by_chance = (in_valid >= COMMONPLACE) | (
@@ -52,8 +52,9 @@ def _undo_replays(content: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, 
         divisible = np.bincount(holder, weights=counts % factor == 0)
         times[judged & (divisible >= _REPLAY_SHARE * distinct)] = factor
 
-    # Commonplace rows make this product dense, so providers too small to judge stay out of it.
-    tallies = row_codes([content[first], -(-counts // times[holder])])
+    originals = -(-counts // times[holder])
+    # Commonplace rows make this product dense, so deliveries too small to judge stay out of it.
+    tallies = row_codes([content[first], originals])
     held = sparse.csr_array((judged[holder].astype(np.int32), (holder, tallies)))
     held.eliminate_zeros()
     agree = (held @ held.T).tocoo()
@@ -61,5 +62,6 @@ def _undo_replays(content: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, 
     agree.eliminate_zeros()
     source = connected_components(agree, directed=False)[1]
 
+    # Rows come in the order of their delivery, so each one sent again joins an earlier one.
     turn = pd.Series(holding).groupby(holding).cumcount().to_numpy()
-    return source[owners], turn // times[owners]
+    return source[owners], turn % originals[holding]

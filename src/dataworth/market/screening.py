@@ -109,7 +109,9 @@ def _label_slack(dataset: Dataset, inputs: np.ndarray, rows: pd.Index) -> np.nda
 
 
 def _with_units(rows: pd.DataFrame, valid_content: np.ndarray) -> pd.DataFrame:
-    rows["unit"] = group_copies(rows.content.to_numpy(), valid_content, rows.owner.to_numpy())
+    # What a provider delivered in earlier periods is a delivery apart.
+    deliveries = row_codes([rows.owner.to_numpy(), rows.owned.to_numpy()])
+    rows["unit"] = group_copies(rows.content.to_numpy(), valid_content, deliveries)
     # Noisy copies join one row of their heap's commonest content, whose chance repeats stay apart.
     repeats = rows.groupby("content").content.transform("size")
     commonest = repeats.groupby(_alike(rows)).transform("idxmax")
