@@ -1,6 +1,7 @@
 """Periods through the pipeline's own stages and publishing, which need no orchestrator."""
 
 import json
+import re
 import shutil
 from decimal import Decimal
 from pathlib import Path
@@ -226,3 +227,42 @@ def test_a_retry_publishes_no_edited_entry(months):
     Path("out/ledger/0001/payouts.csv").write_text("provider,amount\nash,100.01\n")
     with pytest.raises(InputError, match=r"payouts\.csv is missing or was edited"):
         pay(months[0], 1)
+
+
+def test_a_column_that_is_added_does_not_make_old_rows_new(months):
+    pay(months[0], 1, data_exclude=["x1"])
+    second = pay(pd.concat(months), 2)
+    assert second.rows.to_dict() == FEBRUARY | {"cherry": 0}
+
+    renamed = {f"x{n}": f"z{n}" for n in range(3)}
+    pd.read_csv("valid.csv").rename(columns=renamed).to_csv("valid.csv", index=False)
+    with pytest.raises(InputError, match="ledger lacks most of the inputs, such as 'z0'"):
+        pay(pd.concat(months).rename(columns=renamed), 3)
+
+
+def test_ids_that_come_to_repeat_do_not_make_old_rows_new(months):
+    january, february = (rows.assign(id=range(len(rows))) for rows in months)
+    pay(january, 1, data_id="id")
+    second = pay(pd.concat([february, january]), 2, data_id="id")
+    assert second.rows.to_dict() == FEBRUARY | {"cherry": 0}
+
+
+def test_a_period_that_was_skipped_can_still_be_paid_once(months):
+    days = ["2026-01-05"] * 15 + ["2026-02-05"] * 6 + ["2026-03-05"] * 40
+    rows, terms = pd.concat(months).assign(day=days), {"payout_delivered": "day"}
+    paid = [pay(rows, month, **terms).rows.sum() for month in ("2026-03", "2026-01")]
+    assert paid == [40, 15]
+    assert pay(rows, "2026Q1", **terms).rows.sum() == 6
+    with pytest.raises(InputError, match="No training row is new"):
+        pay(rows, "2026", **terms)
+    assert not verify_payout(Path("out")).differences
+
+
+def test_a_statement_adds_up_when_a_buyer_pays_a_period_late(months):
+    pay(months[0], 1, payout_buyer="north")
+    pay(months[1], 2, payout_buyer="north", payout_minimum=None)
+    late = pay(months[0], 1, payout_buyer="south")
+    page = Path("out", late.statement.cherry).read_text()
+    account = page[page.index("Your account for") : page.index("What became")]
+    owed, *earned, carried, paid = map(Decimal, re.findall(r">(\d+\.\d\d)<", account))
+    assert owed + sum(earned) - carried == paid == late.amount.cherry

@@ -128,7 +128,7 @@ def assign_credits(
     latest: str | None = None,
 ) -> Credits:
     """The rows of the provider `latest` are taken as delivered in the period, after all others."""
-    timeline = make_timeline(dataset, settings, history.rows, has_ids, latest)
+    timeline = make_timeline(dataset, settings, history, has_ids, latest)
     screened, left_out, evidence = _screen_until_now(timeline, settings, latest)
     known = pd.Series(dataset.train.providers)[timeline.when[: len(dataset.train)] != LATER]
     providers = pd.Index(sorted({*known, *left_out.provider, *history.carried}), name="provider")

@@ -7,6 +7,7 @@ first seen in it, so that later periods know them even if the training files no 
 import shutil
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 from pathlib import Path
 from uuid import uuid4
 
@@ -84,11 +85,16 @@ def history_of(pages: list[Page], settings: PayoutSettings) -> History:
             f"The ledger is kept in {last.currency!r} with {last.decimals} decimals; set "
             "payout.currency and payout.decimals to those, or name another with payout.ledger."
         )
-    rows = [_rows_of(page) for page in pages if page.entry.buyer == settings.buyer]
+    own = [page for page in pages if page.entry.buyer == settings.buyer]
+    rows = [_rows_of(page) for page in own]
+    # Another period's entry in between has moved the balances that a statement adds up.
+    beside = takewhile(lambda page: page.entry.period == settings.period, reversed(pages))
     return History(
         rows=joined(*rows) if rows else None,
+        inputs=frozenset.intersection(*[frozenset(one.features) for one in rows] or [frozenset()]),
+        periods=tuple(page.entry.period for page in own),
         carried=balances(pages),
-        beside=tuple(page.entry for page in pages if page.entry.period == settings.period),
+        beside=tuple(page.entry for page in beside)[::-1],
         head=pages[-1].sha256,
     )
 

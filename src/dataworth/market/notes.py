@@ -62,7 +62,8 @@ def _never_paid(credits: Credits) -> Iterator[str]:
         yield (
             f"The ledger lacks {counted(late.sum(), 'row')} dated before this period, such as "
             f"{quoted(dataset.train.row_ids[late], 3)}. They count as already owned and earn "
-            "nothing; to pay for rows that came late, date them by their arrival."
+            "nothing now. If their own period was skipped, run it next; if they came after it was "
+            "paid, date them by their arrival."
         )
 
 

@@ -1,6 +1,7 @@
 """Which training rows were delivered in the period that is paid for, before it, or after it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import NamedTuple
@@ -25,12 +26,15 @@ _TIME = "delivered"
 class History:
     """What earlier payouts leave to this one.
 
-    `rows` are those that were delivered, as `for_the_ledger` returns them. `carried` holds what
-    each provider is still owed, and `beside` the entries of other buyers for the same period.
-    `head` is the hash of the last entry.
+    `rows` are those that were delivered, as `for_the_ledger` returns them, `inputs` the columns
+    that all of them have, and `periods` those that this buyer has paid. `carried` holds what each
+    provider is still owed, and `beside` the entries of other buyers for the same period. `head` is
+    the hash of the last entry.
     """
 
     rows: Table | None = None
+    inputs: frozenset[str] = frozenset()
+    periods: tuple[str, ...] = ()
     carried: Mapping[str, Decimal] = field(default_factory=dict)
     beside: tuple[Entry, ...] = ()
     head: str | None = None
@@ -71,7 +75,7 @@ def delivery_order(train: Table, column: str | None) -> np.ndarray:
 def make_timeline(
     dataset: Dataset,
     settings: PayoutSettings,
-    remembered: Table | None,
+    history: History,
     has_ids: bool,
     latest: str | None,
 ) -> Timeline:
@@ -81,11 +85,10 @@ def make_timeline(
     if settings.period is not None and settings.delivered is not None:
         dated = np.asarray(train.providers != latest)
         when[dated] = _by_date(train.take(dated), settings.delivered, settings.period)
-    if remembered is not None:
-        booked, gone = _recognise(
-            for_the_ledger(train, settings), _in_columns_of(train, remembered), has_ids
-        )
-        when = np.r_[np.where(booked, EARLIER, when), np.full(len(gone), EARLIER)]
+    if history.rows is not None:
+        booked, gone = _recognise(train, history, settings, has_ids)
+        is_settled = booked & ~_skipped(train, when, history, settings)
+        when = np.r_[np.where(is_settled, EARLIER, when), np.full(len(gone), EARLIER)]
         booked = np.r_[booked, np.ones(len(gone), bool)]
         dataset = replace(dataset, train=joined(train, replace(gone, withheld=gone.withheld[[]])))
     if not (when == NOW).any():
@@ -126,6 +129,23 @@ def _by_date(train: Table, column: str, period: str) -> np.ndarray:
     return np.select([times < start, times > end], [EARLIER, LATER], NOW)
 
 
+def _skipped(
+    train: Table, when: np.ndarray, history: History, settings: PayoutSettings
+) -> np.ndarray:
+    """Mask of the period's rows that earlier entries can only have owned, and not paid for."""
+    if settings.delivered is None or not _has_times(history.rows):
+        return np.zeros(len(train), bool)
+    skipped = (when == NOW) & delivery_times(train, settings.delivered).notna().to_numpy()
+    for period in history.periods:
+        with suppress(InputError):  # A period that was paid without dates may have any name.
+            skipped[skipped] = _by_date(train.take(skipped), settings.delivered, period) != NOW
+    return skipped
+
+
+def _has_times(rows: Table | None) -> bool:
+    return rows is not None and bool(rows.withheld[_TIME].notna().any())
+
+
 def _in_columns_of(train: Table, remembered: Table) -> Table:
     """The ledger's rows in today's columns. Those that they lack are missing."""
     features = remembered.features.reindex(columns=train.features.columns)
@@ -146,17 +166,44 @@ def _in_columns_of(train: Table, remembered: Table) -> Table:
     return replace(remembered, features=features)
 
 
-def _recognise(train: Table, remembered: Table, has_ids: bool) -> tuple[np.ndarray, Table]:
+def _compared(train: Table, history: History, settings: PayoutSettings) -> list[str]:
+    """The inputs by which an old row is known. One that was added since must not disguise it."""
+    inputs = list(train.features)
+    shared = [name for name in inputs if name in history.inputs]
+    if 2 * len(shared) >= len(inputs):
+        return shared
+    if settings.delivered is None:
+        raise InputError(
+            "The ledger lacks most of the inputs, such as "
+            f"{quoted(sorted({*inputs} - history.inputs), 3)}, so old rows cannot be told from "
+            "new ones; name the columns as before, or date the rows with payout.delivered."
+        )
+    return inputs
+
+
+def _given_ids(rows: Table) -> pd.Series:
+    """Without what `distinct_ids` adds, which changes as rows with the same id arrive."""
+    pairs = zip(rows.row_ids, pd.Series(rows.providers), strict=True)
+    ids = pd.Series([one.removeprefix(f"{provider}:") for one, provider in pairs], dtype="str")
+    return ids.str.replace(r"(#\d+)+$", "", regex=True)
+
+
+def _recognise(
+    train: Table, history: History, settings: PayoutSettings, has_ids: bool
+) -> tuple[np.ndarray, Table]:
     """Mask of the training rows that the ledger holds, and its rows that they do not hold.
 
     Where columns are few, new rows equal old ones by chance. So equal rows are the same rows only
     if their ids or delivery times agree too, or else if nearly all the provider's old rows recur.
     """
-    n, has_times = len(train), all(t.withheld[_TIME].notna().any() for t in (train, remembered))
+    assert history.rows is not None
+    train, remembered = for_the_ledger(train, settings), _in_columns_of(train, history.rows)
+    n, inputs = len(train), _compared(train, history, settings)
+    has_times = _has_times(train) and _has_times(remembered)
 
     def keys(table: Table) -> pd.DataFrame:
-        marks = [table.row_ids] * has_ids + [table.withheld] * has_times
-        parts = [table.features, table.labels, table.providers, *marks]
+        marks = [_given_ids(table)] * has_ids + [table.withheld] * has_times
+        parts = [table.features[inputs], table.labels, table.providers, *marks]
         return pd.concat(parts, axis=1, ignore_index=True)
 
     codes = pd.Series(row_codes(cell_codes(keys(train), keys(remembered))))

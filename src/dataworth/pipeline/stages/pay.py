@@ -27,7 +27,7 @@ def check(run: Run) -> None:
     checks.check(settings, run.dataset)
     booking.paid_already(settings, run.dataset)
     history, has_ids = booking.read_history(settings), settings.data.id is not None
-    make_timeline(run.dataset, settings.payout, history.rows, has_ids, latest=None)
+    make_timeline(run.dataset, settings.payout, history, has_ids, latest=None)
 
 
 def find_suspects(clean_folder: Path) -> Path:
