@@ -1,10 +1,13 @@
 """Predictions and pulls read from trees, against each library's own predictions and leaves."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy import sparse
 from sklearn.ensemble import (
     GradientBoostingRegressor,
     HistGradientBoostingClassifier,
@@ -34,6 +37,16 @@ def with_categories(data):
     return frame[: len(y)], y, frame[len(y) :], y_valid
 
 
+def with_gaps(data, n_columns=5):
+    """Sparse: one full column, four that are mostly absent, and the rest empty."""
+    X, y, X_valid, y_valid = data
+    kept = np.vstack([X, X_valid])
+    kept[:, 1:] *= np.abs(kept[:, 1:]) > 1.5
+    table = sparse.csr_array(kept)
+    table.resize(len(kept), n_columns)
+    return table[: len(y)], y, table[len(y) :], y_valid
+
+
 def read(model, data, subset):
     estimator, problem = prepare(model, *data, None, 0)
     learner = row_game(plain_learner(estimator, make_metric(None, problem), 0)).learner
@@ -49,6 +62,11 @@ def read(model, data, subset):
         (LGBMRegressor(n_estimators=5), regression(N_ROWS)),
         (XGBClassifier(n_estimators=3), with_categories(classes(N_ROWS, 3))),
         (CatBoostClassifier(3), classes(N_ROWS)),
+        (LGBMClassifier(n_estimators=3), with_gaps(classes(N_ROWS, 3))),
+        (LGBMRegressor(n_estimators=3, zero_as_missing=True), with_gaps(regression(300))),
+        (XGBClassifier(n_estimators=3), with_gaps(classes(300))),
+        (CatBoostClassifier(3), with_gaps(classes(300))),
+        (RandomForestClassifier(3), with_gaps(classes(N_ROWS))),
         (RandomForestClassifier(3), classes(N_ROWS)),
         (RandomForestClassifier(3), classes(N_ROWS, 4)),
         (make_pipeline(StandardScaler(), HistGradientBoostingClassifier(max_iter=3)), classes(300)),
@@ -60,6 +78,19 @@ def test_the_trees_predict_as_the_model_does_even_when_it_lacks_a_class(model, d
     predictions, pulls, expected = read(model, data, subset)
     np.testing.assert_allclose(predictions, expected, rtol=1e-5, atol=1e-5)
     assert np.isfinite(pulls).all() and pulls.std() > 0
+
+
+def test_a_sparse_table_gives_the_pulls_of_a_dense_one_without_becoming_one():
+    X, y, X_valid, y_valid = with_gaps(regression(N_ROWS))
+    model, subset = LGBMRegressor(n_estimators=3), np.arange(400)
+    expected = read(model, (X.toarray(), y, X_valid.toarray(), y_valid), subset)[1]
+    wide = with_gaps(regression(N_ROWS), 2000)
+    tracemalloc.start()
+    found = read(model, wide, subset)[1]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(found, expected)
+    assert peak < 8 * N_ROWS * 2000 / 3
 
 
 def test_a_pull_is_what_the_row_would_take_off_the_squared_error_of_its_leaf():

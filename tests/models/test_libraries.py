@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import sklearn
 from catboost import CatBoostClassifier, Pool
+from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -181,6 +182,17 @@ def test_a_shortcut_gives_the_librarys_answer_at_every_size(library, settings, n
     rows = np.array([rng.permutation(N_ROWS) for _ in range(2)], np.int32)
     sizes = np.tile([8, 14, 30, 70], (2, 1))
     np.testing.assert_allclose(game.learner.scores(rows, sizes), plain.scores(rows, sizes))
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_shortcut_reads_absent_cells_as_its_library_does(library):
+    X, y, X_valid, y_valid, providers = numbers(3)
+    X, X_valid = (sparse.csr_array(rows.where(rows > rows.median(), 0)) for rows in (X, X_valid))
+    data, model = (X, y, X_valid, y_valid, providers), estimator(library, 3)
+    result = dataworth.value(model, *data[:4], groups=providers)
+    refitted = valued(make_pipeline("passthrough", model), *data)
+    np.testing.assert_allclose(result.values, refitted, atol=1e-6)
+    assert not result.notes
 
 
 @pytest.mark.parametrize("name", BOOSTERS)

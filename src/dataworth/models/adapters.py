@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sklearn
+from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from dataworth.models.held_out import holds_rows, map_held_out, of_classes
 from dataworth.models.interrupts import interruptible
@@ -110,10 +112,14 @@ def _copy(model: Any) -> Any:
 def with_native_table(
     model: Any, X: Any, encodings: dict | None = None, declare: bool = True
 ) -> Any:
-    """The model behind a frozen `NativeEncoder`, if its library needs one to read this frame.
+    """The model behind a frozen encoder, if its library needs one to read this table.
 
     `declare` is False where the user names the categories among the arguments of the fit.
     """
+    if isinstance(X, sparse.sparray) and library_of(model) == "catboost":
+        # It takes SciPy's sparse matrices, but not their successors.
+        as_matrix = FrozenEstimator(FunctionTransformer(sparse.csr_matrix))
+        return Pipeline([("encoder", as_matrix), ("model", model)])
     adapter = adapter_for(model)
     encoder = adapter.native_encoder(model, X) if isinstance(X, pd.DataFrame) else None
     if encoder is None:

@@ -150,7 +150,7 @@ def make_model(
         params = {"tol": TIGHT_TOL} | (params or {})
     estimator = make_estimator(name, task, params, seed)
     if sparse.issparse(rows):
-        return estimator
+        return with_native_table(estimator, rows)
     if not isinstance(_maker(name, task)[0], type):
         return unfitted(_behind_embeddings(estimator, rows, embedded), seed)
     if name in NATIVE_PRESETS:

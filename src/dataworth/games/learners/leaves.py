@@ -6,6 +6,7 @@ undo some of it. This needs no further fit, so it has far less noise than a cova
 It is a guide only: the worths decide its weight.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +24,14 @@ from dataworth.models.known import Unsupported
 from dataworth.models.libraries.adapter import BoostedModel
 from dataworth.models.libraries.sklearn_trees import MeanOfTrees
 from dataworth.models.recoding import RecodedClassifier
-from dataworth.models.trees.convert import converter_of, to_ensemble
-from dataworth.models.trees.descent import leaves_by_block, sum_by_leaf, sum_by_row
+from dataworth.models.trees.convert import absent_and_stored, converter_of, to_ensemble
+from dataworth.models.trees.descent import leaves_by_block, outputs_served, sum_by_leaf, sum_by_row
 from dataworth.models.trees.ensemble import Ensemble
 from dataworth.models.trees.from_sklearn import mean_of_trees
 from dataworth.tables.alignment import as_table, stack_rows, take_rows
 
-# The table is copied for each fit, so a larger one is left to the model's own predictions.
+# The table is copied for each fit, so a larger one is left to the model's own predictions. Of a
+# sparse table, only the stored cells count.
 MAX_CELLS = 25_000_000
 MAX_VALIDATION_ROWS = 20_000
 # A ranking's scores are smoothed over this many bins, out of that many.
@@ -39,10 +41,27 @@ LEAST_CURVATURE = 0.1
 
 
 def has_leaves(estimator: Any, metric: Metric) -> bool:
-    problem = metric.problem
-    n_cells = (problem.n_rows + len(problem.y_valid)) * problem.n_columns
+    n_cells = metric.problem.X.size + metric.problem.X_valid.size
     is_trees = converter_of(type(final_step(estimator)[1])) is not None
     return is_trees and n_cells <= MAX_CELLS
+
+
+@dataclass(frozen=True)
+class _Model:
+    """A fitted model's trees, with the table as they read it. `serves` is by tree and output."""
+
+    ensemble: Ensemble
+    cells: Any
+    serves: np.ndarray
+
+    def blocks(self, rows: Any) -> Iterator[np.ndarray]:
+        return leaves_by_block(self.ensemble.trees, self.cells[rows])
+
+    def sums(self, leaves: np.ndarray) -> np.ndarray:
+        return sum_by_row(leaves, self.ensemble.trees.outputs, self.serves)
+
+    def scores(self, sums: np.ndarray) -> np.ndarray:
+        return self.ensemble.scores(self.ensemble.base + sums)
 
 
 @dataclass(frozen=True)
@@ -66,41 +85,45 @@ class LeafReader:
         """The training rows' predictions, as `RefitLearner.predictions` gives them, and their
         pulls on the worth, in no particular unit.
         """
-        ensemble = self._ensemble(fitted)
-        trees, n_outputs = ensemble.trees, len(ensemble.base)
-        of_nodes = np.hstack([trees.outputs, self._stakes(fitted, ensemble, subset)])
-        blocks = leaves_by_block(trees, ensemble.cells[: self.n_training])
-        sums, stakes = np.hsplit(sum_by_row(trees, blocks, of_nodes), [n_outputs])
-        predictions = ensemble.scores(ensemble.base + sums)
+        model = _read_model(fitted, self.table)
+        # Of two classes, one says it all.
+        last = slice(-1 if model.serves.shape[1] == 2 else 0, None)
+        serves = np.ascontiguousarray(model.serves[:, last])
+        of_leaves = self._stakes(fitted, model, subset, serves)
+        parts = [
+            (model.sums(leaves), sum_by_row(leaves, of_leaves, serves))
+            for leaves in model.blocks(slice(self.n_training))
+        ]
+        sums, stakes = map(np.vstack, zip(*parts, strict=True))
+        predictions = model.scores(sums)
         misses = self._misses(fitted, predictions, self.labels[: self.n_training])
-        pulls = (misses[:, -stakes.shape[1] :] * stakes).sum(axis=1) / ensemble.n_trees
+        pulls = (misses[:, -stakes.shape[1] :] * stakes).sum(axis=1) / model.ensemble.n_trees
         if not isinstance(fitted, Widened):
             return predictions[:, None], pulls
         wide = np.zeros((self.n_training, len(fitted.classes_)))
         wide[:, fitted.known] = predictions
         return wide, pulls
 
-    def _stakes(self, fitted: Any, ensemble: Ensemble, subset: np.ndarray) -> np.ndarray:
+    def _stakes(
+        self, fitted: Any, model: _Model, subset: np.ndarray, serves: np.ndarray
+    ) -> np.ndarray:
         """By leaf and output: what a miss of one in that leaf would do to the worth."""
-        trees = ensemble.trees
-        blocks = list(leaves_by_block(trees, ensemble.cells[self.n_training :]))
-        sums = sum_by_row(trees, blocks, trees.outputs)
-        predictions = ensemble.scores(ensemble.base + sums)
+        ensemble, last = model.ensemble, slice(-serves.shape[1], None)
+        blocks = list(model.blocks(slice(self.n_training, None)))
+        sums = np.vstack([model.sums(leaves) for leaves in blocks])
+        predictions = model.scores(sums)
         misses = self._misses(fitted, predictions, self.labels[self.n_training :])
-        # Of two classes, one says it all.
-        last = slice(-1 if misses.shape[1] == 2 else 0, None)
         slopes = _slopes(self.metric, sums[:, last], misses[:, last], predictions)
-        stakes = sum_by_leaf(trees, blocks, slopes)
-        serves = np.logical_or.reduceat(trees.outputs[:, last] != 0, trees.starts[:-1])
+        stakes = sum_by_leaf(blocks, slopes, serves, len(ensemble.trees.nodes))
 
         step = 1 + len(subset) * ensemble.n_trees // MAX_CELLS
-        members = list(leaves_by_block(trees, ensemble.cells[subset[::step]]))
-        inertias = np.full((len(subset[::step]), stakes.shape[1]), float(step))
+        members = np.hstack(list(model.blocks(subset[::step])))
+        inertias = np.full((members.shape[1], stakes.shape[1]), float(step))
         is_boosted = ensemble.divisor == 1 and ensemble.n_trees > 1
         if is_boosted and isinstance(fitted, Widened):
-            chances = ensemble.scores(ensemble.base + sum_by_row(trees, members, trees.outputs))
+            chances = model.scores(model.sums(members))
             inertias *= 4 * (chances * (1 - chances))[:, last] + LEAST_CURVATURE
-        _settle(np.hstack(members), trees.starts, serves, inertias, is_boosted, stakes)
+        _settle(members, ensemble.trees.starts, serves, inertias, is_boosted, stakes)
         return stakes
 
     def _misses(self, fitted: Any, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -108,22 +131,25 @@ class LeafReader:
             return (labels[:, None] == fitted.known) - predictions
         return (labels - predictions)[:, None] / (self.labels.std() or 1)
 
-    def _ensemble(self, fitted: Any) -> Ensemble:
-        is_classifier = isinstance(fitted, Widened)
-        model, table = fitted.fitted if is_classifier else fitted, self.table
-        while isinstance(model, Pipeline):
-            model, table = model[-1], _transformed(model, table)
-        if np.prod(table.shape) > MAX_CELLS:
-            raise Unsupported("its table is too large to copy for each fit", "drop some columns")
-        table = table.toarray() if sparse.issparse(table) else table
-        if isinstance(model, MeanOfTrees):
-            return mean_of_trees(model.estimators_, table)
-        if isinstance(model, BoostedModel | RecodedClassifier):
-            model = model.booster_ if isinstance(model, BoostedModel) else model.estimator_
-        ensemble = to_ensemble(model, table)
-        if ensemble is None or (ensemble.scores(ensemble.base[None]).ndim > 1) != is_classifier:
-            raise Unsupported("its trees do not predict what it does", "use another objective")
-        return ensemble
+
+def _read_model(fitted: Any, table: Any) -> _Model:
+    is_classifier = isinstance(fitted, Widened)
+    model = fitted.fitted if is_classifier else fitted
+    while isinstance(model, Pipeline):
+        model, table = model[-1], _transformed(model, table)
+    if table.size > MAX_CELLS:
+        raise Unsupported("its table is too large to copy for each fit", "drop some columns")
+    if isinstance(model, BoostedModel | RecodedClassifier):
+        model = model.booster_ if isinstance(model, BoostedModel) else model.estimator_
+    rows, stored = absent_and_stored(model, table) if sparse.issparse(table) else (table, None)
+    is_mean = isinstance(model, MeanOfTrees)
+    ensemble = mean_of_trees(model.estimators_, rows) if is_mean else to_ensemble(model, rows)
+    if ensemble is None or (ensemble.scores(ensemble.base[None]).ndim > 1) != is_classifier:
+        raise Unsupported("its trees do not predict what it does", "use another objective")
+    if stored is not None and len(ensemble.trees.sides):
+        raise Unsupported("it splits a sparse table on categories", "give a dense table")
+    cells = ensemble.cells if stored is None else stored
+    return _Model(ensemble, cells, outputs_served(ensemble.trees))
 
 
 @kernel
@@ -143,14 +169,17 @@ def _settle(
     """
     carried, held = np.zeros(members.shape[1]), np.empty(len(stakes))
     for output in range(stakes.shape[1]):
-        carried[:], held[:] = 0.0, 1.0
+        carried[:] = 0.0
         for tree in range(len(members) - 1, -1, -1):
-            for row, leaf in enumerate(members[tree, : len(carried) * serves[tree, output]]):
+            if not serves[tree, output]:
+                continue
+            held[starts[tree] : starts[tree + 1]] = 1.0
+            for row, leaf in enumerate(members[tree]):
                 stakes[leaf, output] += carried[row]
                 held[leaf] += inertias[row, output]
             for node in range(starts[tree], starts[tree + 1]):
-                stakes[node, output] *= serves[tree, output] / held[node]
-            if is_boosted and serves[tree, output]:
+                stakes[node, output] *= 1 / held[node]
+            if is_boosted:
                 for row, leaf in enumerate(members[tree]):
                     carried[row] -= stakes[leaf, output] * inertias[row, output]
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
 
@@ -20,8 +21,8 @@ class Shortcut(NamedTuple):
     """
 
     trainer: Trainer | None
-    X: np.ndarray
-    X_valid: np.ndarray
+    X: Any
+    X_valid: Any
 
 
 class Adapter:
@@ -87,6 +88,13 @@ def as_numbers(table: Any, like: Any, dtype: Any) -> np.ndarray | None:
         else:
             return None
     return numbers
+
+
+def as_matrix(table: Any, like: Any, dtype: Any) -> Any:
+    """As `as_numbers`, for a library that takes a sparse table too."""
+    if sparse.issparse(table) and sparse.issparse(like):
+        return sparse.csr_matrix(table, dtype=dtype)
+    return as_numbers(table, like, dtype)
 
 
 def category_types(X: Any) -> dict[int, pd.CategoricalDtype]:

@@ -14,7 +14,7 @@ from dataworth.models.libraries.adapter import (
     Adapter,
     BoostedModel,
     Shortcut,
-    as_numbers,
+    as_matrix,
     category_types,
 )
 from dataworth.models.native import NativeEncoder
@@ -95,7 +95,7 @@ class LightGBM(Adapter):
 
         if type(model) not in (lightgbm.LGBMClassifier, lightgbm.LGBMRegressor):
             return None
-        rows, valid = (as_numbers(table, X, _precision(table)) for table in (X, X_valid))
+        rows, valid = (as_matrix(table, X, _precision(table)) for table in (X, X_valid))
         if rows is None or valid is None:
             return None
         check_settings(model, SETTINGS)

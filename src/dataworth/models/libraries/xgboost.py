@@ -13,7 +13,7 @@ from dataworth.models.libraries.adapter import (
     BoostedModel,
     Shortcut,
     are_codes,
-    as_numbers,
+    as_matrix,
     category_types,
 )
 from dataworth.models.native import NativeEncoder
@@ -83,9 +83,9 @@ class XGBoost(Adapter):
     def shortcut(self, model: Any, X: Any, X_valid: Any, finite: bool) -> Shortcut | None:
         import xgboost
 
-        rows, valid = as_numbers(X, X, np.float32), as_numbers(X_valid, X, np.float32)
         if type(model) not in (xgboost.XGBClassifier, xgboost.XGBRegressor):
             return None
+        rows, valid = as_matrix(X, X, np.float32), as_matrix(X_valid, X, np.float32)
         if rows is None or valid is None:
             return None
         check_settings(model, SETTINGS)

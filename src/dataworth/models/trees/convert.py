@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from dataworth.models.trees import from_catboost, from_lightgbm, from_sklearn, from_xgboost
 from dataworth.models.trees.ensemble import Ensemble
 
@@ -37,3 +39,14 @@ def to_ensemble(model: Any, rows: Any) -> Ensemble | None:
     """
     converter = converter_of(type(model))
     return None if converter is None else converter(model, rows)
+
+
+def absent_and_stored(model: Any, rows: Any) -> tuple[np.ndarray, Any]:
+    """A sparse table as the model's library reads it: one row of absent cells, and the table.
+
+    Convert the model with that row. `leaves_by_block` then takes the table as it is.
+    """
+    library = type(model).__module__.partition(".")[0]
+    absent = np.full((1, rows.shape[1]), np.nan if library == "xgboost" else 0.0)
+    is_double = library == "lightgbm" and rows.dtype == float
+    return absent, rows.astype(float if is_double else np.float32, copy=False)

@@ -13,7 +13,7 @@ from dataworth.models.trees.nodes import NODE, Trees, find_leaves, sum_trees
 
 
 class Tree(NamedTuple):
-    """One tree as a converter reads it, with children numbered from its root.
+    """A tree as a converter reads it, or several end to end. Children are numbered from their root.
 
     `outputs` has a row a node. `left_codes` lists, for each node that splits on categories, the
     library's codes of those that go left.
@@ -69,8 +69,32 @@ class Ensemble:
         return replace(self, trees=trees, base=base, link=AMOUNT, divisor=1)
 
 
+class Joined(NamedTuple):
+    """All of a model's trees, and the number of nodes in each."""
+
+    trees: Tree
+    sizes: np.ndarray
+
+
+def join(trees: Sequence[Tree]) -> Joined:
+    check_has_trees(len(trees))
+    sizes = np.array([len(tree.left) for tree in trees])
+    left_codes = {
+        start + at: codes
+        for start, tree in zip((np.cumsum(sizes) - sizes).tolist(), trees, strict=True)
+        for at, codes in tree.left_codes.items()
+    }
+    arrays = map(np.concatenate, zip(*(tree[:-1] for tree in trees), strict=True))
+    return Joined(Tree._make([*arrays, left_codes]), sizes)
+
+
+def check_has_trees(n_trees: int) -> None:
+    if not n_trees:
+        raise Unsupported("the model has no trees", "fit it for at least one round")
+
+
 def assemble(
-    trees: Sequence[Tree],
+    joined: Joined,
     cells: np.ndarray,
     link: Link,
     *,
@@ -79,41 +103,31 @@ def assemble(
     single_precision: bool = False,
 ) -> Ensemble:
     """`cells` hold each category as the library's code, and `single_precision` is how it adds."""
-    if not trees:
-        raise Unsupported("the model has no trees", "fit it for at least one round")
-    sizes = [len(tree.left) for tree in trees]
-    starts = np.cumsum([0, *sizes])
-    nodes = np.zeros(starts[-1], NODE)
-    for tree, start in zip(trees, starts, strict=False):
-        _place(tree, nodes[start : start + len(tree.left)], start)
-    outputs = np.concatenate(
-        [tree.outputs * (tree.left < 0)[:, None] for tree in trees], dtype=float
-    )
+    starts = np.r_[0, np.cumsum(joined.sizes)]
+    nodes = _nodes(joined.trees, np.repeat(starts[:-1], joined.sizes))
+    outputs = np.multiply(joined.trees.outputs, (nodes["left"] < 0)[:, None], dtype=float)
     cells = np.array(cells, float, order="C")
-    left_codes = {
-        start + at: codes
-        for start, tree in zip(starts.tolist(), trees, strict=False)
-        for at, codes in tree.left_codes.items()
-    }
-    sides = _number_levels(nodes, left_codes, cells)
-    joined = Trees(nodes, starts, outputs, sides, cells)
+    sides = _number_levels(nodes, joined.trees.left_codes, cells)
+    trees = Trees(nodes, starts, outputs, sides, cells)
     base = np.zeros(outputs.shape[1]) + base
-    return Ensemble(joined, base, link, divisor, _slack(joined, base, single_precision))
+    return Ensemble(trees, base, link, divisor, _slack(trees, base, single_precision))
 
 
-def _place(tree: Tree, nodes: np.ndarray, start: int) -> None:
-    splits = tree.left >= 0
-    if (splits & (np.minimum(tree.left, tree.right) <= np.arange(len(nodes)))).any():
+def _nodes(trees: Tree, roots: np.ndarray) -> np.ndarray:
+    nodes, splits = np.zeros(len(roots), NODE), trees.left >= 0
+    children = np.array([trees.left, trees.right]) + roots
+    if (splits & (children.min(axis=0) <= np.arange(len(nodes)))).any():
         raise Unsupported("its trees were edited after they were grown", "fit it afresh")
-    nodes["left"], nodes["right"] = np.where(splits, np.array([tree.left, tree.right]) + start, -1)
-    nodes["column"], nodes["threshold"] = tree.column * splits, tree.threshold
-    nodes["levels"], nodes["missing_left"] = -1, tree.missing_left
+    nodes["left"], nodes["right"] = np.where(splits, children, -1)
+    nodes["column"], nodes["threshold"] = trees.column * splits, trees.threshold
+    nodes["levels"], nodes["missing_left"] = -1, trees.missing_left
+    return nodes
 
 
-def in_column(values: np.ndarray, column: int, n_columns: int) -> np.ndarray:
-    """The outputs of a tree that serves one class of many."""
+def in_column(values: np.ndarray, column: int | np.ndarray, n_columns: int) -> np.ndarray:
+    """The outputs of nodes that each serve one class of many."""
     outputs = np.zeros((len(values), n_columns))
-    outputs[:, column] = values
+    outputs[np.arange(len(values)), column] = values
     return outputs
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dataworth.models import links
 from dataworth.models.known import Unsupported, look_up
-from dataworth.models.trees.ensemble import Ensemble, Tree, assemble
+from dataworth.models.trees.ensemble import Ensemble, Tree, assemble, join
 
 LOSSES = {
     **dict.fromkeys(["RMSE", "MAE", "Quantile", "MAPE", "Huber", "Expectile"], links.AMOUNT),
@@ -43,14 +43,7 @@ def convert(model: Any, rows: Any) -> Ensemble:
         fitted = json.loads(path.read_bytes())
     splits, frame = _splits(fitted["features_info"]), pd.DataFrame(rows)
     categorical = model.get_cat_feature_indices()
-    cells = np.column_stack(
-        [
-            column.factorize()[0]
-            if at in categorical
-            else column.to_numpy(np.float32, na_value=np.nan)
-            for at, (_, column) in enumerate(frame.items())
-        ]
-    )
+    cells = _cells(frame, categorical)
     # CatBoost turns a category into statistics of its own, so it is asked where each one goes.
     leaves = {
         at: model.calc_leaf_indexes(
@@ -67,7 +60,17 @@ def convert(model: Any, rows: Any) -> Ensemble:
         trees = [_nested_tree(tree, splits) for tree in fitted["trees"]]
     scale, bias = fitted["scale_and_bias"]
     trees = [tree._replace(outputs=scale * tree.outputs) for tree in trees]
-    return assemble(trees, cells, link, base=np.array(bias or 0, float))
+    return assemble(join(trees), cells, link, base=np.array(bias or 0, float))
+
+
+def _cells(frame: pd.DataFrame, categorical: list[int]) -> np.ndarray:
+    if not categorical:
+        return frame.to_numpy(np.float32, na_value=np.nan)
+    columns = [
+        column.factorize()[0] if at in categorical else column.to_numpy(np.float32, na_value=np.nan)
+        for at, (_, column) in enumerate(frame.items())
+    ]
+    return np.column_stack(columns)
 
 
 def _splits(features: dict[str, list[dict]]) -> list[Split]:

@@ -1,5 +1,6 @@
 """LightGBM's trees, read from its text format."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,15 @@ import pandas as pd
 
 from dataworth.models import links
 from dataworth.models.known import Unsupported, look_up
-from dataworth.models.trees.ensemble import Ensemble, Tree, assemble, codes_in, in_column
+from dataworth.models.trees.ensemble import (
+    Ensemble,
+    Joined,
+    Tree,
+    assemble,
+    check_has_trees,
+    codes_in,
+    in_column,
+)
 
 OBJECTIVES = {
     **dict.fromkeys(["regression", "regression_l1", "huber", "fair", "quantile"], links.AMOUNT),
@@ -28,30 +37,21 @@ def convert(model: Any, rows: Any) -> Ensemble:
     settings = model.get_params() if model is not booster else {}
     if settings.get("pred_early_stop"):
         raise Unsupported("it stops predicting early", "leave pred_early_stop unset")
-    text = booster.model_to_string().partition("\nend of trees")[0]
-    header, *blocks = map(_fields, text.split("\nTree="))
+    top, _, text = booster.model_to_string().partition("\nend of trees")[0].partition("\nTree=")
+    header = dict(line.partition("=")[::2] for line in top.splitlines())
     objective, *options = header.get("objective", "custom").split()
     link = look_up(OBJECTIVES, objective, "objective")
     if "sqrt" in options:
         raise Unsupported("it predicts a square root", "leave reg_sqrt unset")
     slope = float(dict(option.split(":") for option in options).get("sigmoid", 1))
     n_outputs = int(header["num_tree_per_iteration"])
+    joined, zero_is_missing = _trees(text, slope, n_outputs)
     cells = _cells(rows, booster.pandas_categorical)
-    trees, zero_is_missing = [], set()
-    for index, block in enumerate(blocks):
-        tree, columns = _tree(block)
-        zero_is_missing.update(columns)
-        outputs = in_column(slope * tree.outputs, index % n_outputs, n_outputs)
-        trees.append(tree._replace(outputs=outputs))
-    cells = cells.astype(float) if zero_is_missing else cells  # a copy, to be changed
+    cells = cells.astype(float) if len(zero_is_missing) else cells  # a copy, to be changed
     for column in zero_is_missing:
         cells[np.abs(cells[:, column]) <= SMALLEST, column] = np.nan
-    divisor = len(trees) // n_outputs if "average_output" in header else 1
-    return assemble(trees, cells, link, divisor=divisor)
-
-
-def _fields(block: str) -> dict[str, str]:
-    return dict(line.partition("=")[::2] for line in block.splitlines())
+    divisor = len(joined.sizes) // n_outputs if "average_output" in header else 1
+    return assemble(joined, cells, link, divisor=divisor)
 
 
 def _cells(rows: Any, levels: list[list] | None) -> np.ndarray:
@@ -69,36 +69,56 @@ def _cells(rows: Any, levels: list[list] | None) -> np.ndarray:
     return np.column_stack(cells)
 
 
-def _tree(block: dict[str, str]) -> tuple[Tree, list[int]]:
-    """The splits and then the leaves, and the columns in which a zero counts as missing."""
-    if block.get("is_linear", "0") != "0":
+def _trees(text: str, slope: float, n_outputs: int) -> tuple[Joined, np.ndarray]:
+    """Each tree's splits and then its leaves, and the columns in which a zero counts as missing.
+
+    A field is read for all trees at once, since one tree's would take as long as growing it did.
+    """
+    if "\nis_linear=1" in text:
         raise Unsupported("its leaves are linear models", "leave linear_tree unset")
+    n_splits = _numbers(text, "num_leaves") - 1
+    check_has_trees(len(n_splits))
+    sizes = 2 * n_splits + 1
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    splits = np.arange(len(owners)) < (np.cumsum(sizes) - sizes + n_splits)[owners]
 
-    def read(name: str, dtype: type = int) -> np.ndarray:
-        return np.array(block.get(name, "").split(), dtype)
+    def by_node(name: str, dtype: type = int, held: np.ndarray = splits) -> np.ndarray:
+        values: np.ndarray = np.zeros(len(owners), dtype)
+        values[held] = _numbers(text, name, dtype)
+        return values
 
-    values, kinds = read("leaf_value", float), read("decision_type")
-    column, threshold = read("split_feature"), read("threshold", float)
+    kinds, column = by_node("decision_type"), by_node("split_feature")
+    threshold, values = by_node("threshold", float), by_node("leaf_value", float, ~splits)
     missing, categorical = kinds >> 2, kinds & CATEGORICAL > 0
     # Where nothing was missing in training, a missing cell is read as zero.
     missing_left = np.where(missing == NOTHING, threshold >= 0, kinds & MISSING_LEFT > 0)
-    words, edges = read("cat_threshold"), read("cat_boundaries")
-    left_codes = {
-        at: codes_in(words[edges[int(threshold[at])] : edges[int(threshold[at]) + 1]])
-        for at in np.flatnonzero(categorical).tolist()
-    }
     left, right = (
-        np.where(child < 0, len(kinds) + ~child, child)
-        for child in (read("left_child"), read("right_child"))
+        np.where(splits, np.where(child < 0, n_splits[owners] + ~child, child), -1)
+        for child in (by_node("left_child"), by_node("right_child"))
     )
-    leaves = np.full(len(values), -1)
-    tree = Tree(
-        left=np.concatenate([left, leaves]),
-        right=np.concatenate([right, leaves]),
-        column=np.concatenate([column, leaves]),
-        threshold=np.concatenate([threshold, leaves]),
-        missing_left=np.concatenate([missing_left & ~categorical, leaves > 0]),
-        outputs=np.concatenate([np.zeros(len(kinds)), values]),
-        left_codes=left_codes,
-    )
-    return tree, column[(missing == ZERO) & ~categorical].tolist()
+    outputs = in_column(slope * values, owners % n_outputs, n_outputs)
+    left_codes = _left_codes(text, np.flatnonzero(categorical), owners, threshold)
+    trees = Tree(left, right, column, threshold, missing_left & ~categorical, outputs, left_codes)
+    return Joined(trees, sizes), np.unique(column[(missing == ZERO) & ~categorical])
+
+
+def _left_codes(
+    text: str, nodes: np.ndarray, owners: np.ndarray, threshold: np.ndarray
+) -> dict[int, np.ndarray]:
+    """The threshold of a split on categories is the number of its set, among its tree's sets."""
+    if not len(nodes):
+        return {}
+    # Each tree's boundaries start again from 0, and no set is empty.
+    lengths = np.diff(_numbers(text, "cat_boundaries"))
+    edges, words = np.r_[0, np.cumsum(lengths[lengths > 0])], _numbers(text, "cat_threshold")
+    n_sets = _numbers(text, "num_cat")
+    sets = (np.cumsum(n_sets) - n_sets)[owners[nodes]] + threshold[nodes].astype(int)
+    return {
+        node: codes_in(words[edges[at] : edges[at + 1]])
+        for node, at in zip(nodes.tolist(), sets.tolist(), strict=True)
+    }
+
+
+def _numbers(text: str, field: str, dtype: type = int) -> np.ndarray:
+    """The numbers of one field, of all trees in turn."""
+    return np.fromstring(" ".join(re.findall(f"\n{field}=(.+)", text)), dtype, sep=" ")

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 
 from dataworth.models import links
 from dataworth.models.known import Unsupported, check_known, look_up
-from dataworth.models.trees.ensemble import Ensemble, Tree, assemble, codes_in, in_column
+from dataworth.models.trees.ensemble import Ensemble, Tree, assemble, codes_in, in_column, join
 
 # What each of these does to a prediction is in the fitted trees, or is read below.
 SETTINGS = """
@@ -37,7 +37,7 @@ def forest(model: Any, rows: Any) -> Ensemble:
 def mean_of_trees(estimators: list[Any], rows: Any) -> Ensemble:
     trees = [_tree(each.tree_) for each in estimators]
     link = links.SHARES if is_classifier(estimators[0]) else links.AMOUNT
-    return assemble(trees, np.asarray(rows, np.float32), link, divisor=len(trees))
+    return assemble(join(trees), np.asarray(rows, np.float32), link, divisor=len(trees))
 
 
 def boosting(model: Any, rows: Any) -> Ensemble:
@@ -52,7 +52,7 @@ def boosting(model: Any, rows: Any) -> Ensemble:
         trees.append(tree._replace(outputs=in_column(steps, column, n_outputs)))
     cells = np.asarray(rows, np.float32)
     base = model._raw_predict_init(cells[:1])[0]
-    return assemble(trees, cells, _link(model, n_outputs), base=base)
+    return assemble(join(trees), cells, _link(model, n_outputs), base=base)
 
 
 def histogram_boosting(model: Any, rows: Any) -> Ensemble:
@@ -70,7 +70,8 @@ def histogram_boosting(model: Any, rows: Any) -> Ensemble:
         for output, predictor in enumerate(predictors)
     ]
     base = model._baseline_prediction.ravel()
-    return assemble(trees, cells[:, np.argsort(columns)], _link(model, n_outputs), base=base)
+    cells = cells[:, np.argsort(columns)]
+    return assemble(join(trees), cells, _link(model, n_outputs), base=base)
 
 
 def _link(model: Any, n_outputs: int) -> links.Link:

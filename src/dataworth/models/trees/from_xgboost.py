@@ -1,6 +1,7 @@
 """XGBoost's trees, read from its JSON format."""
 
 import json
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,14 @@ import pandas as pd
 
 from dataworth.models import links
 from dataworth.models.known import Unsupported, look_up
-from dataworth.models.trees.ensemble import Ensemble, Tree, assemble, in_column
+from dataworth.models.trees.ensemble import (
+    Ensemble,
+    Joined,
+    Tree,
+    assemble,
+    check_has_trees,
+    in_column,
+)
 
 OBJECTIVES = {
     **dict.fromkeys(["reg:squarederror", "reg:squaredlogerror", "reg:absoluteerror"], links.AMOUNT),
@@ -31,15 +39,12 @@ def convert(model: Any, rows: Any) -> Ensemble:
     # An estimator predicts with the rounds that early stopping chose, and a Booster with all.
     if model is not booster and (best := booster.attr("best_iteration")):
         n_trees = fitted["iteration_indptr"][int(best) + 1]
-    trees = [
-        _tree(tree, output, n_outputs)
-        for tree, output in zip(fitted["trees"][:n_trees], fitted["tree_info"], strict=False)
-    ]
+    joined = _trees(fitted["trees"][:n_trees], fitted["tree_info"][:n_trees], n_outputs)
     base = np.array(json.loads(shape["base_score"]), np.float32, ndmin=1).astype(float)
     cells = _cells(rows, fitted_levels(booster))
     cells[cells == np.float32(getattr(model, "missing", np.nan))] = np.nan
     start = link.inverse(base[0]) if link.inverse else base
-    return assemble(trees, cells, link, base=start, single_precision=True)
+    return assemble(joined, cells, link, base=start, single_precision=True)
 
 
 def fitted_levels(booster: Any) -> dict[int, list]:
@@ -62,26 +67,30 @@ def _cells(rows: Any, levels: dict[int, list]) -> np.ndarray:
     return np.column_stack(columns)
 
 
-def _tree(tree: dict[str, Any], output: int, n_outputs: int) -> Tree:
-    if int(tree["tree_param"]["size_leaf_vector"]) > 1:
+def _trees(trees: list[dict[str, Any]], served: list[int], n_outputs: int) -> Joined:
+    check_has_trees(len(trees))
+    if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
         raise Unsupported("its leaves serve several classes", "leave multi_strategy unset")
-    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+
+    def read(field: str, dtype: type = int) -> np.ndarray:
+        return np.fromiter(chain.from_iterable(tree[field] for tree in trees), dtype)
+
+    sizes = np.array([len(tree["left_children"]) for tree in trees])
+    left_codes = {
+        root + at: np.array(tree["categories"][start : start + size])
+        for root, tree in zip((np.cumsum(sizes) - sizes).tolist(), trees, strict=True)
+        for at, start, size in zip(
+            *(tree[f"categories_{part}"] for part in ("nodes", "segments", "sizes")), strict=True
+        )
+    }
+    left, right = read("left_children"), read("right_children")
+    missing_left = read("default_left", bool)
+    # The listed categories go right, so the sides are swapped.
+    at = list(left_codes)
+    left[at], right[at], missing_left[at] = right[at], left[at], ~missing_left[at]
     # This holds the split's bound at a split, and the value at a leaf.
-    conditions = np.array(tree["split_conditions"], np.float32)
-    missing_left = np.array(tree["default_left"], bool)
-    left_codes = {}
-    for at, start, size in zip(
-        tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
-    ):
-        # The listed categories go right, so the sides are swapped.
-        left[at], right[at], missing_left[at] = right[at], left[at], not missing_left[at]
-        left_codes[at] = np.array(tree["categories"][start : start + size])
-    return Tree(
-        left=left,
-        right=right,
-        column=np.array(tree["split_indices"]),
-        threshold=np.nextafter(conditions, np.float32(-np.inf)),
-        missing_left=missing_left,
-        outputs=in_column(conditions, output, n_outputs),
-        left_codes=left_codes,
-    )
+    conditions = read("split_conditions", np.float32)
+    threshold = np.nextafter(conditions, np.float32(-np.inf))
+    outputs = in_column(conditions, np.repeat(served, sizes), n_outputs)
+    joined = Tree(left, right, read("split_indices"), threshold, missing_left, outputs, left_codes)
+    return Joined(joined, sizes)
