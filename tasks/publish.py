@@ -13,26 +13,32 @@ from dataworth.pipeline.context import Run
 from dataworth.pipeline.history import write_history
 from dataworth.pipeline.outputs import publish, staging_folder
 from dataworth.pipeline.plan import RunPlan
+from dataworth.pipeline.run_files import RunFiles
 from dataworth.pipeline.stage import stage_code
 from dataworth.pipeline.store import stored_outcome
-from dataworth.tasks.report import report
+from dataworth.report.build import write_report
 from dataworth.tasks.stage import uncached_task
 
 _NOT_RECORDED = {"alerts", "compute", "schedule", "source"}
 
 
 @uncached_task
+def report(folder: Path) -> None:
+    write_report(folder)
+
+
+@uncached_task
 def publish_outputs(plan: RunPlan, run: Run) -> None:
-    out, record = plan.settings.output.folder, _record(plan, run)
-    with staging_folder(out, map(plan.folder, plan.steps)) as staging:
+    output, record = plan.settings.output, _record(plan, run)
+    with staging_folder(output.folder, map(plan.folder, plan.steps)) as staging:
         write_json(staging / published.RUN, record)
-        write_changes(out, staging)
-        write_history(out, staging)
+        old, new = RunFiles(output.folder, output.store_folder), RunFiles(staging)
+        write_history(old, new, write_changes(old, new))
         report(staging)
         for step in plan.steps.values():
             if step.stage.commit:
                 stage_code(step.stage.commit)(run, plan.folder(step.name))
-        publish(staging, out, record)
+        publish(staging, output, record)
 
 
 def _record(plan: RunPlan, run: Run) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from dataworth.pipeline.history import provider_figures
 from dataworth.pipeline.outputs import make_private
 from dataworth.pipeline.plan import RunPlan
 from dataworth.pipeline.provider_metrics import provider_metrics, with_keys
+from dataworth.pipeline.run_files import RunFiles
 from dataworth.pipeline.store import MODELS_FOLDER
 from dataworth.services.dvc_project import outside_experiment
 from dataworth.services.mlflow_store import (
@@ -88,7 +89,7 @@ def _log_run(client: MlflowClient, experiment: Experiment, plan: RunPlan) -> Non
 
 
 def _log_providers(client: MlflowClient, run_id: str, out: Path) -> None:
-    figures = with_keys(provider_figures(out))
+    figures = with_keys(provider_figures(RunFiles(out)))
     if figures.empty:
         return
     points = [(name, value, 0) for name, value in provider_metrics(figures)]

@@ -165,7 +165,7 @@ class Job:
 
     def __init__(self, folder):
         self.data, self.out = folder / "data", folder / "out"
-        self.store = self.out / ".dataworth"
+        self.store, self.reports = self.out / ".dataworth", True
         write_tables(self.data)
         self.keys = {
             "data.train": str(self.data / "train"),
@@ -201,7 +201,9 @@ class Job:
         for step in plan.steps.values():
             run_step(plan, run, step)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("dataworth.tasks.publish.report", write_report)
+            patch.setattr(
+                "dataworth.tasks.publish.report", write_report if self.reports else lambda _: None
+            )
             publish_outputs.fn(plan, run)
 
     def command(self, changes=None):

@@ -1,5 +1,6 @@
 """Providers' figures over runs, and those whose new rows are worse."""
 
+import json
 import shutil
 
 import numpy as np
@@ -11,6 +12,22 @@ from scipy.stats import fisher_exact
 from dataworth.pipeline.declines import FALSE_ALARMS, TAILS, find_declines
 from dataworth.pipeline.history import published_declines, write_history
 from dataworth.pipeline.provider_metrics import metric_key
+from dataworth.pipeline.run_files import RunFiles
+
+NO_HEADER = {"header": False, "index": False}
+
+
+@pytest.fixture
+def quick_job(local_job):
+    """With the settings of `declined`, and no report."""
+    local_job.reports = False
+    local_job.keys |= {"model.name": "knn", "valuation.methods": ["knn"], "compute.workers": 1}
+    local_job.keys["data.test"] = None
+    return local_job
+
+
+def changes(job):
+    return json.loads((job.out / "changes.json").read_text())
 
 
 def test_history_outlives_runs_and_calls_out_the_provider_that_got_worse(declined):
@@ -30,13 +47,13 @@ def test_history_outlives_runs_and_calls_out_the_provider_that_got_worse(decline
 @pytest.mark.parametrize("damaged", [False, True])
 def test_history_grows_by_new_runs_only_and_starts_again_if_damaged(declined, tmp_path, damaged):
     old, new = (shutil.copytree(declined.out, tmp_path / name) for name in ("old", "new"))
-    write_history(old, new)
+    write_history(RunFiles(old), RunFiles(new), None)
     assert (new / "history.parquet").read_bytes() == (old / "history.parquet").read_bytes()
     if damaged:
         (old / "history.parquet").write_text("damaged")
     record = (new / "run.json").read_text()
     (new / "run.json").write_text(record.replace('"fingerprint": "', '"fingerprint": "0'))
-    write_history(old, new)
+    write_history(RunFiles(old), RunFiles(new), None)
     assert pd.read_parquet(new / "history.parquet").run.max() == (2 if damaged else 3)
 
 
@@ -50,16 +67,47 @@ def test_a_run_without_a_target_or_values_has_a_history_too(local_job):
     assert history.rows.tolist() == [24, 24, 12, 24, 24] and history.value.isna().all()
 
 
-def test_rows_that_a_withdrawn_review_brings_back_are_not_new(declined, local_job):
-    shutil.copytree(declined.data, local_job.data, dirs_exist_ok=True)
-    local_job.keys |= {"model.name": "knn", "valuation.methods": ["knn"], "compute.workers": 1}
-    local_job.keys["data.test"] = None
-    wrong = pd.read_csv(local_job.data / "train" / "beech.csv", dtype=str).tail(20)
-    wrong[["id"]].assign(verdict="drop").to_csv(review := local_job.data / "r.csv", index=False)
-    local_job.run_without_prefect({"cleaning.review": str(review)})
-    local_job.run_without_prefect()
-    assert pd.read_parquet(local_job.out / "history.parquet").rows.tolist()[1::3] == [24, 44]
-    assert not published_declines(local_job.out)
+def test_rows_that_a_review_changes_or_gives_back_are_not_new(declined, quick_job):
+    """Without cleaning, only the dataset says which rows were reviewed."""
+    job, review = quick_job, quick_job.data / "review.csv"
+    rows = pd.read_csv(declined.data / "train" / "beech.csv", dtype=str)
+    rows[:24].assign(id=rows.id + "a").to_csv(job.data / "train/ash.csv", mode="a", **NO_HEADER)
+    job.run_without_prefect()
+    other = rows.hired[:24].map({"yes": "no", "no": "yes"})
+    verdicts = {"id": rows.id[:24] + "a", "verdict": "replace", "new_label": other}
+    pd.DataFrame(verdicts).to_csv(review, index=False)
+    job.run_without_prefect({"cleaning.review": str(review)})
+    assert len(changes(job)["rows"]["edited"]) == 24 and not published_declines(job.out)
+
+    rows[24:].to_csv(job.data / "train" / "beech.csv", mode="a", **NO_HEADER)
+    rows[24:][["id"]].assign(verdict="drop").to_csv(review, index=False)
+    job.run_without_prefect({"cleaning.review": str(review)})
+    job.run_without_prefect()
+    assert len(changes(job)["rows"]["added"]) == 20 and not published_declines(job.out)
+
+
+def test_edited_outputs_cost_neither_the_changes_nor_the_call_outs(declined, quick_job, caplog):
+    job = quick_job
+    job.run_without_prefect()
+    for name in ("values.csv", "metrics.json", "dataset/train.parquet"):
+        (job.out / name).write_text("edited")
+    (job.out / "providers.parquet").unlink()
+    shutil.copytree(declined.data, job.data, dirs_exist_ok=True)
+    job.run_without_prefect()
+    assert changes(job) == changes(declined)
+    assert published_declines(job.out) == published_declines(declined.out) != []
+
+    (job.out / "values.csv").write_text("edited")
+    job.run_without_prefect()
+    assert changes(job) == changes(declined) and published_declines(job.out)
+
+    shutil.rmtree(job.store / "stages")
+    (job.out / "values.parquet").unlink()
+    job.run_without_prefect({"model.params.n_neighbors": 3})
+    assert "values.parquet was edited or deleted, and the store has no copy" in caplog.text
+    assert pd.read_parquet(job.out / "history.parquet").run.max() == 3
+    (job.out / "history.parquet").unlink()
+    assert published_declines(job.out) == []
 
 
 def test_unchanged_providers_are_seldom_called_out_however_many_and_unequal():

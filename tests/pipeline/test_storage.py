@@ -12,6 +12,7 @@ from dataworth.base.errors import InputError
 from dataworth.pipeline.outputs import check_destination, publish, read_published
 from dataworth.pipeline.store import ShardStore, prune, seal_stage, stored_outcome
 from dataworth.services.databases import opening_database
+from dataworth.settings.operations import OutputSettings
 
 ARRAYS = {"sums": np.arange(6.0).reshape(2, 3), "n": np.array(7)}
 
@@ -92,13 +93,13 @@ def test_new_databases_are_copies_of_the_first_without_its_projects_data(tmp_pat
     assert opened("mended.db")[0]
 
 
-def publish_files(out, **files):
+def publish_files(out, store=None, **files):
     staging = out / ".dataworth" / "staging"
     staging.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (staging / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).write_text(text)
-    publish(staging, out, {"format": 1})
+    publish(staging, OutputSettings(folder=out, store=store), {"format": 1})
 
 
 def visible(out):
@@ -147,8 +148,8 @@ def test_an_edited_output_is_kept_aside_and_no_record_reaches_outside_its_folder
     (out / "statement").write_text("signed")
     claim = {"format": 1, "files": ["../outside", str(outside)]}
     (out / ".dataworth" / "published.json").write_text(json.dumps(claim))
-    publish_files(out, statement="new")
-    assert [path.read_text() for path in out.glob(".dataworth/edited/*/statement")] == ["signed"]
+    publish_files(out, tmp_path / "store", statement="new")
+    assert [path.read_text() for path in tmp_path.glob("store/edited/*/statement")] == ["signed"]
     assert visible(out) == {"statement": "new"} and outside.read_text() == "mine"
 
 

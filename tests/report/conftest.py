@@ -12,6 +12,7 @@ from dataworth.pipeline.context import Run
 from dataworth.pipeline.outputs import publish, staging_folder
 from dataworth.pipeline.plan import make_plan
 from dataworth.pipeline.preflight import checked_dataset
+from dataworth.pipeline.run_files import RunFiles
 from dataworth.pipeline.running import run_step
 from dataworth.report.build import write_report
 from dataworth.settings.root import Settings
@@ -32,9 +33,9 @@ def run_stages(out: Path, **sections) -> Path:
     record = _record(plan, run)
     with staging_folder(out, map(plan.folder, plan.steps)) as staging:
         write_json(staging / "run.json", record)
-        write_changes(out, staging)
+        write_changes(RunFiles(out), RunFiles(staging))
         write_report(staging)
-        publish(staging, out, record)
+        publish(staging, plan.settings.output, record)
     return out
 
 

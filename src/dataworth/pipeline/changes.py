@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ import pandas as pd
 
 from dataworth.base import published
 from dataworth.base.files import write_json
+from dataworth.base.logs import logger
 from dataworth.base.methods import METHODS
 from dataworth.base.words import count
 from dataworth.pipeline.moves import PROVIDER_STEP, ROW_STEP, Paired, really_moved, unshared_noise
-from dataworth.pipeline.outputs import read_published
-from dataworth.pipeline.snapshot import Snapshot, read_run, read_snapshot
+from dataworth.pipeline.run_files import LostOutput, RunFiles
+from dataworth.pipeline.snapshot import Snapshot, take_snapshot
 from dataworth.report.changes_record import (
     AmountChange,
     Changes,
@@ -30,16 +30,27 @@ from dataworth.report.changes_record import (
 _MOST_SHOWN = 5
 
 
-def write_changes(old: Path, new: Path) -> None:
-    if (record := read_published(old)) is None:
-        return
-    if read_run(old).fingerprint == read_run(new).fingerprint:
-        # The same run again, for MLflow's sake: what changed before it still stands.
-        if published.CHANGES in record["files"]:
-            shutil.copy(old / published.CHANGES, new)
-        return
-    changes = compare(read_snapshot(old), read_snapshot(new))
-    write_json(new / published.CHANGES, changes.model_dump(mode="json"))
+def write_changes(old: RunFiles, new: RunFiles) -> Changes | None:
+    """Returns None unless `new` replaces another run that it can be compared with."""
+    if not old.record:
+        return None
+    try:
+        if old.record["fingerprint"] == new.record["fingerprint"]:
+            # The same run again, to log it or to mend an output: what changed before still stands.
+            if path := old.find(published.CHANGES):
+                shutil.copyfile(path, new.folder / published.CHANGES)
+            return None
+        before = take_snapshot(old)
+    except LostOutput as lost:
+        logger.warning(
+            "%s was edited or deleted, and the store has no copy, so this run cannot say what "
+            "changed since the last one.",
+            lost,
+        )
+        return None
+    changes = compare(before, take_snapshot(new))
+    write_json(new.folder / published.CHANGES, changes.model_dump(mode="json"))
+    return changes
 
 
 def compare(old: Snapshot, new: Snapshot) -> Changes:

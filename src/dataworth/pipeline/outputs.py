@@ -1,6 +1,5 @@
 """The output folder: one run at a time, and files that are all old or all new."""
 
-import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -50,19 +49,17 @@ def failed_gates(out: Path) -> list[str]:
     return [outcome["gate"] for outcome in record["stages"].values() if outcome["gate"]]
 
 
-def read_output(path: Path) -> dict[str, Any]:
-    """A stage's JSON file. For a stage that is off there is none, or one that DVC left empty."""
-    return json.loads(path.read_bytes() or "{}") if path.exists() else {}
-
-
 def read_published(out: Path) -> dict[str, Any] | None:
     """The record of the run whose outputs are in `out`, if they are all there and unedited."""
     record = read_record(out / published.RUN)
-    intact = record is not None and all(
-        (out / name).is_file() and file_hash(out / name) == digest
-        for name, digest in record["files"].items()
+    return record if record and has_hashes(out, record["files"]) else None
+
+
+def has_hashes(folder: Path, hashes: dict[str, str]) -> bool:
+    return all(
+        (folder / name).is_file() and file_hash(folder / name) == digest
+        for name, digest in hashes.items()
     )
-    return record if intact else None
 
 
 def check_destination(out: Path, inputs: Iterable[Path], outputs: Iterable[str] = ()) -> None:
@@ -124,8 +121,9 @@ def staging_folder(out: Path, stage_folders: Iterable[Path]) -> Iterator[Path]:
         remove(staging)
 
 
-def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
+def publish(staging: Path, output: OutputSettings, record: dict[str, Any]) -> None:
     """Replace the last run's files, one by one. All space is taken first; the rest is renaming."""
+    out = output.folder
     (staging / published.RUN).unlink(missing_ok=True)
     hashes = folder_hashes(staging)
     write_json(staging / published.RUN, {**record, "files": hashes})
@@ -133,7 +131,7 @@ def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
     new = {published.RUN, *hashes}
     _refuse_to_overwrite(out, new)
     old = own_files(out) | {name for name in new if (out / name).is_file()}
-    _save_edited(out)
+    _save_edited(out, output.store_folder)
     write_json(out / _CLAIM_FILE, {"format": FORMAT, "files": sorted(old | new)})
     replaced = out / OWN_FOLDER / "replaced"
     remove(replaced)
@@ -151,12 +149,15 @@ def publish(staging: Path, out: Path, record: dict[str, Any]) -> None:
     write_json(out / _CLAIM_FILE, {"format": FORMAT, "files": sorted(new)})
 
 
-def _save_edited(out: Path) -> None:
-    """An output that was edited, such as a statement signed in place, holds the user's work."""
+def _save_edited(out: Path, store: Path) -> None:
+    """An output that was edited, such as a statement signed in place, holds the user's work.
+
+    The copy goes to the store, which in a project is outside the folder that DVC may delete.
+    """
     written = (read_record(out / published.RUN) or {}).get("files", {})
     for name in sorted(own_files(out) & written.keys()):
         if (digest := file_hash(out / name)) != written[name]:
-            copy = out / OWN_FOLDER / "edited" / digest[:8] / name
+            copy = store / "edited" / digest[:8] / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(out / name, copy)
             logger.warning("%s was edited, so a copy is kept at %s.", out / name, copy)

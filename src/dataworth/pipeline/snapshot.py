@@ -2,26 +2,17 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from dataworth.audit.records import AuditRecord, Use
-from dataworth.base import published
 from dataworth.base.records import Record
 from dataworth.market.records import PayoutRecord
-from dataworth.pipeline.outputs import read_output
+from dataworth.pipeline.run_files import RunFiles
 from dataworth.settings.root import RESULT_SECTIONS, Settings, flatten
 from dataworth.tables.identity import row_hashes
-from dataworth.tables.table import SPLITS, Dataset, Table, read_dataset
-
-
-class RunRecord(Record):
-    """Of run.json. `settings` are by section, and may hold what this release no longer knows."""
-
-    fingerprint: str
-    settings: dict[str, dict[str, Any]]
+from dataworth.tables.table import Dataset, Table
 
 
 class Scores(Record):
@@ -54,34 +45,28 @@ class Snapshot:
         return self.settings["valuation.players"] == "rows"
 
 
-def read_run(folder: Path) -> RunRecord:
-    return RunRecord.model_validate(read_output(folder / published.RUN))
-
-
-def read_snapshot(folder: Path) -> Snapshot:
-    dataset = read_dataset(folder / published.DATASET)
-    scores = Scores.model_validate(read_output(folder / published.METRICS)["model"])
-    payout, audit = (read_output(folder / name) for name in (published.PAYOUT, published.AUDIT))
-    paid = PayoutRecord.model_validate(payout).providers if payout else []
-    violations = AuditRecord.model_validate(audit).violations if audit else []
+def take_snapshot(run: RunFiles) -> Snapshot:
+    scores = Scores.model_validate(run.metrics["model"])
+    paid = PayoutRecord.model_validate(run.payout).providers if run.payout else []
+    violations = AuditRecord.model_validate(run.audit).violations if run.audit else []
     return Snapshot(
-        settings=_with_defaults(read_run(folder)) | _revisions(dataset),
-        rows=_delivered_rows(dataset),
-        validation=frozenset(_contents(dataset.valid)),
+        settings=_with_defaults(run.record["settings"]) | _revisions(run.dataset),
+        rows=_rows_of_training_files(run.dataset),
+        validation=frozenset(_contents(run.dataset.valid)),
         scores={
             f"{scores.metric} on validation rows": scores.valid_score,
             f"{scores.metric} on test rows": scores.test_score,
         },
-        values=pd.read_parquet(folder / published.VALUES).set_index("row_id"),
-        providers=pd.read_parquet(folder / published.PROVIDERS).set_index("provider"),
+        values=run.values.set_index("row_id"),
+        providers=run.providers,
         amounts={one.provider: one.amount for one in paid},
         violations={(one.kind, one.protected, *sorted(one.inputs)): one for one in violations},
     )
 
 
-def _with_defaults(run: RunRecord) -> dict[str, Any]:
-    """For the settings that the run's release did not have."""
-    recorded = dict(flatten({name: run.settings[name] for name in RESULT_SECTIONS}))
+def _with_defaults(sections: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings by key, with the default of each that its release did not have."""
+    recorded = dict(flatten({name: sections[name] for name in RESULT_SECTIONS}))
     least = Settings.model_validate({"data": {"train": "", "target": "any"}})
     return dict(flatten(least.deciding_results())) | recorded
 
@@ -103,9 +88,11 @@ def _contents(table: Table) -> pd.Series:
     return pd.Series(row_hashes(pd.concat(cells, axis=1))).astype(str)
 
 
-def _delivered_rows(dataset: Dataset) -> pd.DataFrame:
-    """The rows of the training files, whichever split they fell into."""
-    splits = SPLITS[:1] if dataset.valid_given else SPLITS[: 3 - dataset.test_given]
+def _rows_of_training_files(dataset: Dataset) -> pd.DataFrame:
+    """Whichever split they fell into."""
+    splits = ["train"]
+    if not dataset.valid_given:
+        splits += ["valid"] if dataset.test_given else ["valid", "test"]
     parts = []
     for split in splits:
         table = getattr(dataset, split)
