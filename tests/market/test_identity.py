@@ -1,4 +1,6 @@
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,8 +11,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.gaming import pay
+from dataworth.base.errors import InputError
+from dataworth.embedding.column import Embedding
+from dataworth.embedding.model import EmbeddingModel
 from dataworth.market.describing import describe
 from dataworth.market.identity import deciding_settings, payout_id
+from dataworth.pipeline.context import Run
+from dataworth.pipeline.manifest import check_same_revisions, write_manifest
 from dataworth.settings.loading import load_settings
 from dataworth.settings.payout import PayoutSettings
 from dataworth.tables.dataset import load_dataset
@@ -58,21 +65,42 @@ def test_the_library_and_the_pipeline_give_one_id(few, tmp_path, with_ids):
         frame.to_csv(tmp_path / f"{name}.csv", index=with_ids)
         job[f"data.{name}"] = tmp_path / f"{name}.csv"
     settings = load_settings(None, job)
-    in_pipeline = payout_id(load_dataset(settings.data, 0).sha256, deciding_settings(settings))
+    dataset = load_dataset(settings.data, 0)
+    in_pipeline = payout_id(dataset.sha256, deciding_settings(settings, dataset))
     assert id_of((rows.iloc[::-1, ::-1], valid)) == in_pipeline
 
 
-def test_a_setting_that_is_added_later_counts_only_once_it_is_set():
+def test_a_setting_that_is_added_later_counts_only_once_it_is_set(honest):
     class Later(PayoutSettings):
         fee: float = 0.5
 
     settings = load_settings(None, JOB | {"data.train": "rows.csv"})
+    deciding = partial(deciding_settings, dataset=honest.credits.dataset)
     unset, changed = (
-        deciding_settings(settings.model_copy(update={"payout": Later(budget=10_000, **given)}))
+        deciding(settings.model_copy(update={"payout": Later(budget=10_000, **given)}))
         for given in ({}, {"fee": 0.1})
     )
-    assert unset == deciding_settings(settings)
+    assert unset == deciding(settings)
     assert changed == unset | {"payout.fee": 0.1}
+
+
+def test_another_revision_of_a_hub_model_is_another_payout_but_never_unasked(honest, tmp_path):
+    def run(name, revision):
+        job = {"data.train": "rows.csv", "data.embed": {"Kind": name}, "output.folder": tmp_path}
+        embeddings = {"kind": Embedding(EmbeddingModel("a/b", revision, local=False))}
+        dataset = replace(honest.credits.dataset, embeddings=embeddings)
+        return Run(load_settings(None, JOB | job), dataset)
+
+    first, pinned, other = (
+        replace(honest, deciding=deciding_settings(one.settings, one.dataset))
+        for one in (run("a/b", "01d"), run("a/b@01d", "01d"), run("a/b@4e4", "4e4"))
+    )
+    assert first.id == pinned.id != other.id
+    write_manifest(first, None, tmp_path)
+    for asked in (run("a/b", "01d"), run("a/b@4e4", "4e4")):
+        check_same_revisions(asked)
+    with pytest.raises(InputError, match="name a/b@01d to repeat that payout"):
+        check_same_revisions(run("a/b", "4e4"))
 
 
 def scorer_at(cut):

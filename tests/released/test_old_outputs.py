@@ -62,7 +62,7 @@ def test_files_that_are_now_read_differently_give_way_to_the_stored_rows(project
 def test_the_same_job_keeps_its_id(project):
     settings = published_settings(project / "out")
     dataset = load_dataset(settings.data_to_read(), settings.valuation.seed)
-    assert payout_id(dataset.sha256, deciding_settings(settings)) == PAYOUT_ID
+    assert payout_id(dataset.sha256, deciding_settings(settings, dataset)) == PAYOUT_ID
 
 
 def test_its_rows_can_be_explained(project):

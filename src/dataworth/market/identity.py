@@ -4,15 +4,16 @@ An id must outlive upgrades, or a retry would be paid twice. So the code is no p
 setting that release 0.1.0 lacked is part of it only while it is not at its default.
 """
 
-from pathlib import PurePath
 from typing import Any
 
 from dataworth.base.hashing import json_hash
 from dataworth.settings.base import Section
 from dataworth.settings.payout import paying_method
 from dataworth.settings.root import Settings
+from dataworth.tables.table import Dataset
 
 SECTIONS = ("data", "model", "valuation", "payout")
+REVISIONS = "data.embed (revisions)"
 # The settings of release 0.1.0, which every id holds. Never add to these.
 _ALWAYS = {
     "data": "target id provider exclude keep task target_above labels columns types missing "
@@ -22,19 +23,20 @@ _ALWAYS = {
     "max_fits max_seconds",
     "payout": "budget currency decimals tolerance delivered near_copies",
 }
-# These decide no amount. The files' content is hashed in place of their paths.
+# These decide no amount. The content of files and models is hashed in place of their names.
 _NEVER = (
     "data.train",
     "data.valid",
     "data.test",
     "data.image_folder",
+    "data.embed",
     "payout.ledger",
     "payout.draft",
     "payout.redraws",
 )
 
 
-def deciding_settings(settings: Settings) -> dict[str, Any]:
+def deciding_settings(settings: Settings, dataset: Dataset) -> dict[str, Any]:
     """All that the id holds of the settings, under keys such as "valuation.seed"."""
     deciding: dict[str, Any] = {}
     for name in SECTIONS:
@@ -44,11 +46,8 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
         deciding |= {f"{name}.{key}": value for key, value in values.items()}
     if (minimum := settings.payout.minimum) is not None:
         deciding["payout.minimum"] = f"{minimum.normalize():f}"
-    if embed := settings.data.embed:
-        # Like the code, a model's revision and its place are no part of the id.
-        deciding["data.embed"] = {
-            column: PurePath(model.partition("@")[0]).name for column, model in embed.items()
-        }
+    if embedded := dataset.embeddings:
+        deciding[REVISIONS] = {column: one.model.revision for column, one in embedded.items()}
     method = paying_method(settings.valuation.methods, settings.valuation.truncation)
     return {key: value for key, value in deciding.items() if key not in _NEVER} | {
         "valuation.methods": [method],

@@ -157,7 +157,7 @@ def deciding_options(
         "metric": "r2" if task == "regression" else "roc_auc",
     }
     keys = {"model": "model.name", "metric": "valuation.metric"}
-    deciding = deciding_settings(settings)
+    deciding = deciding_settings(settings, request.dataset)
     for name, given in (options | {"model": model}).items():
         if name in keys or name not in (*fields, *_NOT_SETTINGS):
             described = describe(given, valuation.seed)

@@ -46,7 +46,8 @@ def paid_already(settings: Settings, dataset: Dataset) -> Page | None:
     if page is None:
         check_is_latest(settings.ledger_folder, pages)
     _check_nothing_is_lost(settings, pages)
-    if page and page.entry.payout_id != payout_id(dataset.sha256, deciding_settings(settings)):
+    own_id = payout_id(dataset.sha256, deciding_settings(settings, dataset))
+    if page and page.entry.payout_id != own_id:
         raise InputError(
             f"The {page.title} was paid already, with other data or settings; its files are in "
             f"{page.folder}. Set payout.period to the next period, or payout.draft=true to look "

@@ -50,8 +50,8 @@ def verify_payout(out: Path, trust: bool = False) -> Verification:
     manifest, verdict = _read_manifest(out), Verification()
     settings, record = published_settings(out, trust), read_record(out / published.RUN) or {}
     same_code = manifest["code_sha256"] == code_version()
-    _check_settings(settings, manifest, verdict)
     dataset = _read_data(settings, manifest, out, verdict)
+    _check_settings(settings, dataset, manifest, verdict)
     if dataset.embeddings and not verdict.differences:
         dataset = _with_checked_vectors(dataset, settings, verdict)
     if settings.payout.period is not None:
@@ -131,8 +131,10 @@ def _read_manifest(out: Path) -> dict[str, Any]:
     return manifest
 
 
-def _check_settings(settings: Settings, manifest: dict[str, Any], verdict: Verification) -> None:
-    recorded, now = manifest["settings"], deciding_settings(settings)
+def _check_settings(
+    settings: Settings, dataset: Dataset, manifest: dict[str, Any], verdict: Verification
+) -> None:
+    recorded, now = manifest["settings"], deciding_settings(settings, dataset)
     verdict.differences += [
         f"{key} is {now.get(key)!r} in run.json and {recorded.get(key)!r} in {MANIFEST}."
         for key in sorted({*recorded, *now})

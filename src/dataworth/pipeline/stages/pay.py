@@ -15,7 +15,7 @@ from dataworth.market.periods import make_timeline
 from dataworth.market.records import PayoutRecord, ProviderRecord
 from dataworth.pipeline import booking
 from dataworth.pipeline.context import Run
-from dataworth.pipeline.manifest import pay_for, read_suspects, write_manifest
+from dataworth.pipeline.manifest import check_same_revisions, pay_for, read_suspects, write_manifest
 from dataworth.pipeline.stage import Outcome
 from dataworth.valuation.result import ValueResult
 
@@ -25,6 +25,7 @@ _PROVIDERS_SHOWN, _NAME_ROOM = 10, 32
 def check(run: Run) -> None:
     run, settings = run.as_delivered(), run.settings
     checks.check(settings, run.dataset)
+    check_same_revisions(run)
     booking.paid_already(settings, run.dataset)
     history, has_ids = booking.read_history(settings), settings.data.id is not None
     make_timeline(run.dataset, settings.payout, history, has_ids, latest=None)
@@ -60,10 +61,15 @@ def _pay(
     if payout.withheld:
         return _outcome(payout.record, [])
     write_manifest(payout, suspects, folder)
-    if terms.period is not None and not terms.draft:
-        booking.prepare(payout, folder)
     others = [other for other in valuations.values() if other is not payout.result]
     notes = [note for one in others for note in disagreements(payout.credits, payout.result, one)]
+    if terms.period is not None and payout.credits.history.rows is None:
+        notes.append(
+            f"The ledger in {run.settings.ledger_folder} has no earlier period of this buyer, so "
+            "no row counts as paid for. Keep that ledger, and payout.buyer, for later periods."
+        )
+    if terms.period is not None and not terms.draft:
+        booking.prepare(payout, folder)
     return _outcome(payout.record, notes)
 
 
