@@ -111,7 +111,9 @@ def test_a_period_is_paid_once_and_a_retry_changes_nothing(months):
         pay(months[0], 1, payout_budget=200)
     with pytest.raises(InputError, match="No training row is new in the period 2"):
         pay(months[0], 2)
-    assert sum(pay(months[1], 2, payout_draft=True).earned) == Decimal("100.01")
+    draft = pay(months[1], 2, payout_draft=True)
+    assert sum(draft.earned) == Decimal("100.01")
+    assert draft.draft.all() and "draft" not in first
     assert folder_hashes(Path("out/ledger")) == before
 
 

@@ -72,6 +72,16 @@ def test_weights_follow_their_rows_and_are_part_of_the_id(small):
     assert reversed_rows.id == payout.id != pay(rows, valid, LogisticRegression(), **EXACT).id
 
 
+def test_the_weight_of_a_shared_row_does_not_go_by_its_providers_names(small):
+    rows, valid = pd.concat([small[0][:6], small[0][:1]], ignore_index=True), small[1]
+    options = {"sample_weight": [1] * 6 + [9], "method": "exact", "redraws": False}
+    first, second = (
+        pay(rows.assign(provider=[*rows.provider[:6], name]), valid, **options).result.values
+        for name in ("alder", "yew")
+    )
+    np.testing.assert_allclose(first, second)
+
+
 def test_a_period_pays_for_what_it_adds_and_carries_small_amounts(small):
     rows, valid = small[0][:40], small[1]
     month = np.repeat([1, 2, 3], [6, 24, 10])

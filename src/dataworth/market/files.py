@@ -39,4 +39,5 @@ def write_payout(
                 (folder / path).write_text(page, encoding="utf-8")
             else:
                 write_csv(page, folder / path)
-        write_csv(pd.DataFrame(summary["providers"]), folder / PAYOUTS)
+        lines = pd.DataFrame(summary["providers"])
+        write_csv(lines.assign(draft=True) if payout.draft else lines, folder / PAYOUTS)

@@ -92,6 +92,7 @@ def _traits(
             "heap": inputs[:n],
             "label": train.labels if dataset.task == "regression" else labels[:n],
             "hash": row_hashes(pd.concat([train.features, train.labels], axis=1)),
+            "weight": 1.0 if train.weights is None else train.weights,
             # Of several spellings, the one most like the validation rows' is the original.
             "strangeness": sum(
                 ~train.features[name].isin(valid.features[name]) for name in train.features
@@ -129,7 +130,7 @@ def _alike(rows: pd.DataFrame) -> pd.Series:
 
 
 def _with_credit(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.sort_values(["delivered", "strangeness", "hash", "provider"])
+    rows = rows.sort_values(["delivered", "strangeness", "hash", "weight", "provider"])
     rows["valued"] = ~rows.unit.duplicated()
     # Numbered by content alone, so that renaming or copying does not change what is sampled.
     in_order = rows[rows.valued].sort_values(["owned", "hash", "provider"]).unit
