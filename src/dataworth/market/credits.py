@@ -11,7 +11,15 @@ from scipy import sparse
 from dataworth.base.errors import InputError
 from dataworth.games.identities import content_ids
 from dataworth.market.netting import netted
-from dataworth.market.periods import EARLIER, LATER, NOW, History, Timeline, make_timeline
+from dataworth.market.periods import (
+    EARLIER,
+    LATER,
+    NOW,
+    History,
+    NothingNewError,
+    Timeline,
+    make_timeline,
+)
 from dataworth.market.records import Evidence
 from dataworth.market.screening import screen
 from dataworth.market.shares import estimate_shares, redraw_margins
@@ -171,7 +179,7 @@ def _accounts(
 ) -> tuple[np.ndarray, sparse.csr_array]:
     """The account of each new row, and each provider's part of each account."""
     if credited.empty:
-        raise InputError(
+        raise NothingNewError(
             "No new row counts: all are copies of earlier rows, or were left out. There is "
             "nothing to pay for until other rows are delivered."
         )

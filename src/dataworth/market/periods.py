@@ -22,6 +22,10 @@ _STILL_THERE = 0.9
 _TIME = "delivered"
 
 
+class NothingNewError(InputError):
+    """No row is left to pay for."""
+
+
 @dataclass(frozen=True)
 class History:
     """What earlier payouts leave to this one.
@@ -92,7 +96,7 @@ def make_timeline(
         booked = np.r_[booked, np.ones(len(gone), bool)]
         dataset = replace(dataset, train=joined(train, replace(gone, withheld=gone.withheld[[]])))
     if not (when == NOW).any():
-        raise InputError(
+        raise NothingNewError(
             f"No training row is new in the period {settings.period}; correct payout.period, "
             "or add that period's deliveries."
         )

@@ -54,6 +54,7 @@ class Run:
         if self.settings.payout.budget is None:
             return None
         from dataworth.market.credits import assign_credits
+        from dataworth.market.periods import NothingNewError
         from dataworth.pipeline.booking import read_history
         from dataworth.tables.review.applying import reviewed_alike
 
@@ -70,9 +71,9 @@ class Run:
                 has_ids=settings.data.id is not None,
                 latest=self.latest,
             )
-        except InputError:
+        except NothingNewError:
             # A review may leave no new row. Only the delivered rows can stop a payout.
-            if self.dataset.delivered and self.as_delivered().credits:
+            if self.dataset.delivered:
                 return None
             raise
 
