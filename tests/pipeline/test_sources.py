@@ -90,6 +90,21 @@ def test_a_failed_init_leaves_nothing_and_names_no_password(postgres, tmp_path):
     assert SECRET not in str(refusal.value) and not (tmp_path / "new").exists()
 
 
+@pytest.mark.parametrize("query", ["SELECT 1 AS y", "PRAGMA user_version"])
+def test_a_source_that_is_set_is_taken_as_its_flag_is(query, monkeypatch, tmp_path):
+    made, url = [], f"sqlite:///{tmp_path}/rows.db"
+    sqlite3.connect(tmp_path / "rows.db").close()
+    monkeypatch.setattr("dataworth.cli.scaffolding.make_project", lambda *job: made.append(job))
+    assignments = [f"source.train={query}", "source.valid=https://example.org/v.csv"]
+    with pytest.raises(InputError, match=r"source\.train is a query"):
+        init(tmp_path / "new", assignments=assignments)
+    init(tmp_path / "new", database=url, assignments=assignments)
+    [(_, settings, _, origins, _)] = made
+    assert (origins.database, origins.web) == (url, {"valid": "https://example.org/v.csv"})
+    assert settings.source.origins == {"train": query, "valid": "remote://dataworth-valid"}
+    assert settings.data.train.as_posix() == "imports/train.csv"
+
+
 def test_a_database_that_never_answers_is_given_up_and_the_data_stays(project, tmp_path):
     with closing(sqlite3.connect(tmp_path / "rows.db")) as database, database:
         database.execute("CREATE TABLE t AS SELECT 1 AS y")

@@ -70,12 +70,14 @@ def init(
     }
     # Refuses a bad setting before anything is written. The target may be filled in later.
     target_or_not = {"data.target": chosen["data.target"] or "?"}
-    reading = load_settings(None, chosen | target_or_not).data
+    given = load_settings(None, chosen | target_or_not)
+    reading = given.data
     tables = {
         name: one for name, one in {"train": train, "valid": valid, "test": test}.items() if one
     }
-    origins = read_origins(project, tables, database, reading)
-    chosen |= origins.keys | assigned | embedding_settings(reading, project, origins.copies)
+    origins = read_origins(project, tables, given.source.origins, database, reading)
+    chosen |= origins.places | assigned | origins.sources
+    chosen |= embedding_settings(reading, project, origins.copies)
     settings = load_settings(None, chosen | target_or_not)
     make_project(project, settings, chosen["data.target"], origins, reading)
 

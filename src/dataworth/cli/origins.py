@@ -22,36 +22,44 @@ _DATABASE = re.compile(r"(postgres|mysql|mariadb|sqlite|mssql|oracle)[\w+]*://")
 
 @dataclass
 class Origins:
-    """`keys` are the project's settings, and hold no secret. `web` has addresses by table.
+    """Where the tables come from.
 
-    `copies` has the user's paths, by their places in the project.
+    `places` and `sources` are the project's settings by key, and hold no secret. `copies` has the
+    user's paths by their places in the project, and `web` has addresses by table.
     """
 
-    keys: dict[str, Any] = field(default_factory=dict)
+    places: dict[str, Path] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
     copies: dict[Path, Path] = field(default_factory=dict)
     web: dict[str, str] = field(default_factory=dict)
     database: str | None = None
 
 
 def read_origins(
-    project: Path, tables: dict[str, str], database: str | None, reading: DataSettings
+    project: Path,
+    flags: dict[str, str],
+    sources: dict[str, str],
+    database: str | None,
+    reading: DataSettings,
 ) -> Origins:
+    """`flags` and `sources` are by table. The latter, from --set, are queries or URLs."""
     origins = Origins()
-    for name, given in tables.items():
+    for name, given in (flags | sources).items():
         if is_url(given):
             source, place = given, Path(IMPORTS_FOLDER, name + _ending(name, given))
             if is_web_address(given):
                 source, origins.web[name] = remote_url(name), given
-            origins.keys[f"source.{name}"] = source
-        elif query := _query(given):
+            origins.sources[f"source.{name}"] = source
+        elif query := _query(given) or sources.get(name):
             if not database:
-                raise InputError(f"--{name} is a query; name its database with --database URL.")
+                how = f"source.{name}" if name in sources else f"--{name}"
+                raise InputError(f"{how} is a query; name its database with --database URL.")
             origins.database = checked_database_url(database)
-            origins.keys[f"source.{name}"], place = query, Path(IMPORTS_FOLDER, f"{name}.csv")
+            origins.sources[f"source.{name}"], place = query, Path(IMPORTS_FOLDER, f"{name}.csv")
         else:
             place = _place(project, name, Path(given), reading).relative_to(project)
             origins.copies[project / place] = Path(given)
-        origins.keys[f"data.{name}"] = place
+        origins.places[f"data.{name}"] = place
     return origins
 
 
