@@ -140,6 +140,22 @@ def test_time_and_split_by_hold_out_the_customers_seen_last(visits, load):
     assert any("training rows are later than" in note for note in dataset.notes)
 
 
+@pytest.mark.parametrize("labels", ["the customer's", "a tenth flipped", "amounts", "the row's"])
+def test_time_keeps_a_customer_whole_if_its_label_could_be_recalled(labels, visits, load):
+    own = visits.groupby("customer")["a"].transform("first")
+    visits["label"] = {
+        "the customer's": own > 1,
+        "a tenth flipped": (own > 0) ^ (visits.index % 10 == 0),
+        "amounts": own,
+        "the row's": own + visits["b"] / 9,
+    }[labels]
+    rows = visits.assign(who=visits["customer"]).drop(columns="id")
+    dataset = load(rows, id="customer", time="day", exclude="who")
+    by_time_alone = labels == "the row's"
+    assert are_apart(columns(dataset, "who")) != by_time_alone
+    assert (dataset.train.column("day").max() < dataset.valid.column("day").min()) == by_time_alone
+
+
 def test_customers_on_both_sides_are_noted(visits, load):
     rows = visits.drop(columns="id")
     for dataset in (

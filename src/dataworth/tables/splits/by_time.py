@@ -9,6 +9,8 @@ from dataworth.tables.splits.by_content import held_out_size
 
 # Months, quarters and weeks that sort as text does.
 PERIODS = (r"\d{4}[-/]\d\d", r"(?i)\d{4}[- ]?Q[1-4]", r"(?i)\d{4}-?W\d\d")
+# Labels follow the keys if this share of rows repeat a key, and agree this far beyond chance.
+LEAST_REPEATS, LEAST_AGREEMENT = 0.05, 0.5
 
 
 def is_time(column: pd.Series) -> bool:
@@ -30,6 +32,18 @@ def in_order_of_time(column: pd.Series, name: str, notes: list[str]) -> np.ndarr
     if n_missing := int(np.count_nonzero(ranks == 0)):
         notes.append(f"{name!r} is missing in {counted(n_missing, 'row')}, kept for training.")
     return ranks
+
+
+def labels_follow_keys(labels: pd.Series, keys: np.ndarray) -> bool:
+    """Whether the rows of one key mostly have one label, beyond what chance would give."""
+    sizes = labels.groupby(keys).transform("size").to_numpy()
+    if len(keys) - len(np.unique(keys)) < LEAST_REPEATS * len(keys):
+        return False
+    alike = labels.groupby([keys, labels]).transform("size").to_numpy()
+    repeated = sizes > 1
+    agreement = ((alike - 1)[repeated] / (sizes - 1)[repeated]).mean()
+    chance = (labels.value_counts(normalize=True) ** 2).sum()
+    return bool(agreement - chance > LEAST_AGREEMENT * (1 - chance))
 
 
 def split_by_time(times: np.ndarray, keys: np.ndarray | None, n_splits: int) -> np.ndarray:
