@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
@@ -62,6 +64,23 @@ def test_outputs_depend_on_their_own_column_only(people):
         np.testing.assert_array_equal(encoded[:, outputs], encode(table[name]))
     with pytest.raises(InputError, match="lacks the columns"):
         encoder.transform(table.drop(columns="age"))
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_other_libraries_tables_go_by_name(convert, people):
+    table = people.drop(columns=["id", "label"])
+    expected = TableEncoder().fit_transform(table)
+    encoder = TableEncoder().fit(convert(table))
+    np.testing.assert_array_equal(encoder.transform(convert(table.iloc[:, ::-1])), expected)
+
+
+def test_numbered_categories_are_the_same_beside_a_gap():
+    whole, gapped = (
+        pd.DataFrame({"zone": [1, 2] * 50 + gap}).astype("category") for gap in ([], [None])
+    )
+    for fitted, given in ((whole, gapped), (gapped, whole)):
+        encoded = TableEncoder().fit(fitted).widen(given).transform(given)
+        assert encoded[:2, :2].tolist() == [[1, 0], [0, 1]]
 
 
 def test_weekends_can_be_learnt_from_dates(load):

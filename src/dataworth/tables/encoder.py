@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
+from dataworth.tables.alignment import to_pandas
 from dataworth.tables.encodings import Dates, Encoding, Levels, Numbers, Projection, Texts, Vectors
 from dataworth.tables.widening import loosened, widened
 
@@ -208,7 +209,7 @@ def _refusing(name: Any, fault: str, fix: str) -> Iterator[None]:
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := to_pandas(X), pd.DataFrame):
         return X
     if sparse.issparse(X):
         X = X.toarray()

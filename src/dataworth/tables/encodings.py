@@ -106,8 +106,16 @@ class Levels:
             chance_of_other=float((counts[counts < max(fewest, 2)].sum() + 1) / (len(column) + 1)),
         )
 
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
+    def distinct(self, column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
+        """Numbers are spelled as the levels are, since pandas makes 1.0 of 1 beside a gap."""
         codes, texts = distinct_texts(column)
+        if getattr(column.dtype, "categories", column).dtype.kind in "iuf":
+            own = {level.removesuffix(".0"): level for level in self.levels if level}
+            texts = [text and own.get(text.removesuffix(".0"), text) for text in texts]
+        return codes, texts
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        codes, texts = self.distinct(column)
         output_of = {level: index for index, level in enumerate(self.levels)}
         pooled = len(self.levels)
         outputs = np.array([output_of.get(text, pooled) for text in texts], dtype=np.intp)[codes]

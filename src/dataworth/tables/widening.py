@@ -20,7 +20,6 @@ from dataworth.tables.encodings import (
     Numbers,
     as_days,
     as_floats,
-    distinct_texts,
 )
 
 STANDARD_ERRORS, LEAST_EXCESS = 4, 0.02
@@ -108,7 +107,7 @@ def _stepped_scaling(fitted: Numbers, values: np.ndarray) -> tuple[float, float]
 
 
 def _more_levels(fitted: Levels, column: pd.Series, owners: np.ndarray) -> Levels:
-    codes, texts = distinct_texts(column)
+    codes, texts = fitted.distinct(column)
     own = set(fitted.levels)
     lacking = np.array([text not in own for text in texts], dtype=bool)
     if not _too_many(lacking[codes], owners, fitted.chance_of_other, fitted.n_cells):
