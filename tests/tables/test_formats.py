@@ -10,6 +10,7 @@ import pytest
 
 from dataworth.base.errors import InputError
 from dataworth.settings.data import DataSettings
+from dataworth.tables.export import write_csv
 from dataworth.tables.formats import delimited
 from dataworth.tables.formats.readers import read_file
 
@@ -65,6 +66,9 @@ WRITERS = {
         path
     ),
     "t.xlsx": lambda t, path: t.to_excel(path, index=False, startrow=2, startcol=1),
+    "totals.xlsx": lambda t, path: pd.concat(
+        [t, pd.DataFrame({"id": ["Total"], "age": 2900, "label": "yes"})]
+    ).to_excel(path, index=False, startcol=1),
     "t.jsonl": lambda t, path: t.to_json(path, orient="records", lines=True, date_format="iso"),
 }
 
@@ -177,3 +181,25 @@ def test_utf16_without_a_mark_needs_the_setting(people, load):
 def test_utf8_with_a_mark_can_be_named_as_pandas_names_it(people, load):
     content = text(people).encode("utf-8-sig")
     assert load(content, encoding="utf-8-sig").sha256 == load(people).sha256
+
+
+@pytest.mark.parametrize("layout", ["%m/%d/%y", "%d-%b-%y", "%b %d, %y %H:%M", "%b %Y"])
+@pytest.mark.parametrize("years", [(1940, 2003), (1950, 1999), (1975, 2030), (2019, 2024)])
+def test_years_of_two_digits_stay_in_one_run(layout, years, people, load, rows_of):
+    days = pd.Series(pd.date_range(*map(str, years), periods=60)).dt.normalize()
+    found = rows_of(load(people.assign(joined=days.dt.strftime(layout))))["joined"]
+    assert found.dt.year.tolist() == days.dt.year.tolist()
+
+
+def test_true_is_one_in_another_providers_file(people, load, save, rows_of):
+    people["label"] = people["label"] == "yes"
+    save(people[:30], "in/ash.csv")
+    folder = save(people[30:].astype({"member": int, "label": float}), "in/beech.csv").parent
+    pd.testing.assert_frame_equal(rows_of(load(folder)), rows_of(load(people)))
+
+
+def test_our_own_csv_gives_back_text_that_looks_like_a_formula(people, load, rows_of, tmp_path):
+    people = people.assign(city=["-5 to 0", "@home", "'tis"] * 20, label=["+", "-"] * 30)
+    write_csv(people, tmp_path / "cleaned.csv")
+    found = rows_of(load(tmp_path / "cleaned.csv"))
+    assert found[["city", "label"]].equals(people.set_index("id")[["city", "label"]])

@@ -111,6 +111,20 @@ def test_labels_that_differ_from_the_validation_labels(measurements, load):
     assert (dataset.train.labels == "yes").sum() == (train["label"] == "Y").sum()
 
 
+def test_providers_whose_labels_differ_with_no_validation_file(measurements, load):
+    def market(yes, no):
+        other = measurements(60, 1).replace({"yes": yes, "no": no})
+        return pd.concat([measurements(60).assign(by="ash"), other.assign(by="elm")])
+
+    with pytest.raises(InputError, match=r"'N', 'Y', 'no', 'yes'.*data\.labels"):
+        load(market("Y", "N"), provider="by")
+    merged = load(market("Y", "N"), provider="by", labels={"Y": "yes", "N": "no"})
+    assert set(merged.train.labels) == {"yes", "no"}
+    assert not any("No other provider" in note for note in merged.notes)
+    notes = load(market("ja", "nein"), provider="by").notes
+    assert any("No other provider has any label of 'ash', 'elm'" in note for note in notes)
+
+
 def test_limits(load, measurements, tmp_path):
     wide = ",".join(["label", *map(str, range(limits.MAX_COLUMNS))])
     with pytest.raises(InputError, match="5,001 columns and the limit is 5,000"):

@@ -12,7 +12,7 @@ from dataworth.settings.data import DataSettings
 from dataworth.tables.formats.files import input_files
 from dataworth.tables.identity import content_digest, content_order, row_hashes
 from dataworth.tables.parsing.labels import (
-    check_one_label_a_row,
+    check_label_texts,
     check_variety,
     compare_classes,
     settle_task,
@@ -206,7 +206,7 @@ def _labelled(
 ) -> tuple[dict[str, Table], Task, dict[str, np.ndarray]]:
     """Also gives, for each split, the mask of the rows that have no label."""
     labels = pd.concat({split: table.labels for split, table in reading.tables.items()})
-    check_one_label_a_row(labels, reading.target, settings)
+    check_label_texts(labels, reading.target, settings)
     labels = spelled_alike(labels, settings, log.notes)
     if labels.isna().all():
         raise InputError(f"No row has a label in {reading.target!r}; give labelled rows.")

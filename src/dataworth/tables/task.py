@@ -1,6 +1,6 @@
 """Whether a target is classes or a quantity."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from dataworth.base.checks import check_choice
 
 Task = Literal["classification", "regression"]
+TASKS = get_args(Task)
 
 MAX_NUMBERED_CLASSES = 20
 
@@ -24,9 +25,6 @@ def infer_task(labels: Any) -> Task:
     if len(distinct) <= 2 or (few and (distinct == distinct.round()).all()):
         return "classification"
     return "regression"
-
-
-TASKS = ("classification", "regression")
 
 
 def check_task(task: str | None) -> None:

@@ -31,9 +31,7 @@ WILDCARD = re.compile(r"[*?]|\[.+\]")
 @dataclass(frozen=True)
 class Source:
     path: Path
-    table: (
-        str | None
-    )  # the name of the table that it is, or is a part of; None if there is just one
+    table: str | None  # the table that it is, or is a part of; None if there is just one
     partitions: dict[str, str]  # the columns that its key=value folders give
 
 

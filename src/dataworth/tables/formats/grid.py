@@ -152,7 +152,7 @@ def read_grid(
         ]
 
     notes = []
-    if _ends_in_totals(columns[0]):
+    if _ends_in_totals(columns):
         notes.append(f"Passed over the totals in row {places[-1]} of {path.name}.")
         columns, places = [column[:-1] for column in columns], places[:-1]
     if header.lacks_first_name:
@@ -175,11 +175,14 @@ def _is_no_row(row: list[str]) -> bool:
     return any("---" in cell for cell in row) or not any(mark in text for mark in "+|:")
 
 
-def _ends_in_totals(first_column: pa.Array) -> bool:
-    """The last row says "Total", which no other row does."""
-    if len(first_column) < 2 or name_key(first_column[-1].as_py()).rstrip(":") not in TOTALS:
+def _ends_in_totals(columns: list[pa.Array]) -> bool:
+    """The last row begins with "Total", which no other row has there. A table may be indented."""
+    if len(columns[0]) < 2:
         return False
-    return first_column.index(first_column[-1]).as_py() == len(first_column) - 1
+    first = next((column for column in columns if column[-1].as_py().strip()), columns[0])
+    if name_key(first[-1].as_py()).rstrip(":") not in TOTALS:
+        return False
+    return first.index(first[-1]).as_py() == len(first) - 1
 
 
 def name_columns(path: Path, names: list[str], columns: list[pa.Array]) -> dict[str, pa.Array]:

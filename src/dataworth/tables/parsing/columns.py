@@ -10,6 +10,7 @@ import pandas as pd
 from dataworth.base.errors import InputError
 from dataworth.base.words import counted, quoted
 from dataworth.settings.data import ColumnType, DataSettings
+from dataworth.tables.export import without_apostrophe
 from dataworth.tables.parsing.cells import Cells, Stack
 from dataworth.tables.parsing.spellings import Readings, is_dotted_date, read_dates, read_numbers
 
@@ -17,6 +18,8 @@ Kind = Literal["number", "date"]
 PARSERS: dict[Kind, Callable[[pd.Series], Readings]] = {"number": read_numbers, "date": read_dates}
 # Codes rather than quantities: a leading zero, or more digits than a float holds.
 CODE = r"0\d+|[+-]?\d{16,}"
+# One file may have True where another has 1.
+TRUE, FALSE = ("true", "1", "1.0"), ("false", "0", "0.0")
 # With this share of cells readable, and this many distinct values, the rest are mistakes.
 MOSTLY, MANY_VALUES = 0.8, 10
 MOST_NAMED = 30
@@ -87,11 +90,14 @@ class ColumnTyper:
             if stored is not None:
                 return self._numbers(name, stored)
         cells = self.stack.cells(name)
+        # So that a CSV file of ours, such as cleaned.csv, can be read beside the user's own.
+        guarded = cells.texts.str.startswith("'")
+        cells.texts[guarded] = cells.texts[guarded].map(without_apostrophe)
         if declared == "text":
             return cells.expand(cells.texts.mask(cells.texts.isin(["", *self.settings.missing])))
         missing = cells.missing(self.settings.missing, in_text=False)
         known = cells.texts[~missing]
-        if not declared and len(known) and known.str.fullmatch("(?i)true|false").all():
+        if not declared and _are_truths(known):
             return self._truths(cells, missing)
         if not declared and len(codes := known[known.str.fullmatch(CODE)]):
             if not lenient and known.str.fullmatch(r"[-+.,\d]+").all():
@@ -129,7 +135,7 @@ class ColumnTyper:
     def _truths(self, cells: Cells, missing: np.ndarray) -> pd.Series:
         self.missing_spellings[cells.name] = set(cells.texts[missing])
         self.truths.add(cells.name)
-        truth = (cells.texts.str.lower() == "true").to_numpy()
+        truth = cells.texts.str.lower().isin(TRUE).to_numpy()
         if missing.any():
             truth = np.where(missing, np.nan, truth)
         return pd.Series(truth[cells.codes])
@@ -201,6 +207,11 @@ class ColumnTyper:
             f"Column {cells.name!r} holds {kind}s, but {self.stack.place(row)} has "
             f"{quoted([cells.texts.iloc[cells.codes[row]]])}; {self.fix_for_a_word}."
         )
+
+
+def _are_truths(texts: pd.Series) -> bool:
+    words = texts.str.lower()
+    return bool(words.isin([*TRUE, *FALSE]).all() and words.str.isalpha().any())
 
 
 def whole_if_possible(values: np.ndarray) -> pd.Series:

@@ -18,13 +18,23 @@ from dataworth.tables.task import Task, infer_task
 LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 QUOTED_ITEMS = re.compile(r"""[\[({](["']).*\1,? ?\1.*\1[\])}]""")
 BETWEEN_LABELS = re.compile(r" *[|;,] *")
+YES_OR_NO = {"yes", "y", "true", "t", "1", "no", "n", "false", "f", "0"}
 
 
-def check_one_label_a_row(labels: pd.Series, target: str, settings: DataSettings) -> None:
-    """Lists of labels would pass for classes, one for each combination."""
+def check_label_texts(labels: pd.Series, target: str, settings: DataSettings) -> None:
+    """Refuse texts that would pass for further classes, unless a setting says that they are."""
     if labels.dtype.kind != "O" or settings.labels or match_column(target, settings.types):
         return
     texts = set(labels.dropna().unique().tolist())
+    _check_one_label_a_row(texts, target)
+    if len(texts) > 3 and {text.lower() for text in texts} <= YES_OR_NO:
+        raise InputError(
+            f"The target {target!r} spells yes and no in many ways, {quoted(sorted(texts), 10)}; "
+            "match them up with data.labels, as in {Y: yes, N: no}."
+        )
+
+
+def _check_one_label_a_row(texts: set[str], target: str) -> None:
     all_lists = all(map(LIST.fullmatch, texts))
 
     def is_several(text: str) -> bool:
@@ -118,6 +128,7 @@ def check_variety(table: Table, target: str, rows: str) -> None:
 
 def compare_classes(train: Table, valid: Table, notes: list[str]) -> None:
     """Labels that validation lacks may be other spellings, and would count as wrong answers."""
+    notes += _labels_of_their_own(train)
     foreign = ~train.labels.isin(valid.labels.unique())
     if not foreign.any():
         return
@@ -134,3 +145,17 @@ def compare_classes(train: Table, valid: Table, notes: list[str]) -> None:
         f"No validation row has the labels {quoted(sorted(train.labels[foreign].unique()))}; "
         "if they are other spellings, merge them with data.labels."
     )
+
+
+def _labels_of_their_own(train: Table) -> list[str]:
+    """Validation rows that were split off hold every provider's spellings, and so expose none."""
+    if train.providers is None or train.providers.nunique() < 2:
+        return []
+    alone = train.providers.groupby(train.labels).transform("nunique") == 1
+    apart = alone.groupby(train.providers).all() & (train.providers.value_counts() >= 10)
+    if not apart.any():
+        return []
+    return [
+        f"No other provider has any label of {quoted(apart.index[apart])}; if theirs are other "
+        "spellings, merge them with data.labels."
+    ]

@@ -18,13 +18,18 @@ _TIME = (
     r"(?:(?:T|,? +)\d{1,2}:\d\d[\d:.,]* ?(?:[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:[+-]\d\d:?(?:\d\d)?)?)?"
 )
 _YEAR_FIRST = r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
-_YEAR_LAST = r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)"
+_YEAR_LAST = r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_WORDED = (
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}),?[-/ ]?(?:\d{{4}}|\d\d)"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_WORDED = rf"{_WEEKDAY}(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}),?[-/ ]?(?:\d{{4}}|\d\d)"
+# What comes before a year of two digits, that year, and the time.
+_SHORT_YEAR = (
+    rf"(?i)^(\d\d?[-/.] ?\d\d?[-/.] ?|{_WEEKDAY}(?:{_DAY}[-/ ]?{_MONTH},?[-/ ]?"
+    rf"|{_MONTH}[-/ ]{_DAY}(?:,[-/ ]?|[-/ ])))(\d\d)({_TIME})$"
 )
+_VERSION = r"\d\.\d+\.\d\d|\d+\.\d\.\d\d"  # such as 1.2.10
+_FIRST_OF_THE_1900S = 69  # as in POSIX
 
 
 def read_numbers(texts: pd.Series) -> Readings:
@@ -60,23 +65,34 @@ def _with_decimal_mark(texts: pd.Series, mark: str, other: str) -> np.ndarray:
 
 def read_dates(texts: pd.Series) -> Readings:
     """Read with the day first, and with the month first. Times with a zone become UTC."""
+    texts = _with_centuries(texts)
     certain = texts.where(texts.str.fullmatch(f"(?:{_YEAR_FIRST}|{_WORDED}){_TIME}", case=False))
     moments = _moments(certain.str.replace(f"^{_YEAR_FIRST}", r"\1-\2-\3", regex=True))
-    # 1.2.10 is a version, not a date.
-    dated = texts.str.fullmatch(_YEAR_LAST + _TIME) & ~texts.str.fullmatch(
-        r"\d\.\d+\.\d\d|\d+\.\d\.\d\d"
-    )
+    dated = texts.str.fullmatch(_YEAR_LAST + _TIME)
     if not dated.any():
         return moments, moments
     readings = []
     for order in (r"\3-\2-\1", r"\3-\1-\2"):
         iso = texts.where(dated).str.replace(f"^{_YEAR_LAST}", order, regex=True)
-        # Two-digit years are 1969 to 2068, as in POSIX.
-        iso = iso.str.replace(r"^(69|[7-9]\d)-", r"19\1-", regex=True)
-        iso = iso.str.replace(r"^(\d\d)-", r"20\1-", regex=True)
         possible = iso.str.match(r"\d{4}-(?:0?[1-9]|1[0-2])-")
         readings.append(np.where(dated, _moments(iso.where(possible)), moments))
     return readings[0], readings[1]
+
+
+def _with_centuries(texts: pd.Series) -> pd.Series:
+    """Two-digit years are 1969 to 2068, unless that would cut the column's run of years in two."""
+    short = texts[texts.str.match(_SHORT_YEAR) & ~texts.str.fullmatch(_VERSION)]
+    if short.empty:
+        return texts
+    before, years, after = (short.str.replace(_SHORT_YEAR, rf"\{n}", regex=True) for n in (1, 2, 3))
+    numbers = years.astype(int)
+    seen = np.unique(numbers)
+    gaps = np.diff(seen, prepend=seen[-1] - 100)
+    # The gap before the earliest year, as POSIX has it, against the widest.
+    usual = gaps[np.searchsorted(seen, _FIRST_OF_THE_1900S) % len(seen)]
+    first = seen[gaps.argmax()] if 2 * usual < gaps.max() else _FIRST_OF_THE_1900S
+    whole = before + (numbers + np.where(numbers >= first, 1900, 2000)).astype("str") + after
+    return whole.reindex(texts.index).fillna(texts)
 
 
 def _moments(texts: pd.Series) -> np.ndarray:
