@@ -242,6 +242,22 @@ def test_a_column_that_is_added_does_not_make_old_rows_new(months):
         pay(pd.concat(months).rename(columns=renamed), 3)
 
 
+def test_the_ledgers_rows_count_as_they_would_in_the_files_whatever_their_spelling(months):
+    def spelled(rows, case):
+        label, x1 = rows.label.map({0: "No", 1: "Yes"}), (rows.x1 > 0).map("a{}".format)
+        return rows.assign(label=label.map(case), x1=x1.map(case))
+
+    # January reaches far beyond the validation rows, which widens the model's encoder.
+    valid, january = pd.read_csv("valid.csv"), spelled(months[1].eval("x0 = 9 * x0"), str.upper)
+    spelled(valid, str.upper).to_csv("valid.csv", index=False)
+    pay(january, 1, valuation_metric="roc_auc")
+    shutil.copytree("out", "all")
+    spelled(valid, str.lower).to_csv("valid.csv", index=False)
+    february = spelled(months[0], str.lower)
+    alone, together = pay(february, 2), pay(pd.concat([january, february]), 2, output_folder="all")
+    assert alone.earned.to_dict() == together.earned.to_dict()
+
+
 def test_ids_that_come_to_repeat_do_not_make_old_rows_new(months):
     january, february = (rows.assign(id=range(len(rows))) for rows in months)
     pay(january, 1, data_id="id")

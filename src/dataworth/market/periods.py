@@ -11,15 +11,12 @@ import pandas as pd
 
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
+from dataworth.market.recognising import as_read_today, has_times, recognise
 from dataworth.market.records import Entry
 from dataworth.settings.payout import PayoutSettings
-from dataworth.tables.quality.overlap import cell_codes, row_codes
 from dataworth.tables.table import Dataset, Table, joined
 
 EARLIER, NOW, LATER = -1, 0, 1
-# A provider's files still hold its earlier deliveries if they hold this share of those rows.
-_STILL_THERE = 0.9
-_TIME = "delivered"
 
 
 class NothingNewError(InputError):
@@ -90,8 +87,10 @@ def make_timeline(
         dated = np.asarray(train.providers != latest)
         when[dated] = _by_date(train.take(dated), settings.delivered, settings.period)
     if history.rows is not None:
-        booked, gone = _recognise(train, history, settings, has_ids)
-        is_settled = booked & ~_skipped(train, when, history, settings)
+        remembered = as_read_today(history.rows, dataset)
+        inputs = _known_by(train, history, settings)
+        booked, gone = recognise(for_the_ledger(train, settings), remembered, inputs, has_ids)
+        is_settled = booked & ~(_skipped(train, when, history, settings) & has_times(remembered))
         when = np.r_[np.where(is_settled, EARLIER, when), np.full(len(gone), EARLIER)]
         booked = np.r_[booked, np.ones(len(gone), bool)]
         dataset = replace(dataset, train=joined(train, replace(gone, withheld=gone.withheld[[]])))
@@ -110,7 +109,7 @@ def for_the_ledger(rows: Table, settings: PayoutSettings) -> Table:
         times = delivery_times(rows, settings.delivered)
     if times.dtype.kind == "M":
         times = (times - pd.Timestamp(0)).dt.total_seconds()
-    return replace(rows, withheld=times.astype(float).to_frame(_TIME))
+    return replace(rows, withheld=times.astype(float).to_frame("delivered"))
 
 
 def _by_date(train: Table, column: str, period: str) -> np.ndarray:
@@ -125,7 +124,7 @@ def _by_date(train: Table, column: str, period: str) -> np.ndarray:
         span = pd.Period(period) if are_times else None
         start, end = (span.start_time, span.end_time) if span else (float(period),) * 2
     except ValueError:
-        example = "2026-02, 2026Q1 or 2026-02-28" if are_times else f"{times.max():g}"
+        example = "2026-02, 2026Q1 or 2026-02-28" if are_times else f"{times.max():.15g}"
         raise InputError(
             f"payout.period is {period!r}, which does not go with the deliveries in {column!r}; "
             f"give one such as {example}."
@@ -137,7 +136,7 @@ def _skipped(
     train: Table, when: np.ndarray, history: History, settings: PayoutSettings
 ) -> np.ndarray:
     """Mask of the period's rows that earlier entries can only have owned, and not paid for."""
-    if settings.delivered is None or not _has_times(history.rows):
+    if settings.delivered is None:
         return np.zeros(len(train), bool)
     skipped = (when == NOW) & delivery_times(train, settings.delivered).notna().to_numpy()
     for period in history.periods:
@@ -146,31 +145,7 @@ def _skipped(
     return skipped
 
 
-def _has_times(rows: Table | None) -> bool:
-    return rows is not None and bool(rows.withheld[_TIME].notna().any())
-
-
-def _in_columns_of(train: Table, remembered: Table) -> Table:
-    """The ledger's rows in today's columns. Those that they lack are missing."""
-    features = remembered.features.reindex(columns=train.features.columns)
-    for name, column in train.features.items():
-        kinds = {column.dtype.kind, features[name].dtype.kind}
-        if features[name].isna().all():
-            features[name] = column.iloc[:0].reindex(features.index)
-        elif len(kinds) > 1 and not kinds <= set("biuf") and column.notna().any():
-            raise InputError(
-                f"Column {name!r} is of another type than in the ledger's earlier periods; "
-                "give it its old type with data.types, or leave it out with data.exclude."
-            )
-    if (remembered.labels.dtype.kind == "O") != (train.labels.dtype.kind == "O"):
-        raise InputError(
-            "The labels are of another type than in the ledger's earlier periods; spell them as "
-            "before, or start a new ledger with payout.ledger."
-        )
-    return replace(remembered, features=features)
-
-
-def _compared(train: Table, history: History, settings: PayoutSettings) -> list[str]:
+def _known_by(train: Table, history: History, settings: PayoutSettings) -> list[str]:
     """The inputs by which an old row is known. One that was added since must not disguise it."""
     inputs = list(train.features)
     shared = [name for name in inputs if name in history.inputs]
@@ -183,40 +158,3 @@ def _compared(train: Table, history: History, settings: PayoutSettings) -> list[
             "new ones; name the columns as before, or date the rows with payout.delivered."
         )
     return inputs
-
-
-def _given_ids(rows: Table) -> pd.Series:
-    """Without what `distinct_ids` adds, which changes as rows with the same id arrive."""
-    pairs = zip(rows.row_ids, pd.Series(rows.providers), strict=True)
-    ids = pd.Series([one.removeprefix(f"{provider}:") for one, provider in pairs], dtype="str")
-    return ids.str.replace(r"(#\d+)+$", "", regex=True)
-
-
-def _recognise(
-    train: Table, history: History, settings: PayoutSettings, has_ids: bool
-) -> tuple[np.ndarray, Table]:
-    """Mask of the training rows that the ledger holds, and its rows that they do not hold.
-
-    Where columns are few, new rows equal old ones by chance. So equal rows are the same rows only
-    if their ids or delivery times agree too, or else if nearly all the provider's old rows recur.
-    """
-    assert history.rows is not None
-    train, remembered = for_the_ledger(train, settings), _in_columns_of(train, history.rows)
-    n, inputs = len(train), _compared(train, history, settings)
-    has_times = _has_times(train) and _has_times(remembered)
-
-    def keys(table: Table) -> pd.DataFrame:
-        marks = [_given_ids(table)] * has_ids + [table.withheld] * has_times
-        parts = [table.features[inputs], table.labels, table.providers, *marks]
-        return pd.concat(parts, axis=1, ignore_index=True)
-
-    codes = pd.Series(row_codes(cell_codes(keys(train), keys(remembered))))
-    turns = codes.groupby([codes, codes.index < n]).cumcount()
-    found = pd.Series(row_codes([codes.to_numpy(), turns.to_numpy()])).duplicated(keep=False)
-    booked, recurs = np.split(found.to_numpy(), [n])
-    if not has_ids and not has_times:
-        shares = pd.Series(recurs).groupby(remembered.providers).mean()
-        whole = shares.index[shares >= _STILL_THERE]
-        booked = booked & pd.Series(train.providers).isin(whole).to_numpy()
-        recurs = recurs & pd.Series(remembered.providers).isin(whole).to_numpy()
-    return booked, remembered.take(~recurs)

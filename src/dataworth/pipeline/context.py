@@ -124,8 +124,10 @@ class Run:
 
     def value(self, method: str, **accounting: Any) -> "ValueResult":
         """`accounting` replaces the options that say who the players and the accounts are."""
+        # Rows that a payout does not count must not shape the model's encoder either.
+        counted = replace(self, dataset=replace(self.dataset, train=self.valued))
         return dataworth.value(
-            self.new_model(self.valued),
+            counted.new_model(),
             self.valued.features,
             self.valued.labels,
             self.dataset.valid.features,
