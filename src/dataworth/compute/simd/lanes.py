@@ -41,7 +41,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS)
 
 
-def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def as_vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """The arguments as vectors, with each scalar copied to every lane."""
     zeros = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
     vectors = []
@@ -56,7 +56,7 @@ def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 
 def _lowered(emit: _Emit) -> _Emit:
     return lambda context, builder, signature, values: emit(
-        builder, *_vectors(context, builder, signature.args, values)
+        builder, *as_vectors(context, builder, signature.args, values)
     )
 
 
@@ -87,7 +87,8 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _holds_lanes(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float64 and array.layout == "C"
+    holds = (types.float64, types.int64)
+    return isinstance(array, types.Array) and array.dtype in holds and array.layout == "C"
 
 
 @intrinsic
@@ -101,7 +102,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        (vector,) = _vectors(context, builder, signature.args[2:], values[2:])
+        (vector,) = as_vectors(context, builder, signature.args[2:], values[2:])
         builder.store(vector, _pointer(context, builder, signature, values), align=8)
 
     return (types.void(array, types.intp, value), emit) if _holds_lanes(array) else None
@@ -169,7 +170,7 @@ def _on_bits(instruction: str) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operand = builder.bitcast(values[1], ir.DoubleType())
-        (operands,) = _vectors(context, builder, [types.float64], [operand])
+        (operands,) = as_vectors(context, builder, [types.float64], [operand])
         bits = (builder.bitcast(vector, _BITS) for vector in (values[0], operands))
         return builder.bitcast(getattr(builder, instruction)(*bits), _FLOATS)
 

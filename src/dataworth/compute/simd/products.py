@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import helper
 from dataworth.compute.simd.lanes import LANES, load, spread, store
+from dataworth.compute.simd.tiles import add_transposed_tiles, multiply_tiles
 
 # Vectors that a group of five outputs may read past the end of an array.
 SPARE = 4
@@ -66,27 +67,7 @@ def multiply(
     """
     starts, columns, values, dense = matrix
     if dense:
-        for row in range(start, stop, LANES):
-            for output in range(width):
-                a = b = c = d = e = f = g = h = spread(0.0)
-                tile = values[starts[row // LANES] : starts[row // LANES + 1]]
-                for column in range(low, min(high, len(tile) // LANES)):
-                    entry, cells = load(vector, column * width + output), _eight(tile, column)
-                    a, b, c, d = (
-                        a + cells[0] * entry,
-                        b + cells[1] * entry,
-                        c + cells[2] * entry,
-                        d + cells[3] * entry,
-                    )
-                    e, f, g, h = (
-                        e + cells[4] * entry,
-                        f + cells[5] * entry,
-                        g + cells[6] * entry,
-                        h + cells[7] * entry,
-                    )
-                for offset, total in enumerate((a, b, c, d, e, f, g, h)):
-                    if row + offset < stop:
-                        store(products, (row + offset - start) * width + output, total)
+        multiply_tiles(starts, values, start, stop, low, high, width, vector, products)
     elif width == 1:
         for row in range(start, stop):
             total = spread(0.0)
@@ -126,21 +107,7 @@ def add_transposed(
     """
     starts, columns, values, dense = matrix
     if dense:
-        for at in range((stop - start) * width, (stop - start + -stop % LANES) * width):
-            store(factors, at, 0.0)
-        for row in range(start, stop, LANES):
-            tile = values[starts[row // LANES] : starts[row // LANES + 1]]
-            for output in range(width):
-                at = (row - start) * width + output
-                a, b = load(factors, at), load(factors, at + width)
-                c, d = load(factors, at + 2 * width), load(factors, at + 3 * width)
-                e, f = load(factors, at + 4 * width), load(factors, at + 5 * width)
-                g, h = load(factors, at + 6 * width), load(factors, at + 7 * width)
-                for column in range(min(high, len(tile) // LANES)):
-                    total, cells = load(sums, column * width + output), _eight(tile, column)
-                    total = total + cells[0] * a + cells[1] * b + cells[2] * c + cells[3] * d
-                    total = total + cells[4] * e + cells[5] * f + cells[6] * g + cells[7] * h
-                    store(sums, column * width + output, total)
+        add_transposed_tiles(starts, values, start, stop, high, width, factors, sums)
     elif width == 1:
         for row in range(start, stop):
             a = load(factors, row - start)
@@ -157,19 +124,3 @@ def add_transposed(
                     for offset, factor in enumerate((a, b, c, d, e)):
                         if first + offset < width:
                             store(sums, at + offset, load(sums, at + offset) + value * factor)
-
-
-@inline
-def _eight(tile: np.ndarray, column: int) -> tuple[float, ...]:
-    at = np.uint64(column * LANES)
-    one, two, four = np.uint64(1), np.uint64(2), np.uint64(4)
-    return (
-        tile[at],
-        tile[at + one],
-        tile[at + two],
-        tile[at + two + one],
-        tile[at + four],
-        tile[at + four + one],
-        tile[at + four + two],
-        tile[at + four + two + one],
-    )

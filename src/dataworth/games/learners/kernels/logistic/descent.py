@@ -24,6 +24,8 @@ MEMORY = 6
 MOVES_A_SCALE = 3
 SKIP = np.bool_(False)
 SUFFICIENT_DECREASE = 1e-4
+# The share of the loss by which float32 products may move it.
+ROUNDED_LOSS = 1e-6
 
 
 class Search(NamedTuple):
@@ -87,16 +89,18 @@ def descend(
     n_columns: int,
     tolerance: float,
     patience: int,
+    may_round: bool,
 ) -> tuple[bool, int]:
     """Go on from `search.weights`, whose loss and gradient are known, for `patience` evaluations.
 
     Returns whether every lane has converged, and the evaluations used. A lane has converged when
     the loss left to gain is `tolerance` times the penalty term, which keeps the error relative to
-    the weights however strong the penalty is.
+    the weights however strong the penalty is. If it `may_round`, the search takes float32 products
+    while that gain is far above their rounding.
     """
     weights, gradient, trial, trial_gradient, direction, steps, changes, coefficients, _ = search
     n_weights = n_columns * width
-    penalty, scale, used = load(subsets.penalty, 0), spread(1.0), 0
+    penalty, scale, used, was_rounded = load(subsets.penalty, 0), spread(1.0), 0, False
     for n_moves in range(patience):
         _find_direction(subsets, search, n_factored, width, n_weights, n_moves, scale)
         slope = dot(gradient, direction, 0, n_weights)
@@ -107,11 +111,15 @@ def descend(
             add_scaled(weights, weights, spread(-1.0), direction, n_weights)
             return True, used
         length = spread(1.0)
+        rounding = may_round and all_hold(enough > subsets.rounded.least_gain * loss)
+        slack = 1e-13 * (loss + n_rows) + (rounding or was_rounded) * ROUNDED_LOSS * loss
         while True:
             add_scaled(trial, weights, 0 - length, direction, n_weights)
-            trial_loss = evaluate(subsets, n_rows, width, n_columns, trial, trial_gradient, SKIP)
-            used, rounding = used + 1, 1e-13 * (loss + n_rows)
-            accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + rounding
+            trial_loss = evaluate(
+                subsets, n_rows, width, n_columns, trial, trial_gradient, SKIP, rounding
+            )
+            used += 1
+            accepted = trial_loss <= loss - SUFFICIENT_DECREASE * length * slope + slack
             if all_hold(accepted):
                 break
             if used > 2 * patience:
@@ -119,7 +127,7 @@ def descend(
             # The lowest point of the parabola through both losses, within safe bounds.
             lowest = 0.5 * slope * length / (trial_loss - loss + slope * length)
             length = where(accepted, length, length * minimum(maximum(lowest, 0.05), 0.5))
-        slot, loss = n_moves % MEMORY, trial_loss
+        slot, loss, was_rounded = n_moves % MEMORY, trial_loss, rounding
         step, change = steps[slot], changes[slot]
         for at in range(n_weights):
             store(step, at, load(trial, at) - load(weights, at))

@@ -6,20 +6,19 @@ import numpy as np
 from numba import njit
 
 from dataworth.compute.simd.compiling import inline, kernel
-from dataworth.compute.simd.lanes import LANES, empty_lanes, padded
-from dataworth.compute.simd.products import SPARE, Matrix
+from dataworth.compute.simd.lanes import LANES, padded
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE
-from dataworth.games.learners.kernels.logistic.descent import MEMORY, Search, descend
-from dataworth.games.learners.kernels.logistic.objective import FIRST, ROWS_A_PASS, evaluate
+from dataworth.games.learners.kernels.logistic.descent import SKIP, Search, descend
+from dataworth.games.learners.kernels.logistic.objective import evaluate
 from dataworth.games.learners.kernels.logistic.preconditioner import (
-    Preconditioner,
     centre,
     cost_to_factor,
     factor,
     room_to_factor,
 )
+from dataworth.games.learners.kernels.logistic.room import make_search, make_subsets
+from dataworth.games.learners.kernels.logistic.rounded import FIRST
 from dataworth.games.learners.kernels.logistic.subsets import (
-    Census,
     Numbering,
     Subsets,
     carry_last_lane,
@@ -32,9 +31,11 @@ from dataworth.games.problem import SparseRows
 
 # A new factor is bought once the search has spent this many times its price since the last one.
 # So easy or wide problems never pay for a Hessian, and hard ones soon get one.
-RENT_BEFORE_BUYING = 6.0
-MAX_FACTOR_CELLS = 1 << 24
+# One that serves a single block is due sooner. Rounded steps are cheaper, so they wait longer.
+RENT_ALONG, RENT_ROUNDED, RENT_APART = 6.0, 12.0, 2.5
 SHORT_PATIENCE, PATIENCE, RESTARTS = 12, 60, 40
+# A search that has restarted so often may be held up by rounding.
+ROUNDED_ATTEMPTS = 4
 ALL_LANES = 255
 
 
@@ -42,7 +43,7 @@ class Training(NamedTuple):
     """The rows, with the intercept's column last, and the estimator's settings.
 
     No `class_weights` mean balanced ones, and no `row_weights` that each row weighs 1. `dense`
-    says how to lay out an ordering's copy.
+    says how to lay out an ordering's copy, and `least_gain` is that of `rounded.py`.
     """
 
     rows: SparseRows
@@ -52,6 +53,7 @@ class Training(NamedTuple):
     penalty: float
     dense: bool
     row_weights: np.ndarray
+    least_gain: float
 
 
 @kernel
@@ -69,16 +71,27 @@ def fit_subsets(
     If `members` has a line a block, as `Subsets.members`, it picks from those prefixes.
     `max_cells` bounds the cells of one ordering.
     """
-    source, labels, n_classes, class_weights, penalty, dense, row_weights = training
+    source, labels, n_classes, class_weights, penalty, dense, row_weights, least_gain = training
     _, width, n_all_columns = fitted.shape
     most_columns = min(n_all_columns, max_cells + 1)
-    subsets, census = _make_subsets(
-        orders.shape[1], max_cells, most_columns, n_classes, width, dense, len(row_weights) > 0
+    subsets, census = make_subsets(
+        orders.shape[1],
+        max_cells,
+        most_columns,
+        n_classes,
+        width,
+        dense,
+        len(row_weights) > 0,
+        least_gain,
+        tolerance,
     )
-    search, weights_fitted = _make_search(most_columns, width), 0
+    search, weights_fitted = make_search(most_columns, width), 0
     local, original = np.full(n_all_columns, -1), np.full(n_all_columns, n_all_columns - 1)
     numbering = Numbering(local, original, np.ones(orders.shape[1], np.int64))
     local[-1], n_fitted = 0, 0
+    rent = RENT_ROUNDED if len(subsets.rounded.cells) else RENT_ALONG
+    if len(members) or sizes.shape[1] == 1:
+        rent = RENT_APART
     for ordering in range(len(orders)):
         wanted, first = sizes[ordering], 0
         while first < len(wanted) and wanted[first] == 0:
@@ -92,6 +105,8 @@ def fit_subsets(
             if len(members):
                 for row in range(n_rows):
                     subsets.members[row] = members[start // LANES, row]
+                # A factor serves other choices of rows poorly, so each block must earn its own.
+                spent = 0.0
             else:
                 _mark_prefixes(subsets.members, n_shared, block)
             count_rows(source, order, n_shared, n_rows, subsets, numbering, census)
@@ -100,7 +115,7 @@ def fit_subsets(
             carry_last_lane(search.weights, weights_fitted, n_columns * width, 0.0)
             centre(subsets.class_weights, width, n_columns * width, search.weights)
             done, n_factored, spent = _solve(
-                subsets, search, n_rows, n_columns, width, tolerance, n_factored, spent
+                subsets, search, n_rows, n_columns, width, tolerance, n_factored, spent, rent
             )
             clear_constant_columns(census, n_columns, width, search.weights)
             for lane in range(len(block)):
@@ -153,15 +168,18 @@ def _solve(
     tolerance: float,
     n_factored: int,
     spent: float,
+    rent: float,
 ) -> tuple[bool, int, float]:
     """Fit one block. Returns success, the factor's size, and the work done since it was made."""
     starts, _, _, dense = subsets.matrix
     n_cells = np.int64(starts[padded(n_rows) // LANES if dense else n_rows])
     affordable = room_to_factor(n_columns, width) <= len(search.inverse.roots.values)
-    price = RENT_BEFORE_BUYING * cost_to_factor(n_cells, n_columns, dense)
+    price = rent * cost_to_factor(n_cells, n_columns, dense)
     for attempt in range(RESTARTS):
         buying = affordable and spent >= price
-        loss = evaluate(subsets, n_rows, width, n_columns, search.weights, search.gradient, buying)
+        loss = evaluate(
+            subsets, n_rows, width, n_columns, search.weights, search.gradient, buying, SKIP
+        )
         if buying:
             factor(subsets, n_rows, n_columns, width, search.inverse)
             n_factored, spent = n_columns, 0.0
@@ -169,61 +187,20 @@ def _solve(
         # A search from far away stops early, to buy a factor as soon as it is due.
         patience = int(max((price - spent) / a_step, SHORT_PATIENCE * (1 + attempt // 4)))
         patience = min(patience, PATIENCE) if affordable and width == 1 else PATIENCE
+        may_round = len(subsets.rounded.cells) > 0 and attempt < ROUNDED_ATTEMPTS
         done, used = descend(
-            subsets, search, loss, n_rows, n_factored, width, n_columns, tolerance, patience
+            subsets,
+            search,
+            loss,
+            n_rows,
+            n_factored,
+            width,
+            n_columns,
+            tolerance,
+            patience,
+            may_round,
         )
         spent += (used + 1) * a_step
         if done:
             return True, n_factored, spent
     return False, n_factored, spent
-
-
-@njit(inline="always")
-def _make_subsets(
-    depth: int,
-    n_cells: int,
-    n_columns: int,
-    n_classes: int,
-    width: int,
-    dense: bool,
-    weighted: bool,
-) -> tuple[Subsets, Census]:
-    columns = np.empty(0 if dense else n_cells, np.uint32)
-    matrix = Matrix(
-        np.zeros(depth + 1, np.uint64), columns, empty_lanes(n_cells // LANES + 1), dense
-    )
-    subsets = Subsets(
-        matrix,
-        np.empty(depth, np.int32),
-        np.empty(depth, np.uint8),
-        empty_lanes(np.int64(1)),
-        empty_lanes(n_classes),
-        np.empty(depth * width),
-        empty_lanes(ROWS_A_PASS * width + SPARE),
-        np.empty(depth if weighted else 0),
-    )
-    by_column = empty_lanes(n_columns), empty_lanes(n_columns), empty_lanes(n_columns)
-    return subsets, Census(empty_lanes(2 * n_classes), *by_column)
-
-
-@njit(inline="always")
-def _make_search(n_columns: int, width: int) -> Search:
-    size, n_weights = padded(n_columns), n_columns * width + SPARE
-    roots = Matrix(
-        np.zeros(width * size // LANES + 1, np.uint64),
-        np.empty(0, np.uint32),
-        empty_lanes(min(room_to_factor(n_columns, width), MAX_FACTOR_CELLS) // LANES),
-        bool(np.bool_(True)),
-    )
-    vectors = empty_lanes((5 + 2 * MEMORY) * n_weights).reshape(-1, n_weights * LANES)
-    return Search(
-        vectors[0],
-        vectors[1],
-        vectors[2],
-        vectors[3],
-        vectors[4],
-        vectors[5 : 5 + MEMORY],
-        vectors[5 + MEMORY :],
-        empty_lanes(np.int64(2 * MEMORY)),
-        Preconditioner(roots, empty_lanes(size), empty_lanes(size), empty_lanes(size)),
-    )

@@ -11,6 +11,7 @@ from dataworth.compute.simd.products import is_dense
 from dataworth.games.learners.kernels.batches import fit_the_rest, memberships, rows_in_use
 from dataworth.games.learners.kernels.linear import kernel_features
 from dataworth.games.learners.kernels.logistic.fit import Training, fit_subsets
+from dataworth.games.learners.kernels.logistic.rounded import least_gain
 from dataworth.games.problem import Problem, as_matrix, as_rows
 from dataworth.models.known import AllowList, anything, check_settings
 
@@ -103,7 +104,9 @@ def _side_by_side(rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]
         return None
     holds = np.pad(memberships(rows, sizes, union), ((0, -n_subsets % LANES), (0, 0)), "edge")
     members = np.packbits(holds, axis=0, bitorder="little")
-    return union[None], np.full((1, n_subsets), len(union)), np.ascontiguousarray(members)
+    # Rows that the same subsets hold lie together, so that a block can pass over those it lacks.
+    order = np.lexsort(members)
+    return union[None, order], np.full((1, n_subsets), len(union)), members.take(order, axis=1)
 
 
 def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, Any]:
@@ -123,7 +126,8 @@ def logistic_kernel(estimator: Any, problem: Problem) -> tuple[LogisticKernel, A
     width, n_weights = 1 if problem.n_classes == 2 else problem.n_classes, problem.n_columns + 1
     dense = is_dense(len(rows.values), problem.n_rows * n_weights, width)
     row_weights = np.empty(0) if problem.weights is None else problem.weights_or_ones()
+    findable = least_gain(rows, width * n_weights, penalty / problem.weights_or_ones().mean())
     training = Training(
-        rows, problem.y, problem.n_classes, class_weights, penalty, dense, row_weights
+        rows, problem.y, problem.n_classes, class_weights, penalty, dense, row_weights, findable
     )
     return LogisticKernel(training, bool(estimator.fit_intercept), (width, n_weights)), X_valid

@@ -3,12 +3,10 @@
 Weights lie column by column, with a column's classes side by side, and column 0 the intercept.
 """
 
-from typing import Any
-
 import numpy as np
 
 from dataworth.compute.simd.compiling import helper, inline
-from dataworth.compute.simd.elementary import exp, log
+from dataworth.compute.simd.elementary import exp, log, rough_exp
 from dataworth.compute.simd.lanes import (
     Lanes,
     absolute,
@@ -22,12 +20,16 @@ from dataworth.compute.simd.lanes import (
 )
 from dataworth.compute.simd.products import add_transposed, multiply
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE
+from dataworth.games.learners.kernels.logistic.rounded import (
+    FIRST,
+    add_rounded_gradient,
+    round_weights,
+    rounded_logits,
+)
 from dataworth.games.learners.kernels.logistic.subsets import Subsets
 
 # These rows stay in the cache between passes, and a product of their odds cannot overflow.
 ROWS_A_PASS = 64
-# Numba would compile a function once more for a literal.
-FIRST: Any = np.int64(0)
 
 
 @helper
@@ -39,6 +41,7 @@ def evaluate(
     weights: np.ndarray,
     gradient: np.ndarray,
     keep_curvatures: bool,
+    rounding: bool,
 ) -> Lanes:
     """Return the loss and fill the gradient. A row's curvature is kept from its stiffest lane."""
     matrix, scratch = subsets.matrix, subsets.scratch
@@ -50,21 +53,40 @@ def evaluate(
         store(gradient, at, penalty * weight)
         loss += weight * weight
     loss *= 0.5 * penalty
+    if rounding:
+        round_weights(weights, n_columns, width, subsets.rounded)
     for start in range(0, n_rows, ROWS_A_PASS):
         stop = min(n_rows, start + ROWS_A_PASS)
-        multiply(matrix, start, stop, FIRST, n_columns, width, weights, scratch)
+        if not holds_any(subsets, start, stop):
+            continue
+        if rounding:
+            rounded_logits(subsets.rounded, start, stop, n_columns, width, scratch)
+        else:
+            multiply(matrix, start, stop, FIRST, n_columns, width, weights, scratch)
         if width == 1:
             loss += _binary_loss(subsets, start, stop, keep_curvatures)
         else:
-            loss += _multinomial_loss(subsets, start, stop, width, keep_curvatures)
-        add_transposed(matrix, start, stop, n_columns, width, scratch, gradient)
+            loss += _multinomial_loss(subsets, start, stop, width, keep_curvatures, rounding)
+        if rounding:
+            add_rounded_gradient(subsets.rounded, start, stop, n_columns, width, scratch, gradient)
+        else:
+            add_transposed(matrix, start, stop, n_columns, width, scratch, gradient)
     return loss
+
+
+@inline
+def holds_any(subsets: Subsets, start: int, stop: int) -> bool:
+    """Whether any lane holds any of these rows."""
+    for row in range(start, stop):  # noqa: SIM110 (Numba has no generators)
+        if subsets.members[row]:
+            return True
+    return False
 
 
 @inline
 def _binary_loss(subsets: Subsets, start: int, stop: int, keep_curvatures: bool) -> Lanes:
     """Turns the logits in `scratch` into the loss's slopes."""
-    _, labels, members, _, class_weights, curvatures, scratch, row_weights = subsets
+    _, labels, members, _, class_weights, curvatures, scratch, row_weights, _ = subsets
     loss, weighted = spread(0.0), len(row_weights) > 0
     negatives = positives = spread(1.0)
     for row in range(start, stop):
@@ -91,31 +113,49 @@ def _binary_loss(subsets: Subsets, start: int, stop: int, keep_curvatures: bool)
 
 @inline
 def _multinomial_loss(
-    subsets: Subsets, start: int, stop: int, width: int, keep_curvatures: bool
+    subsets: Subsets, start: int, stop: int, width: int, keep_curvatures: bool, rounding: bool
 ) -> Lanes:
-    """Turns the logits in `scratch` into the loss's slopes."""
-    _, labels, members, _, class_weights, curvatures, scratch, row_weights = subsets
-    loss = spread(0.0)
+    """Turns the logits in `scratch` into the loss's slopes.
+
+    Each loop is short, so that the processor can work on several of its turns at once.
+    """
+    _, labels, _, _, class_weights, curvatures, scratch, _, _ = subsets
+    loss, n_logits = spread(0.0), (stop - start) * width
     for row in range(start, stop):
         top, at = spread(IMPOSSIBLE), (row - start) * width
         for label in range(width):
             logit = where(load(class_weights, label), load(scratch, at + label), IMPOSSIBLE)
             store(scratch, at + label, logit)
             top = maximum(top, logit)
-        shortfall, total = top - load(scratch, at + labels[row]), spread(0.0)
+        loss += _weight(subsets, row) * (top - load(scratch, at + labels[row]))
         for label in range(width):
-            # Any smaller, and products of these would be subnormal, which is slow.
-            odds = exp(maximum(load(scratch, at + label) - top, -100.0))
-            store(scratch, at + label, odds)
-            total += odds
-        weight = where(from_bits(members[row]), load(class_weights, labels[row]), 0.0)
-        if len(row_weights):
-            weight *= row_weights[row]
-        loss += weight * (shortfall + log(total))
-        share = 1 / total
+            # Any smaller, and products of their odds would be subnormal, which is slow.
+            store(scratch, at + label, maximum(load(scratch, at + label) - top, -100.0))
+    for at in range(n_logits):
+        store(scratch, at, rough_exp(load(scratch, at)) if rounding else exp(load(scratch, at)))
+    for row in range(start, stop):
+        total, at = spread(0.0), (row - start) * width
+        for label in range(width):
+            total += load(scratch, at + label)
+        store(scratch, n_logits + row - start, total)
+    for row in range(start, stop):
+        total = load(scratch, n_logits + row - start)
+        loss += _weight(subsets, row) * log(total)
+        store(scratch, n_logits + row - start, 1 / total)
+    for row in range(start, stop):
+        weight, at = _weight(subsets, row), (row - start) * width
+        share = load(scratch, n_logits + row - start)
         for label in range(width):
             chance = where(load(class_weights, label), load(scratch, at + label) * share, 0.0)
             if keep_curvatures:
                 curvatures[row * width + label] = largest(weight * chance * (1 - chance))
-            store(scratch, at + label, weight * (chance - np.float64(label == labels[row])))
+            store(scratch, at + label, weight * chance)
+        store(scratch, at + labels[row], load(scratch, at + labels[row]) - weight)
     return loss
+
+
+@inline
+def _weight(subsets: Subsets, row: int) -> Lanes:
+    of_class = load(subsets.class_weights, subsets.labels[row])
+    weight = where(from_bits(subsets.members[row]), of_class, 0.0)
+    return weight * subsets.row_weights[row] if len(subsets.row_weights) else weight

@@ -12,7 +12,8 @@ import numpy as np
 from dataworth.compute.simd.compiling import helper, inline
 from dataworth.compute.simd.lanes import LANES, lane, largest, load, padded, spread, store, where
 from dataworth.compute.simd.products import Matrix, add_transposed, multiply
-from dataworth.games.learners.kernels.logistic.objective import FIRST, ROWS_A_PASS
+from dataworth.games.learners.kernels.logistic.objective import ROWS_A_PASS, holds_any
+from dataworth.games.learners.kernels.logistic.rounded import FIRST
 from dataworth.games.learners.kernels.logistic.subsets import Subsets
 
 ONE_OUTPUT = np.int64(1)
@@ -89,6 +90,8 @@ def _hessian_columns(
         units[at * LANES + at - low] = 1.0
     for start in range(0, n_rows, ROWS_A_PASS):
         stop = min(n_rows, start + ROWS_A_PASS)
+        if not holds_any(subsets, start, stop):
+            continue
         multiply(matrix, start, stop, low, high, ONE_OUTPUT, units, scratch)
         for row in range(start, stop):
             curvature = subsets.curvatures[row * width + label]

@@ -16,6 +16,7 @@ from dataworth.compute.simd.lanes import (
     where,
 )
 from dataworth.compute.simd.products import Matrix
+from dataworth.games.learners.kernels.logistic.rounded import Rounded, round_rows
 from dataworth.games.problem import SparseRows
 
 
@@ -25,6 +26,7 @@ class Subsets(NamedTuple):
     `members` has a byte a row, with a bit for each lane that holds the row. `penalty` and each
     class of `class_weights` are one vector; an absent class weighs 0. `curvatures` is kept for the
     preconditioner, and `scratch` is work space. `row_weights` is empty if all rows weigh 1.
+    `rounded` has the same rows in float32.
     """
 
     matrix: Matrix
@@ -35,6 +37,7 @@ class Subsets(NamedTuple):
     curvatures: np.ndarray
     scratch: np.ndarray
     row_weights: np.ndarray
+    rounded: Rounded
 
 
 class Numbering(NamedTuple):
@@ -95,6 +98,8 @@ def gather(
         subsets.labels[at], n_seen[at] = labels[row], n_columns
         if len(row_weights):
             subsets.row_weights[at] = row_weights[row]
+    if len(subsets.rounded.cells):
+        round_rows(subsets.matrix, len(order), subsets.rounded)
 
 
 @helper
@@ -126,7 +131,7 @@ def count_rows(
         row, label, inside = order[at], subsets.labels[at], from_bits(subsets.members[at])
         store(classes, label, load(classes, label) + inside)
         weight = subsets.row_weights[at] if len(subsets.row_weights) else 1.0
-        if not weight:
+        if not weight or not subsets.members[at]:
             continue
         store(classes, n_classes + label, load(classes, n_classes + label) + inside * weight)
         for cell in range(starts[row], starts[row + 1]):
