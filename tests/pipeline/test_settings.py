@@ -20,6 +20,16 @@ def test_values_are_read_as_dvc_reads_them():
     assert parse_assignment("audit.favourable=<=50K") == ("audit.favourable", "<=50K")
 
 
+def test_names_that_yaml_does_not_read_as_text():
+    given = ["data.labels={True: yes, 0: no}", "data.exclude=2024", "payout.delivered=2024"]
+    keys = {"data.train": "t.csv", "data.target": "y"} | dict(map(parse_assignment, given))
+    settings = load_settings(None, keys)
+    assert settings.data.labels == {"True": "yes", "0": "no"}
+    assert settings.data.exclude == [settings.payout.delivered] == ["2024"]
+    with pytest.raises(InputError, match=r"payout\.period: .* in quotes"):
+        load_settings(None, keys | dict([parse_assignment("payout.period=2026.10")]))
+
+
 def test_paths_start_from_the_file_but_overrides_from_the_current_folder(tmp_path):
     params = tmp_path / "params.yaml"
     params.write_text("data: {train: a.csv, valid: b.csv, target: y}\nmodel:\n")

@@ -2,22 +2,10 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
-from dataworth.settings.base import Section
+from dataworth.settings.base import Name, Names, Section
 
-
-def _number_as_text(value: object) -> object:
-    return str(value) if isinstance(value, int | float) else value
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-# YAML reads a column named 2020, or a row id of 17, as a number.
-Name = Annotated[str, BeforeValidator(_number_as_text)]
-Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 

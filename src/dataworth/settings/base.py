@@ -1,6 +1,22 @@
 """What all sections of params.yaml have in common."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def as_list(value: object) -> object:
+    """So that one item needs no brackets."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
+# YAML reads a column named 2020 or the code -999 as a number, and the label True as a truth.
+Name = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[Name], BeforeValidator(as_list)]
 
 
 class Section(BaseModel):

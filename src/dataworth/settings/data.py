@@ -2,11 +2,11 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from dataworth.settings.base import Section
+from dataworth.settings.base import Name, Names, Section
 
 ColumnType = Literal["number", "date", "text"]
 
@@ -34,7 +34,7 @@ class DataSettings(Section):
     ['note']
     """
 
-    # YAML reads a column called 2024, or the missing-value code -999, as a number.
+    # YAML reads a column or a sheet called 2024 as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
     # In data, a row with too few fields is a sign of damage.
     rows_may_be_short: ClassVar[bool] = False
@@ -66,10 +66,10 @@ class DataSettings(Section):
         None,
         description="A column of dates or numbers. The latest rows are split off.",
     )
-    exclude: list[str] = Field(
+    exclude: Names = Field(
         [], description="Columns withheld from the model, and kept for audits and payouts."
     )
-    keep: list[str] = Field(
+    keep: Names = Field(
         [], description="Inputs to keep even if they look like ids or give the target away."
     )
     embed: dict[str, str] = Field(
@@ -86,12 +86,12 @@ class DataSettings(Section):
     target_above: float | None = Field(
         None, description="Make two classes of a numeric target: 1 above this number, else 0."
     )
-    labels: dict[str, str] = Field({}, description="Labels to rename or merge, as old: new.")
+    labels: dict[Name, Name] = Field({}, description="Labels to rename or merge, as old: new.")
     columns: list[str] | None = Field(None, description="Column names for files with no header.")
     types: dict[str, ColumnType] = Field(
         {}, description="Columns whose type is not to be inferred: number, date or text."
     )
-    missing: list[str] = Field([], description="Further spellings of a missing value, as -999.")
+    missing: Names = Field([], description="Further spellings of a missing value, as -999.")
     separator: str | None = Field(
         None, min_length=1, max_length=1, description="The field separator. Found when unset."
     )
@@ -120,11 +120,6 @@ class DataSettings(Section):
     def landmark(self) -> str:
         """The column by which a file's header is found, or "" if the settings name none."""
         return next(iter([*self.named_columns(), *self.exclude]), "")
-
-    @field_validator("exclude", "keep", "missing", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | int | float) else value
 
     @field_validator("encoding")
     @classmethod

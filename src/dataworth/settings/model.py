@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from dataworth.settings.base import Section
+from dataworth.settings.base import Names, Section
 
 
 class ModelSettings(Section):
@@ -24,7 +24,7 @@ class ModelSettings(Section):
         "MLflow URI or folder. Loading a pickle or an MLflow model can run its author's code. "
         "Needs valuation.methods to be [].",
     )
-    columns: list[str] | None = Field(
+    columns: Names | None = Field(
         None,
         min_length=1,
         description="If the model at model.uri does not name its columns: the data's columns that "

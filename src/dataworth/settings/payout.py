@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from dataworth.base.errors import InputError
 from dataworth.base.methods import METHODS
 from dataworth.base.money import as_amount, minor_units
-from dataworth.settings.base import Section
+from dataworth.settings.base import Name, Section, as_list
 
 PAYABLE_METHODS = tuple(name for name, method in METHODS.items() if method.pays)
 
@@ -28,7 +28,7 @@ class PayoutSettings(Section):
         lt=1,
         description="Sample until each share is known to within this part of the budget, at 95%.",
     )
-    delivered: str | None = Field(
+    delivered: Name | None = Field(
         None,
         description="A column of times or numbers. A row that several providers hold is paid to "
         "the first to deliver it; without this column they share it.",
@@ -65,13 +65,14 @@ class PayoutSettings(Section):
     @classmethod
     def _as_text(cls, name: Any) -> Any:
         """YAML reads 2026 as a number, and 2026-02-28 as a date."""
+        if isinstance(name, float):
+            raise ValueError("as a number, 2026.10 is 2026.1; put it in quotes, or write 2026-10")
         return name if name is None or isinstance(name, list | dict) else str(name)
 
     @field_validator("trusted", mode="before")
     @classmethod
-    def _names(cls, names: Any) -> Any:
-        if isinstance(names, str | int):
-            names = [names]
+    def _names(cls, given: Any) -> Any:
+        names = as_list(given)
         return sorted({*map(str, names)}) if isinstance(names, list | tuple | set) else names
 
     @model_validator(mode="after")

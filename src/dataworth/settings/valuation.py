@@ -1,12 +1,12 @@
 """The `valuation` section of params.yaml."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
 
 from dataworth.base.methods import METHODS
 from dataworth.base.words import listing
-from dataworth.settings.base import Section
+from dataworth.settings.base import Section, as_list
 
 if TYPE_CHECKING:
     MethodName = str
@@ -15,7 +15,7 @@ else:
 
 
 class ValuationSettings(Section):
-    methods: tuple[MethodName, ...] = Field(
+    methods: Annotated[tuple[MethodName, ...], BeforeValidator(as_list)] = Field(
         ("auto",),
         description=f"Any of {listing(METHODS, len(METHODS))}. [] turns valuation off.",
     )
@@ -54,11 +54,6 @@ class ValuationSettings(Section):
     max_seconds: PositiveFloat | None = Field(
         None, description="Stop each method after this long. The result then depends on the clock."
     )
-
-    @field_validator("methods", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, methods: Any) -> Any:
-        return [methods] if isinstance(methods, str) else methods
 
     @field_validator("methods")
     @classmethod
