@@ -64,7 +64,7 @@ def plot_ranked(values: pd.Series, stderr: pd.Series, title: str, unit: str) -> 
     if (margin > 0).any():
         low, high = middle - margin, middle + margin
         axes.fill_between(ranks + 1, low, high, color=style.BAND, label="95% interval")
-        axes.legend(frameon=False, fontsize=9, loc="lower right")
+        axes.legend(frameon=False, fontsize=9, loc="upper left")
     axes.axhline(0, color=style.MUTED, linewidth=0.8)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     return figure

@@ -10,7 +10,7 @@ from dataworth.display.style import data_uri, to_png
 from dataworth.report.audit import strongest
 from dataworth.report.cells import cell, chance
 from dataworth.report.finding import Finding, Rank
-from dataworth.report.outputs import Outputs, Record, read_outputs
+from dataworth.report.outputs import Fields, Outputs, read_outputs
 from dataworth.report.sections import SECTIONS, Section
 
 
@@ -58,7 +58,7 @@ def _draw(section: Section, outputs: Outputs, plots: Path) -> _Drawn:
     return _Drawn(section.id, section.heading, findings, html)
 
 
-def _render(template: str, outputs: Outputs, own: Record) -> str:
+def _render(template: str, outputs: Outputs, own: Fields) -> str:
     shared = {
         **vars(outputs),
         "methods": outputs.methods,

@@ -18,7 +18,7 @@ from dataworth.cleaning.records import (
     SuspectsRecord,
 )
 from dataworth.report.finding import NAME_IN_DETAIL, Finding, Rank, few_providers
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 from dataworth.report.previews import previews_of
 
 SUSPECTS_SHOWN = 12
@@ -43,7 +43,7 @@ def suspect_findings(outputs: Outputs) -> Iterator[Finding]:
     yield _suspects(outputs.cleaning.suspects)
 
 
-def suspect_context(outputs: Outputs) -> Record:
+def suspect_context(outputs: Outputs) -> Fields:
     assert outputs.suspects is not None
     top = outputs.suspects.head(SUSPECTS_SHOWN)
     top = top[top["flagged"]]
@@ -55,7 +55,7 @@ def cut_findings(outputs: Outputs) -> Iterator[Finding]:
     yield _cut(outputs.cleaning.cut, outputs.cleaning.suspects, outputs.suspects)
 
 
-def cut_context(outputs: Outputs) -> Record:
+def cut_context(outputs: Outputs) -> Fields:
     """How many rows are flagged, dropped or both: in all, and by provider from the most."""
     assert outputs.suspects is not None and outputs.cleaning and outputs.cleaning.cut
     flagged, dropped = outputs.suspects["flagged"], outputs.suspects["dropped"]
@@ -144,8 +144,8 @@ def _verdict_on(cut: CutRecord) -> tuple[str, str]:
         spoilt = any(tried.low > 0 and not tried.keeps_probabilities for tried in cut.tried)
         caveat = " without a risk of worse probabilities" if spoilt else ""
         return "Cleaning does not help.", (
-            f"No cut clearly raised the validation {metric}{caveat}, so the cleaned copy keeps "
-            "every row."
+            f"Dropping the worst rows did not clearly raise the validation {metric}{caveat}, so "
+            "the cleaned copy keeps every row."
         )
     action = f"Dropping {count(cut.removed, 'row')} ({cut.order} first)"
     if cut.test is None:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.report.outputs import Record
+from dataworth.report.outputs import Fields
 
 MOST_CHOICES, MOST_NUMERIC_CHOICES = 1000, 10
 _SORTED_BY_FIRST = 100
 
 
-def column(name: str, cells: pd.Series, show: Callable[[Any], str] = str, **traits: Any) -> Record:
+def column(name: str, cells: pd.Series, show: Callable[[Any], str] = str, **traits: Any) -> Fields:
     """Where unequal cells are shown alike, as rounded numbers are, `ranks` has their true order.
 
     `traits` are passed on to the script, and override what is found here.

@@ -13,7 +13,7 @@ from dataworth.base.words import count, percent, shorten
 from dataworth.display.plots import value_unit
 from dataworth.display.style import LINES, new_chart, plain
 from dataworth.report.finding import NAME_IN_HEADLINE, Finding, Rank
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 
 # Stands for the provider where the rows have none.
 ALL_ROWS = "(all rows)"
@@ -59,7 +59,7 @@ def findings(outputs: Outputs) -> Iterator[Finding]:
     return latest_findings(outputs.history)
 
 
-def context(outputs: Outputs) -> Record:
+def context(outputs: Outputs) -> Fields:
     history = outputs.history
     assert history is not None
     found = declines(history)

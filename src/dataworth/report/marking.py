@@ -1,12 +1,13 @@
 """What the page needs in order to take verdicts on rows, and to save them as a review file."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import pandas as pd
 
 from dataworth.report.columns import column
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 from dataworth.tables.export import FORMULA, NUMBER
+from dataworth.tables.formats.files import reaches_into
 from dataworth.tables.review.labels import ROUNDING
 from dataworth.tables.review.verdicts import COLUMNS
 from dataworth.tables.table import Table
@@ -15,7 +16,7 @@ USUAL_PATH = PurePath("data/review.csv")
 _ADDED_BY_THE_RUN = ("status", "reason")
 
 
-def review_data(outputs: Outputs, suspects: pd.DataFrame, rows: Table) -> Record:
+def review_data(outputs: Outputs, suspects: pd.DataFrame, rows: Table) -> Fields:
     """`suspects` has a line for each of `rows`, in their order."""
     dataset, settings = outputs.dataset, outputs.run["settings"]
     lines = pd.DataFrame(columns=COLUMNS) if dataset.review is None else dataset.review
@@ -41,7 +42,8 @@ def review_data(outputs: Outputs, suspects: pd.DataFrame, rows: Table) -> Record
 
 def _free_path(train: str) -> PurePath:
     """In the folder of training files, a review would be read as data."""
-    return PurePath(USUAL_PATH.name) if PurePath(train) == USUAL_PATH.parent else USUAL_PATH
+    is_taken = reaches_into(Path(train), Path(USUAL_PATH.parent))
+    return PurePath(USUAL_PATH.name) if is_taken else USUAL_PATH
 
 
 def _classes(outputs: Outputs) -> list[str] | None:

@@ -10,21 +10,22 @@ import pandas as pd
 from dataworth.audit.records import AuditRecord
 from dataworth.base import published
 from dataworth.base.methods import METHODS, method_name, with_caveat
+from dataworth.base.records import Record
 from dataworth.cleaning.records import CleaningRecord
 from dataworth.market.records import PayoutRecord
 from dataworth.report.changes_record import Changes
 from dataworth.tables.table import Dataset, read_dataset
 
-Record = dict[str, Any]
+Fields = dict[str, Any]  # of a JSON object, or for a template
 
 
 @dataclass(frozen=True)
 class Outputs:
     """A stage that did not run is None."""
 
-    run: Record
+    run: Fields
     dataset: Dataset
-    metrics: Record
+    metrics: Fields
     values: pd.DataFrame
     providers: pd.DataFrame
     convergence: pd.DataFrame
@@ -62,8 +63,9 @@ def read_outputs(folder: Path) -> Outputs:
         read = pd.read_csv if name.endswith(".csv") else pd.read_parquet
         return read(folder / name) if (folder / name).exists() else None
 
-    payout = record(published.PAYOUT)
-    cleaning = record(published.CLEANING)
+    def typed(name: str, kind: type[Record]) -> Any:
+        return (found := record(name)) and kind.model_validate(found)
+
     return Outputs(
         run=record(published.RUN),
         dataset=read_dataset(folder / published.DATASET),
@@ -74,9 +76,9 @@ def read_outputs(folder: Path) -> Outputs:
         suspects=table(published.SUSPECTS),
         thumbnails=table(published.THUMBNAILS),
         curves=table(published.CURVES),
-        cleaning=cleaning and CleaningRecord.model_validate(cleaning),
-        payout=payout and PayoutRecord.model_validate(payout),
-        audit=(audit := record(published.AUDIT)) and AuditRecord.model_validate(audit),
-        changes=(changes := record(published.CHANGES)) and Changes.model_validate(changes),
+        cleaning=typed(published.CLEANING, CleaningRecord),
+        payout=typed(published.PAYOUT, PayoutRecord),
+        audit=typed(published.AUDIT, AuditRecord),
+        changes=typed(published.CHANGES, Changes),
         history=table(published.HISTORY),
     )

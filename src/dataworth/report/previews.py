@@ -8,7 +8,7 @@ import pandas as pd
 from dataworth.display.style import data_uri
 from dataworth.report.cells import cell
 from dataworth.report.columns import column
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 from dataworth.tables.embedded import with_paths
 from dataworth.tables.table import Table
 
@@ -55,7 +55,7 @@ def previews_of(outputs: Outputs, row_ids: pd.Series) -> dict[str, list[Preview]
     return found
 
 
-def preview_columns(outputs: Outputs, rows: Table, prominence: np.ndarray) -> list[Record]:
+def preview_columns(outputs: Outputs, rows: Table, prominence: np.ndarray) -> list[Fields]:
     """Columns of the row table. Room goes first to the rows whose `prominence` is lowest."""
     names, columns = previewed(outputs), []
     for name in names:

@@ -11,7 +11,7 @@ from dataworth.base.money import apportion
 from dataworth.base.words import count, money, number, percent, shorten
 from dataworth.market.records import PayoutRecord, ProviderRecord
 from dataworth.report.finding import NAME_IN_DETAIL, Finding, Rank, few_providers
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 
 MOST_SHOWN, MOST_LISTED = 30, 2000
 _AMOUNTS = ("earned", "amount", "carried_in", "carried_out")
@@ -74,12 +74,12 @@ def _payout(payout: PayoutRecord) -> Iterator[Finding]:
     )
 
 
-def context(outputs: Outputs) -> Record:
+def context(outputs: Outputs) -> Fields:
     entries = outputs.payout.providers if outputs.payout else []
     decimals = 1 if len(entries) <= 100 else 2
     shares = _rounded_shares(entries, decimals)
 
-    def total(part: list[ProviderRecord]) -> Record:
+    def total(part: list[ProviderRecord]) -> Fields:
         with localcontext(prec=MAX_PREC):
             amounts = {key: sum((getattr(one, key) for one in part), Decimal()) for key in _AMOUNTS}
         share = percent(sum(shares[one.provider] for one in part), decimals)

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from dataworth.base.words import metric_name, number
 from dataworth.report.finding import Finding, Rank
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 
 
 def findings(outputs: Outputs) -> Iterator[Finding]:
@@ -22,7 +22,7 @@ def findings(outputs: Outputs) -> Iterator[Finding]:
         )
 
 
-def context(outputs: Outputs) -> Record:
+def context(outputs: Outputs) -> Fields:
     text = io.StringIO()
     YAML().dump(outputs.run["settings"], text)
     return {"params": text.getvalue()}

@@ -6,7 +6,7 @@ from dataworth.base.words import count, listing, metric_name
 from dataworth.cleaning.records import ReviewRecord
 from dataworth.report.cleaning import from_to, interval, log_loss_change
 from dataworth.report.finding import Finding, Rank
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 from dataworth.tables.review.applying import LAPSED, tally
 
 LAPSED_SHOWN = 50
@@ -27,7 +27,7 @@ def findings(outputs: Outputs) -> Iterator[Finding]:
         )
 
 
-def context(outputs: Outputs) -> Record:
+def context(outputs: Outputs) -> Fields:
     lines = outputs.dataset.review
     assert lines is not None
     lapsed = lines[lines["status"] == LAPSED]

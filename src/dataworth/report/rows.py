@@ -11,7 +11,7 @@ from dataworth.base.words import number
 from dataworth.report.cells import cell, chance
 from dataworth.report.columns import column
 from dataworth.report.marking import review_data
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 from dataworth.report.previews import preview_columns
 from dataworth.report.values import effects
 from dataworth.tables.embedded import with_paths
@@ -21,7 +21,7 @@ MOST_ROWS = 200_000
 MOST_INPUTS = 20
 
 
-def context(outputs: Outputs) -> Record:
+def context(outputs: Outputs) -> Fields:
     prominence = _prominence(outputs)
     shown = _rows_to_show(outputs.dataset.train, prominence)
     rows = with_paths(outputs.dataset.train.take(shown))
@@ -63,21 +63,21 @@ def _place_among_suspects(suspects: pd.DataFrame, rows: Table) -> np.ndarray:
     return pd.Index(suspects["row_id"]).get_indexer(rows.row_ids)
 
 
-def _who_and_what(outputs: Outputs, rows: Table) -> Iterator[Record]:
+def _who_and_what(outputs: Outputs, rows: Table) -> Iterator[Fields]:
     if rows.providers is not None:
         yield column("Provider", rows.providers, key="provider", main=True)
     if outputs.dataset.target:
         yield _labels(outputs, outputs.dataset.target, rows.labels) | {"key": "label", "main": True}
 
 
-def _labels(outputs: Outputs, name: str, labels: pd.Series) -> Record:
+def _labels(outputs: Outputs, name: str, labels: pd.Series) -> Fields:
     """A class is never shortened or rounded, since a review may name it."""
     if outputs.dataset.task == "classification":
         return column(name, labels, filter="menu")
     return column(name, labels, cell)
 
 
-def _suspicion(outputs: Outputs, rows: Table) -> Iterator[Record]:
+def _suspicion(outputs: Outputs, rows: Table) -> Iterator[Fields]:
     if outputs.suspects is None:
         return
     places = _place_among_suspects(outputs.suspects, rows)
@@ -96,7 +96,7 @@ def _suspicion(outputs: Outputs, rows: Table) -> Iterator[Record]:
         yield column("Cleaned copy", dropped, key="cut", main=True)
 
 
-def _values(outputs: Outputs, rows: Table) -> Iterator[Record]:
+def _values(outputs: Outputs, rows: Table) -> Iterator[Fields]:
     if not outputs.row_methods:
         return
     values = outputs.values.set_index("row_id").loc[rows.row_ids]
@@ -110,7 +110,7 @@ def _values(outputs: Outputs, rows: Table) -> Iterator[Record]:
             yield column("Effect", effects(values, method), key="effect", main=True)
 
 
-def _inputs(outputs: Outputs, rows: Table, previewed: list[str]) -> Iterator[Record]:
+def _inputs(outputs: Outputs, rows: Table, previewed: list[str]) -> Iterator[Fields]:
     features = outputs.dataset.in_file_order(rows.features).drop(columns=previewed)
     for name in features.columns[:MOST_INPUTS]:
         yield column(name, features[name], cell, input=True)

@@ -18,7 +18,7 @@ from dataworth.report import (
     values,
 )
 from dataworth.report.finding import Finding
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Section:
     shown: Callable[[Outputs], object] = lambda outputs: True
     findings: Callable[[Outputs], Iterable[Finding]] = lambda outputs: ()
     charts: Callable[[Outputs], Iterable[tuple[str, Figure]]] = lambda outputs: ()
-    context: Callable[[Outputs], Record] = lambda outputs: {}
+    context: Callable[[Outputs], Fields] = lambda outputs: {}
 
 
 SECTIONS = (

@@ -9,7 +9,7 @@ from dataworth.base.intervals import Z_95
 from dataworth.base.methods import is_biased, method_name
 from dataworth.base.words import count, number
 from dataworth.report.finding import Finding, Rank
-from dataworth.report.outputs import Outputs, Record
+from dataworth.report.outputs import Fields, Outputs
 from dataworth.report.previews import previews_of
 
 ROWS_AT_EACH_END = 8
@@ -34,7 +34,7 @@ def findings(outputs: Outputs) -> Iterator[Finding]:
     )
 
 
-def context(outputs: Outputs) -> Record:
+def context(outputs: Outputs) -> Fields:
     method = outputs.methods[0]
     ends = {
         "Highest values": outputs.values.nlargest(ROWS_AT_EACH_END, method),
@@ -47,7 +47,7 @@ def context(outputs: Outputs) -> Record:
     return {"extremes": extremes, **_what_they_hold(outputs, pd.concat(ends.values())["row_id"])}
 
 
-def _what_they_hold(outputs: Outputs, row_ids: pd.Series) -> Record:
+def _what_they_hold(outputs: Outputs, row_ids: pd.Series) -> Fields:
     train = outputs.dataset.train
     rows = train.take(train.row_ids.isin(row_ids).to_numpy())
     labels = dict(zip(rows.row_ids, rows.labels, strict=True))
@@ -60,8 +60,8 @@ def caveats(outputs: Outputs) -> Iterator[Finding]:
         fits = count(result["n_fits"], "fit")
         if is_biased(method):
             yield Finding(
-                f"{outputs.label(method)} values are not unbiased.",
-                f"They are estimates that like rows share. They took {fits}; a larger "
+                f"The values by {outputs.label(method)} have a bias.",
+                f"Similar rows are given similar values. They took {fits}; a larger "
                 "valuation.max_fits lowers the error.",
                 Rank.WARNING,
             )
@@ -81,7 +81,7 @@ def caveats(outputs: Outputs) -> Iterator[Finding]:
             )
 
 
-def agreement(outputs: Outputs) -> Record:
+def agreement(outputs: Outputs) -> Fields:
     """The rank correlation of each method's row values with those of the first."""
     if not outputs.row_methods:
         return {}
