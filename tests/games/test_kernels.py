@@ -17,6 +17,7 @@ from dataworth.games.learners.choose import KERNELS, linear_learner, row_game
 from dataworth.games.learners.kernels import linear
 from dataworth.games.learners.kernels.ridge.conjugate import solve_together
 from dataworth.games.learners.kernels.ridge.direct import solve
+from dataworth.games.learners.kernels.ridge.parts import find_parts, solve_by_parts
 from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.problem import make_problem
@@ -359,3 +360,19 @@ def test_a_column_that_a_subset_holds_constant_breaks_no_tie(level):
     lone = np.array([np.delete(np.arange(21), row) for row in range(21)], np.int32)
     without_row_20 = game.worths(lone, 20, rng)[20, 0]
     assert without_row_20 == pytest.approx(expected[-1])
+
+
+@pytest.mark.parametrize("centre", [True, False])
+@pytest.mark.parametrize("data", [name for name in DATA if "regression" in name])
+def test_ridge_from_sums_over_groups_is_scikit_learns(data, centre):
+    (X, y), rng = DATA[data](), np.random.default_rng(0)
+    groups, row_weights = rng.integers(0, 4, len(y)), rng.lognormal(size=len(y))
+    holds = np.array([np.isin(groups, chosen) for chosen in ([0], [1, 3], [0, 1, 2], range(4))])
+    parts, held = find_parts(holds)
+    assert sorted(groups[part][0] for part in parts) == [0, 1, 2, 3]
+    tables = [(X[part], y[part], row_weights[part]) for part in parts]
+    dense = X.toarray() if sparse.issparse(X) else X
+    for model, rows in zip(solve_by_parts(tables, held, 2.0, centre), holds, strict=True):
+        truth = Ridge(2.0, fit_intercept=centre, solver="svd")
+        truth.fit(dense[rows], y[rows], row_weights[rows])
+        np.testing.assert_allclose(dense @ model[:-1] + model[-1], truth.predict(dense), atol=1e-7)

@@ -32,20 +32,27 @@ def solve(
         X, targets = (sparse.diags_array(roots) @ part for part in (X, targets))
     narrow = n_columns <= n_rows
     gram = safe_sparse_dot(*((X.T, X) if narrow else (X, X.T)), dense_output=True)
-    gram.flat[:: len(gram) + 1] += alpha
-    # Rounding is relative to the products as they were summed, before any centring.
-    units = gram.diagonal()[:, None] ** -0.5
-    if offsets.any():
-        gram -= _of_offsets(X, offsets, roots, narrow)
-    gram *= units
-    gram *= units.T
-    sides = X.T @ targets if narrow else targets
-    factor, solution, failed = lapack.dposv(gram.T, units * sides, lower=True, overwrite_a=True)
-    margin = 0.0 if failed else lapack.dpocon(factor, 1.0, "L")[0]
-    weights = units * solution if margin > LEAST_MARGIN else solution * np.nan
+    centring = _of_offsets(X, offsets, roots, narrow) if offsets.any() else None
+    weights, margin = solve_normal(gram, centring, X.T @ targets if narrow else targets, alpha)
     if not narrow:
         weights = X.T @ weights - np.outer(offsets, roots @ weights)
     return np.column_stack([weights.T, levels - means @ weights]), margin
+
+
+def solve_normal(
+    gram: np.ndarray, centring: np.ndarray | None, sides: np.ndarray, alpha: float
+) -> tuple[np.ndarray, float]:
+    """The solution for `gram - centring`, and its margin from singular. Overwrites `gram`."""
+    gram.flat[:: len(gram) + 1] += alpha
+    # Rounding is relative to the products as they were summed, before any centring.
+    units = gram.diagonal()[:, None] ** -0.5
+    if centring is not None:
+        gram -= centring
+    gram *= units
+    gram *= units.T
+    factor, solution, failed = lapack.dposv(gram.T, units * sides, lower=True, overwrite_a=True)
+    margin = 0.0 if failed else lapack.dpocon(factor, 1.0, "L")[0]
+    return units * solution if margin > LEAST_MARGIN else solution * np.nan, margin
 
 
 def _of_offsets(X: Any, offsets: np.ndarray, roots: np.ndarray, narrow: bool) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Which `Ridge` settings the kernel implements, and which way of fitting a batch is cheapest."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -8,10 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from dataworth.compute.simd.lanes import LANES
-from dataworth.games.learners.kernels.batches import fit_the_rest, memberships
+from dataworth.games.learners.kernels.batches import fit_the_rest, memberships, rows_in_use
 from dataworth.games.learners.kernels.linear import kernel_features
 from dataworth.games.learners.kernels.ridge.conjugate import seconds_a_step, solve_together
 from dataworth.games.learners.kernels.ridge.direct import solve, solve_without_each
+from dataworth.games.learners.kernels.ridge.parts import (
+    find_parts,
+    seconds_by_parts,
+    solve_by_parts,
+)
 from dataworth.games.learners.kernels.ridge.updates import fit_dual, fit_primal
 from dataworth.games.problem import Problem, SparseRows, as_rows
 from dataworth.models.known import AllowList, Unsupported, anything, check_settings
@@ -67,12 +73,15 @@ class RidgeKernel:
         depth, wanted = rows.shape[1], sizes[sizes > 0]
         updating = len(rows) * self.cost(depth, len(self.rows.values) / len(self.y))
         searching = USUAL_STEPS * self._cost_of_a_step(depth) * -(-len(wanted) // LANES)
+        apart = min(searching, self._cost_afresh(wanted))
         if len(rows) > 1 and (wanted == len(self.y) - 1).all():
             absent = memberships(rows, sizes, np.arange(len(self.y))).argmin(axis=1)
             weights[:, 0] = solve_without_each(
                 self.X, self.y, absent, self.alpha, self.centre, self.row_weights
             )
-        elif min(searching, self._cost_afresh(wanted)) < updating:
+        elif (found := self._by_parts(rows, sizes, min(apart, updating))) is not None:
+            weights[:, 0] = found
+        elif apart < updating:
             ends = zip(np.nonzero(sizes)[0], wanted, strict=True)
             subsets = [rows[ordering, :size] for ordering, size in ends]
             for at in range(0, len(subsets), LANES):
@@ -80,6 +89,21 @@ class RidgeKernel:
         else:
             return self._update(rows, sizes, weights)
         fit_the_rest(self._update, rows, sizes, weights)
+
+    def _by_parts(self, rows: np.ndarray, sizes: np.ndarray, to_beat: float) -> np.ndarray | None:
+        """The weights, if the subsets share so much that this takes under `to_beat` seconds."""
+        cost = partial(
+            seconds_by_parts, n_columns=self.shape[1], n_subsets=int(np.count_nonzero(sizes))
+        )
+        # Each size of one ordering ends a part.
+        if cost(rows.shape[1], n_parts=int(np.count_nonzero(sizes[0]))) >= to_beat:
+            return None
+        union = rows_in_use(rows, sizes)
+        parts, holds = find_parts(memberships(rows, sizes, union))
+        if cost(len(union), n_parts=len(parts)) >= to_beat:
+            return None
+        tables = [(self.X[at], self.y[at], self.every_weight[at]) for at in map(union.take, parts)]
+        return solve_by_parts(tables, holds, self.alpha, self.centre)
 
     def _solve_block(self, subsets: list[np.ndarray]) -> np.ndarray:
         """Conjugate gradients may take as long as the normal equations, which then take over."""
