@@ -1,4 +1,4 @@
-"""The flow: ingest, train, value and audit side by side, pay and clean, report, track."""
+"""The flow of `dataworth run`. Its stages are listed in `pipeline.table`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Prefect tasks, one file a stage: read, call the core, write."""
+"""Prefect tasks: running a stage, carrying its shards to Dask, publishing and tracking."""
 
 from dataworth.services.environment import switch_telemetry_off
 

@@ -1,6 +1,5 @@
 """The last task: one MLflow run, logged from files that are already safe on disk."""
 
-import json
 import math
 import os
 import time
@@ -59,37 +58,41 @@ def _first_cause(error: BaseException) -> str:
 
 
 def _log_run(client: MlflowClient, experiment: Experiment, plan: RunPlan) -> None:
-    out, number = plan.settings.output.folder, experiment.experiment_id
-    record = json.loads((out / published.RUN).read_bytes())
+    files, number = RunFiles(plan.settings.output.folder), experiment.experiment_id
     cut_short = f"tags.fingerprint = '{plan.fingerprint}' and attributes.status = 'RUNNING'"
     for earlier in client.search_runs([number], cut_short):
         client.delete_run(earlier.info.run_id)
-    run_id = client.create_run(number, tags=_tags(record), run_name=flow_run.name).info.run_id
+    run_id = client.create_run(number, tags=_tags(files.record), run_name=flow_run.name).info.run_id
 
     with_cells = plan.settings.tracking.share_data or not users_uri()
+    with_providers = with_cells or plan.settings.tracking.share_providers
     with_models = with_cells or stays_on_this_machine(experiment)
     params = [Param(*pair) for pair in settings_to_log(plan.settings, with_cells)]
-    client.log_batch(run_id, metrics=_metrics(record, out), params=params)
-    for name in files_to_log(record, with_cells):
-        client.log_artifact(run_id, str(out / name), name.rpartition("/")[0] or None)
-    with_providers = with_cells or plan.settings.tracking.share_providers
+    client.log_batch(run_id, metrics=_metrics(files), params=params)
+    for name in files_to_log(files.record, with_cells):
+        client.log_artifact(run_id, str(files.folder / name), name.rpartition("/")[0] or None)
     if with_providers:
-        _log_providers(client, run_id, out)
+        _log_providers(client, run_id, files)
     if with_models:
         _log_models(client, number, run_id, plan)
     client.set_terminated(run_id)
     if not with_cells:
-        kept = "the report and the tables" if with_models else "the report, tables and models"
-        logger.info(
-            f"MLflow got the metrics and charts, but not {kept}, which hold cells of the data. "
-            "tracking.share_data=true sends those too."
-            + " tracking.share_providers=true sends each provider's figures."
-            * (not with_providers)
-        )
+        logger.info(_what_was_held_back(with_models, with_providers))
 
 
-def _log_providers(client: MlflowClient, run_id: str, out: Path) -> None:
-    figures = with_keys(provider_figures(RunFiles(out)))
+def _what_was_held_back(with_models: bool, with_providers: bool) -> str:
+    kept = "the report and the tables" if with_models else "the report, tables and models"
+    text = (
+        f"MLflow got the metrics and charts, but not {kept}, which hold cells of the data. "
+        "tracking.share_data=true sends those too."
+    )
+    if not with_providers:
+        text += " tracking.share_providers=true sends each provider's figures."
+    return text
+
+
+def _log_providers(client: MlflowClient, run_id: str, files: RunFiles) -> None:
+    figures = with_keys(provider_figures(files))
     if figures.empty:
         return
     points = [(name, value, 0) for name, value in provider_metrics(figures)]
@@ -118,13 +121,13 @@ def _tags(record: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in tags.items() if value}
 
 
-def _metrics(record: dict[str, Any], out: Path) -> list[Metric]:
+def _metrics(files: RunFiles) -> list[Metric]:
     points = [
         (f"{outcome.get('label') or stage}.{name}", value, 0)
-        for stage, outcome in record["stages"].items()
+        for stage, outcome in files.record["stages"].items()
         for name, value in outcome["metrics"].items()
     ]
-    for row in pd.read_csv(out / published.CONVERGENCE).itertuples():
+    for row in pd.read_csv(files.folder / published.CONVERGENCE).itertuples():
         points.append((f"{row.method}.precision", row.precision, row.round))
     return _as_metrics(points)
 

@@ -105,7 +105,8 @@ def _findings(alerts: AlertSettings, output: OutputSettings) -> News:
         "a gate failed": [_GATES.get(name, f"The {name} stage's gate failed.") for name in failed],
         "new rows are worse": [finding.text for finding in declines],
     }
-    where = f"See {output.folder.resolve() / 'index.html'} (data {record['data_sha256'][:12]})."
+    report = output.folder.resolve() / published.REPORT
+    where = f"See {report} (data {record['data_sha256'][:12]})."
     return {
         subject: (record["fingerprint"], "\n".join([*lines, where]))
         for subject, lines in found.items()

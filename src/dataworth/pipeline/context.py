@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import dataworth
 from dataworth.base import published
 from dataworth.base.errors import InputError
@@ -82,6 +84,10 @@ class Run:
         """The training rows that are valued: with a budget, copies count once."""
         credits = self.credits
         return credits.dataset.train.take(credits.rows) if credits else self.dataset.train
+
+    def spread(self, values: Any) -> np.ndarray:
+        """Values of the `valued` rows, or their errors, as one for each training row."""
+        return self.credits.spread(values) if self.credits else np.asarray(values)
 
     def embed(self, *tables: Table) -> None:
         """Find the vectors of these rows: in the cache, or else on the workers."""

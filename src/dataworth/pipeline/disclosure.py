@@ -25,7 +25,7 @@ WITHOUT_CELLS = (
 _NEVER_LOGGED = (
     "cleaned.csv",
     "cleaned.parquet",
-    "dataset",
+    published.DATASET,
     published.EMBEDDINGS,
     published.HISTORY,
     "reasons.csv",

@@ -61,8 +61,8 @@ class RunPlan:
 
     def is_done(self) -> bool:
         """Whether the outputs and MLflow already hold this very run."""
-        published = read_published(self.settings.output.folder) or {}
-        return published.get("fingerprint") == self.fingerprint and not self.owes_log()
+        record = read_published(self.settings.output.folder) or {}
+        return record.get("fingerprint") == self.fingerprint and not self.owes_log()
 
     def owes_log(self) -> bool:
         is_logged = read_record(self._log_receipt) == self._log_entry()

@@ -21,10 +21,7 @@ def checked_dataset(plan: RunPlan) -> Dataset:
     dataset = load_dataset(settings.data_to_read(), settings.valuation.seed, needs_labels)
     if settings.cleaning.review:
         dataset = apply_review(dataset, settings.cleaning.review, settings.data)
-    before = json_hash(plan.inputs)
-    after = json_hash({str(path): file_hash(path) for path in files_to_read(settings)})
-    if {before, after} != {os.environ.get(SETTLED_INPUTS, before)}:
-        raise RunError("The data changed while it was being read; run again when it is whole.")
+    _check_unchanged(plan)
     for embedding in dataset.embeddings.values():
         embedding.store = settings.output.store_folder
     run = Run(settings, with_stand_ins(dataset))
@@ -35,3 +32,11 @@ def checked_dataset(plan: RunPlan) -> Dataset:
         if step.stage.forecast and stored_outcome(plan.folder(step.name)) is None:
             stage_code(step.stage.forecast)(run, *step.arguments)
     return dataset
+
+
+def _check_unchanged(plan: RunPlan) -> None:
+    """The files must be those of the plan, and those that a tick saw to be whole."""
+    planned = json_hash(plan.inputs)
+    now = json_hash({str(path): file_hash(path) for path in files_to_read(plan.settings)})
+    if now != planned or os.environ.get(SETTLED_INPUTS, planned) != planned:
+        raise RunError("The data changed while it was being read; run again when it is whole.")

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import logging
 import os
 import zipfile
 from pathlib import Path
@@ -10,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from dataworth.base.files import FORMAT, read_record, remove, write_atomically, write_json
 from dataworth.base.hashing import folder_hashes
+from dataworth.base.logs import logger
 
 if TYPE_CHECKING:
     from dataworth.compute.engine import Arrays
-
-logger = logging.getLogger("dataworth")
 
 # Within a stage's folder, names that start with a dot are not published.
 OUTCOME_FILE = ".outcome.json"
@@ -71,10 +69,11 @@ def seal_stage(folder: Path, outcome: dict[str, Any]) -> None:
 
 def stored_outcome(folder: Path) -> dict[str, Any] | None:
     """The outcome of a finished stage whose files are intact."""
-    record = read_record(folder / OUTCOME_FILE)
+    if (record := read_record(folder / OUTCOME_FILE)) is None:
+        return None
     files = folder_hashes(folder)
-    files.pop(OUTCOME_FILE, None)
-    if record is None or record["files"] != files:
+    del files[OUTCOME_FILE]
+    if record["files"] != files:
         return None
     os.utime(folder)
     return record["outcome"]

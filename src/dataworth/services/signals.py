@@ -1,6 +1,5 @@
 """Ctrl-C and SIGTERM. All that is stored survives a kill, so a stop need not unwind anything."""
 
-import logging
 import os
 import signal
 import sys
@@ -13,6 +12,7 @@ from typing import TypeVar
 import psutil
 
 from dataworth.base.files import swapping
+from dataworth.base.logs import logger
 
 Result = TypeVar("Result")
 _GRACE_SECONDS = 1.5
@@ -55,7 +55,7 @@ def _stop(advice: str, status: int) -> None:
     try:
         swapping.acquire()
         with suppress(OSError):
-            logging.getLogger("dataworth").warning("Stopped. %s", advice)
+            logger.warning("Stopped. %s", advice)
         # From here on, other threads could only report the loss of what is being killed.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         for farewell in list(_farewells):

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from dataworth.base import published
 from dataworth.base.files import write_json
 from dataworth.cleaning.records import CleaningRecord
@@ -59,9 +57,8 @@ def _embedded_candidates(run: Run) -> list[Table]:
 def _row_values(run: Run, valuations: dict[str, ValueResult]) -> dict[str, RowValues]:
     if run.settings.valuation.players != "rows":
         return {}
-    spread = run.credits.spread if run.credits else np.asarray
     return {
-        method: RowValues(spread(result.values), result.converged, result.precision)
+        method: RowValues(run.spread(result.values), result.converged, result.precision)
         for method, result in valuations.items()
     }
 

@@ -70,9 +70,9 @@ def _caveat(result: ValueResult) -> str:
 def _by_row(run: Run, valuations: dict[str, ValueResult]) -> pd.DataFrame:
     train = run.dataset.train
     table = pd.DataFrame({"row_id": train.row_ids, "provider": train.providers}, dtype=str)
-    spread = run.credits.spread if run.credits else np.asarray
     for result in valuations.values():
-        table = table.assign(**_columns(result, spread(result.values), spread(result.stderr)))
+        by_row = run.spread(result.values), run.spread(result.stderr)
+        table = table.assign(**_columns(result, *by_row))
     return table.iloc[np.argsort(train.position)]
 
 

@@ -7,7 +7,7 @@ from dataworth.base.words import counted
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.tables.export import write_csv
-from dataworth.tables.table import write_dataset
+from dataworth.tables.table import Dataset, write_dataset
 
 
 def ingest(run: Run, folder: Path) -> Outcome:
@@ -17,16 +17,19 @@ def ingest(run: Run, folder: Path) -> Outcome:
     if dataset.review is not None:
         write_csv(dataset.review, folder / "reviewed.csv")
         dataset.review.to_parquet(folder / published.REVIEWED, index=False)
+    metrics: dict[str, float] = {
+        "training_rows": len(dataset.train),
+        "rows_left_out": len(dataset.left_out),
+    }
+    return Outcome(summary=[_summary(dataset)], notes=dataset.notes, metrics=metrics)
+
+
+def _summary(dataset: Dataset) -> str:
+    n_train, n_valid, n_test = len(dataset.train), len(dataset.valid), len(dataset.test)
     inputs = counted(dataset.train.features.shape[1], "input")
-    return Outcome(
-        summary=[
-            f"{len(dataset.train):,} training, {len(dataset.valid):,} validation and "
-            f"{len(dataset.test):,} test rows; {inputs}; "
-            f"{dataset.task} of {dataset.target}."
-            if dataset.target
-            else f"{len(dataset.train) + len(dataset.valid) + len(dataset.test):,} rows with no "
-            f"target; {inputs}."
-        ],
-        notes=dataset.notes,
-        metrics={"training_rows": len(dataset.train), "rows_left_out": len(dataset.left_out)},
+    if not dataset.target:
+        return f"{n_train + n_valid + n_test:,} rows with no target; {inputs}."
+    return (
+        f"{n_train:,} training, {n_valid:,} validation and {n_test:,} test rows; {inputs}; "
+        f"{dataset.task} of {dataset.target}."
     )

@@ -40,8 +40,7 @@ def _is_shown(run: Run, valuations: dict[str, ValueResult], suspects: Path | Non
         most = pd.read_parquet(suspects, columns=["row_id"])["row_id"][:SUSPECTS_SHOWN]
         shown |= run.dataset.train.row_ids.isin(most).to_numpy()
     if run.settings.valuation.players == "rows":
-        spread = run.credits.spread if run.credits else np.asarray
         for result in valuations.values():
-            order = np.argsort(spread(result.values))
+            order = np.argsort(run.spread(result.values))
             shown[order[:EXTREMES_SHOWN]] = shown[order[-EXTREMES_SHOWN:]] = True
     return shown
