@@ -1,5 +1,8 @@
 """Each library's trees on the fast path, against asking the model about every mixed row."""
 
+import pickle
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -16,8 +19,9 @@ from dataworth import influence
 from dataworth.models.adapters import fit_model
 from dataworth.models.presets import make_model
 from dataworth.qii.building import build_system
-from dataworth.qii.fast.trees import TreeOrderings, TreeVote
-from dataworth.qii.measures import Coalitions, Orderings
+from dataworth.qii.fast.trees import TreeOrderings
+from dataworth.qii.fast.votes import TreeVote, VoteSets
+from dataworth.qii.measures import Coalitions, Orderings, Sets
 from dataworth.qii.system import Pairs
 from dataworth.shapley.weights import Banzhaf, Shapley
 
@@ -115,6 +119,9 @@ def assert_fast_is_plain(model, X, task, method="trees"):
         assert (found.method, expected.method) == (method, "coalitions"), found.notes
         assert expected.values.abs().max().max() > 0.01
         np.testing.assert_allclose(found.values, expected.values, atol=2e-6, err_msg=str(options))
+    options |= {"measure": "unary", "rows": people, "precision": 0}
+    unary = [influence(each, donors, **options).values for each in (model, lambda X: plain(X))]
+    np.testing.assert_array_equal(*unary)
     return found
 
 
@@ -202,10 +209,17 @@ def test_tied_votes_go_as_the_forest_has_them(leaf):
     ):
         system = build_system(model, pd.DataFrame(X), 80, named=False, **options)
         people, donors, targets = np.arange(8), np.arange(8, 20), np.ones(8)
-        expected = Coalitions(system, Shapley()).of_grid(people, targets, donors)
+        plain = replace(system, estimator=model, ensemble=None)
+        expected = Coalitions(plain, Shapley()).of_grid(people, targets, donors)
         vote, pairs = TreeVote(system, Shapley()), Pairs.grid(people, targets, donors)
         np.testing.assert_allclose(vote.of_grid(people, targets, donors), expected, atol=1e-12)
         np.testing.assert_allclose(vote.of_pairs(pairs, rng), expected.reshape(-1, 9), atol=1e-12)
+        sets, given = rng.random((70, 9)) < 0.3, np.arange(9) == 4
+        np.testing.assert_array_equal(
+            VoteSets(system, sets, given).of_pairs(pairs, rng),
+            Sets(plain, sets, given).of_pairs(pairs, rng),
+        )
+        assert b"sklearn.tree" not in pickle.dumps(vote)
 
 
 @pytest.mark.parametrize("model", [lgb("three"), ensemble.ExtraTreesClassifier(4, random_state=0)])

@@ -51,8 +51,13 @@ class _Forest:
     def __init__(self, gauge: Gauge, ensemble: Ensemble) -> None:
         self.gauge, self.system, self.ensemble = gauge, gauge.system, ensemble
         self.nodes, self.starts, self.outputs = ensemble.trees[:3]
-        self.sums = ensemble.sums(ensemble.cells)
-        self.decisions = self._decide(self.sums)
+        self.sums = sums = ensemble.sums(ensemble.cells)
+        reach = np.maximum.reduceat(self.outputs, self.starts[:-1])
+        reach -= np.minimum.reduceat(self.outputs, self.starts[:-1])
+        reach = (1 + 1e-9) * reach.max(axis=0)
+        # No single tree can change the decision of anyone else.
+        self.near = np.flatnonzero(self._could_change(sums, sums, -reach, reach))
+        self.in_scope = [np.isin(self.near, scope.people) for scope in gauge.scopes]
         self.parents = np.full(len(self.nodes), -1)
         splits = np.flatnonzero(self.nodes["left"] >= 0)
         for side in ("left", "right"):
@@ -62,19 +67,21 @@ class _Forest:
     def prospects(self, tree: int) -> Iterator[tuple[float, int, int]]:
         """Nodes reached by enough people whose decision this tree could change, with how many."""
         start, stop = self.starts[tree : tree + 2].tolist()
-        leaves = self._leaves(start)
-        at_risk, best = self._could_change(start, stop, leaves), np.zeros(stop - start)
-        for scope, needed in zip(
-            self.gauge.scopes, self.gauge.threshold * self.gauge.sizes, strict=True
+        own = self.outputs[start:stop][self.nodes["left"][start:stop] < 0]
+        sums, leaves = self.sums[self.near], self._leaves(start, self.near)
+        at_risk = self._could_change(sums, sums - self.outputs[leaves], own.min(0), own.max(0))
+        best = np.zeros(stop - start)
+        for inside, needed in zip(
+            self.in_scope, self.gauge.threshold * self.gauge.sizes, strict=True
         ):
-            at, reached = leaves[scope.people[at_risk[scope.people]]], np.zeros(stop - start)
+            at, reached = leaves[at_risk & inside], np.zeros(stop - start)
             if len(at) <= needed:
                 continue
             while len(at := self.parents[at][self.parents[at] >= 0]):
                 reached += np.bincount(at - start, minlength=stop - start)
             best = np.maximum(best, (reached >= FEWEST_CHANGES) * (reached - needed) / needed**0.5)
         if best.any():
-            self._at_risk[tree] = np.flatnonzero(at_risk)
+            self._at_risk[tree] = self.near[at_risk]
         return ((best[node], tree, start + node) for node in np.flatnonzero(best).tolist())
 
     def inputs_under(self, node: int) -> Columns:
@@ -91,26 +98,30 @@ class _Forest:
         return own if own.any() else outputs.sum(axis=1)
 
     def changes(self, tree: int, node: int) -> Changes:
-        leaves, people = self._leaves(node), self._at_risk[tree]
-        people = people[self._leaves(self.starts[tree], people) == leaves[people]]
-        rng, changed = np.random.default_rng([self.gauge.seed, node]), np.zeros(len(leaves))
-        others = self.sums[people] - self.outputs[leaves[people]]
-        for donated in rng.choice(leaves, (DONORS_EACH, len(people))):
-            changed[people] += (
-                self._decide(others + self.outputs[donated]) != self.decisions[people]
-            )
+        people, n_rows = self._at_risk[tree], len(self.sums)
+        leaves = self._leaves(node, people)
+        reach_it = self._leaves(self.starts[tree], people) == leaves
+        people, leaves = people[reach_it], leaves[reach_it]
+        rng, changed = np.random.default_rng([self.gauge.seed, node]), np.zeros(n_rows)
+        decisions, others = (
+            self._decide(self.sums[people]),
+            self.sums[people] - self.outputs[leaves],
+        )
+        for donors in rng.choice(n_rows, (DONORS_EACH, len(people))):
+            donated = self.outputs[self._leaves(node, donors)]
+            changed[people] += self._decide(others + donated) != decisions
         shares = np.array([changed[scope.people].mean() for scope in self.gauge.scopes])
         shares /= DONORS_EACH
         return Changes(shares, np.sqrt(shares * (1 - shares) / (DONORS_EACH * self.gauge.sizes)))
 
-    def _could_change(self, start: int, stop: int, leaves: np.ndarray) -> np.ndarray:
-        """Whose decision differs at some extreme of this tree's outputs."""
-        own = self.outputs[start:stop][self.nodes["left"][start:stop] < 0]
-        least, most, others = own.min(axis=0), own.max(axis=0), self.sums - self.outputs[leaves]
-        at_risk = np.zeros(len(leaves), bool)
+    def _could_change(
+        self, sums: np.ndarray, others: np.ndarray, least: np.ndarray, most: np.ndarray
+    ) -> np.ndarray:
+        """Whose decision differs from that of their `sums`, with some extreme added to `others`."""
+        decisions, at_risk = self._decide(sums), np.zeros(len(sums), bool)
         for one in np.eye(len(least), dtype=bool)[most > least]:
             for extreme in (np.where(one, most, least), np.where(one, least, most)):
-                at_risk |= self._decide(others + extreme) != self.decisions
+                at_risk |= self._decide(others + extreme) != decisions
         return at_risk
 
     def _leaves(self, node: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:

@@ -15,6 +15,7 @@ from dataworth.models.outside.boosters import Boosted
 from dataworth.models.trees.convert import converter_of, to_ensemble
 from dataworth.models.trees.ensemble import Ensemble
 from dataworth.qii.encoding import encode_once, is_indifferent, split_pipeline
+from dataworth.qii.forest import without_own_trees
 from dataworth.qii.inputs import MatrixInputs, mix_cells
 from dataworth.qii.rule import Rule
 from dataworth.qii.system import MIXED, System
@@ -98,7 +99,8 @@ def _with_form(system: System, core: Any, probe: Probe) -> System:
             if rule.classes is None and ensemble.link is links.LOGISTIC:
                 ensemble = replace(ensemble, link=links.SHARE_AS_AMOUNT)
             _check_form(system, ensemble, ensemble.cells, probe)
-            return replace(system, ensemble=ensemble)
+            estimator = without_own_trees(system.estimator, ensemble)
+            return replace(system, estimator=estimator, ensemble=ensemble)
     if linear:
         raise Unsupported("its columns are not plain numbers", "give them as floats")
     raise Unsupported(*SUBCLASS)

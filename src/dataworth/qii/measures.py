@@ -75,9 +75,12 @@ class Sets(Measure):
             if self.given.any():
                 before = system.worth(some, np.tile(self.given, (len(before), 1)))
             pair, chosen = np.nonzero(system.differ(some).astype(np.float32) @ self.sets.T)
-            after = system.worth(some.take(pair), self.sets[chosen] | self.given)
-            values[batch][pair, chosen] = before[pair] - after
+            values[batch][pair, chosen] = before[pair] - self.worths(some, pair, chosen)
         return values
+
+    def worths(self, pairs: Pairs, pair: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The quantity for each `pair` among the `pairs`, with its `chosen` set replaced."""
+        return self.system.worth(pairs.take(pair), self.sets[chosen] | self.given)
 
 
 class Orderings(Measure):

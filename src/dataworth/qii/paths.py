@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from dataworth.models import links
+from dataworth.qii.fast.kernels.walk import MAX_BITS
 from dataworth.qii.fast.linear import linear_measure
-from dataworth.qii.fast.trees import TreeOrderings, tree_measure
+from dataworth.qii.fast.trees import TreeOrderings, TreeSum, TreeTables
+from dataworth.qii.fast.votes import TreeVote, VoteSets, is_vote
 from dataworth.qii.fast.wide import WideOrderings, WideSets, is_wide_linear
 from dataworth.qii.measures import Coalitions, Measure, Orderings, Sets
 from dataworth.qii.system import System
@@ -21,7 +24,7 @@ def choose_measures(
 
     `keeps` if the targets are people's own decisions.
     """
-    enumerator = linear_measure(system, weights, keeps) or tree_measure(system, weights, keeps)
+    enumerator = linear_measure(system, weights, keeps) or _tree_measure(system, weights, keeps)
     if enumerator is None and not system.random:
         n_varying = (system.codes != system.codes[0]).any(axis=0).sum()
         enumerator = Coalitions(system, weights) if n_varying <= MAX_ENUMERATED else None
@@ -35,5 +38,19 @@ def choose_measures(
     return sampler, enumerator
 
 
+def _tree_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
+    ensemble, rule = system.ensemble, system.rule
+    if ensemble is None:
+        return None
+    is_sum = rule.probability or (rule.numeric and not keeps)
+    if is_sum and ensemble.link in (links.AMOUNT, links.SHARES):
+        return TreeSum(system, weights) if system.n_inputs <= MAX_BITS else None
+    if system.n_inputs > MAX_ENUMERATED:
+        return None
+    return (TreeVote if is_vote(system) else TreeTables)(system, weights)
+
+
 def measure_of_sets(system: System, sets: np.ndarray, given: np.ndarray | None) -> Measure:
+    if is_vote(system):
+        return VoteSets(system, sets, given)
     return (WideSets if is_wide_linear(system) else Sets)(system, sets, given)

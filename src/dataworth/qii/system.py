@@ -8,6 +8,7 @@ import numpy as np
 from dataworth.models.fitted import refusing_a_misfit
 from dataworth.models.linear import Linear
 from dataworth.models.trees.ensemble import Ensemble
+from dataworth.qii.forest import ConvertedForest
 from dataworth.qii.inputs import Inputs
 from dataworth.qii.rule import Rule
 
@@ -72,6 +73,8 @@ class System:
             return 1e-9 * (width + 20) * model.support_vectors_.shape[0]
         if hasattr(model, "coef_") or hasattr(model, "tree_"):
             return 1e-7 + 2e-9 * width
+        if isinstance(model, ConvertedForest):
+            return max(4e-6, 6e-8 * model.ensemble.n_trees)
         if self.ensemble and not hasattr(model, "estimators_"):
             return max(1e-6, 2e-8 * self.ensemble.n_trees)
         return max(4e-6, 6e-8 * len(getattr(model, "estimators_", ())))

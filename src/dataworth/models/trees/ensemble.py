@@ -9,7 +9,8 @@ import pandas as pd
 
 from dataworth.models.known import Unsupported
 from dataworth.models.links import AMOUNT, Link, of_class
-from dataworth.models.trees.nodes import NODE, Trees, find_leaves, sum_trees
+from dataworth.models.trees.descent import leaves_by_block, outputs_served, sum_by_row
+from dataworth.models.trees.nodes import NODE, Trees, find_leaves
 
 
 class Tree(NamedTuple):
@@ -56,7 +57,9 @@ class Ensemble:
 
     def sums(self, cells: np.ndarray) -> np.ndarray:
         """Shape (rows, outputs), with the base."""
-        return self.base + sum_trees(self.trees, np.ascontiguousarray(cells))
+        trees, serves = self.trees, outputs_served(self.trees)
+        blocks = (sum_by_row(each, trees.outputs, serves) for each in leaves_by_block(trees, cells))
+        return self.base + np.vstack(list(blocks))
 
     def scores(self, sums: np.ndarray) -> np.ndarray:
         """Probabilities (rows, classes), or amounts (rows,)."""

@@ -58,15 +58,3 @@ def find_leaves(trees: Trees, cells: np.ndarray) -> np.ndarray:
         for row in range(len(cells)):
             leaves[tree, row] = _leaf(trees, trees.starts[tree], cells[row])
     return leaves
-
-
-@kernel
-def sum_trees(trees: Trees, cells: np.ndarray) -> np.ndarray:
-    """The sum of each row's leaves, shape (rows, outputs)."""
-    sums = np.zeros((len(cells), trees.outputs.shape[1]))
-    for root in trees.starts[:-1]:
-        for row in range(len(cells)):
-            leaf = _leaf(trees, root, cells[row])
-            for output in range(sums.shape[1]):
-                sums[row, output] += trees.outputs[leaf, output]
-    return sums

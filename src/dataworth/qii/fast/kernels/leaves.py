@@ -140,15 +140,10 @@ def vote_leaves(
 
 @kernel
 def sum_coalitions(
-    trees: Trees,
-    bits: np.ndarray,
-    outputs: np.ndarray,
-    people: np.ndarray,
-    donors: np.ndarray,
-    players: np.ndarray,
+    trees: Trees, bits: np.ndarray, people: np.ndarray, donors: np.ndarray, players: np.ndarray
 ) -> np.ndarray:
     """Sums (outputs, pairs, coalitions). Every pair has the same number of `players`."""
-    size = 1 << count_bits(players[0])
+    size, outputs = 1 << count_bits(players[0]), trees.outputs.T
     sums = np.empty((len(outputs), len(people), max(size, LANES)))
     stack, found, counts, packed = scratch(trees)
     for pair in range(len(people)):
