@@ -1,6 +1,7 @@
 """Every path against Algorithm 2 written plainly, from the same parameters and orders."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from torch import nn
+from torch import Tensor, nn
 
-from dataworth.games.gradient import batched, compiled
+from dataworth.games.gradient import batched, compiled, shortcuts, validation
 from dataworth.games.gradient.batched import TorchLearner
 from dataworth.games.gradient.compiled import CompiledLearner
 from dataworth.games.gradient.device_metrics import accuracy, roc_auc
@@ -41,6 +42,8 @@ def plain_score(name, outputs, y):
     if name == "neg_log_loss":
         constant = np.log(np.bincount(y) / len(y))[y].mean()
         return max(constant, np.log(chances[np.arange(len(y)), y]).mean())
+    if name == "neg_brier_score":
+        return -np.mean((chances[:, 1] - y) ** 2)
     if name == "matthews_corrcoef":
         return metrics.matthews_corrcoef(y, chances.argmax(1))
     return np.mean(chances.argmax(1) == y)
@@ -91,6 +94,11 @@ def started(module, network, seed):
     return module
 
 
+def network_of(game):
+    learner = game.learner
+    return learner.training.network if isinstance(learner, TorchLearner) else learner.network
+
+
 def orders_of(problem, count=3):
     rng = np.random.default_rng(1)
     return np.array([rng.permutation(problem.n_rows) for _ in range(count)], np.int32)
@@ -102,7 +110,7 @@ def check(model, module, problem, metric):
     worths = game.worths(orders, 0, np.random.default_rng(5))
     seeds = draw_seeds(np.random.default_rng(5), len(orders))
     for order, seed, found in zip(orders, seeds, worths, strict=True):
-        fresh = started(module, game.learner.network, int(seed))
+        fresh = started(module, network_of(game), int(seed))
         np.testing.assert_allclose(found, plain_loop(fresh, problem, order, metric), atol=1e-5)
     assert np.ptp(worths) > 0.01
     return game
@@ -182,6 +190,77 @@ def test_a_module_with_views_and_tied_weights_is_batched(problem_of):
     assert check(module, module, problem_of(2, shape=(2, 3, 3)), "roc_auc").learner.batches
 
 
+class Custom(nn.Module):
+    """Layers of 16 inputs, put together by a function."""
+
+    def __init__(self, compute, frozen=False):
+        super().__init__()
+        self.compute, self.first, self.last = compute, nn.Linear(16, 16), nn.Linear(16, 1)
+        self.gate = nn.Linear(16, 16, bias=False)
+        if frozen:
+            self.gate = nn.Sequential(Kept(16, 16), nn.Tanh()).requires_grad_(False)
+
+    def forward(self, X):
+        return self.last(self.compute(self, X.flatten(1)))
+
+
+class Kept(nn.Linear):
+    def reset_parameters(self):
+        """The plain loop resets every layer, but a frozen one must stay."""
+        if self.weight.requires_grad:
+            super().reset_parameters()
+
+
+def dropping(m, X):
+    hidden = nn.functional.dropout(m.first(X), 0.4, m.training, inplace=True)
+    return nn.functional.dropout(hidden.relu(), 0.2, m.training)
+
+
+@pytest.mark.parametrize("fewest_together", [3, 4], ids=["together", "alone"])
+@pytest.mark.parametrize(
+    ("module", "followed"),
+    [
+        (Custom(lambda m, X: m.first(X).tanh() * m.gate(X).relu_() + X), ("first", "gate")),
+        (Custom(lambda m, X: m.first(m.first(X).relu())), ()),
+        (Custom(lambda m, X: m.first(X).relu() @ torch.cat([m.first.weight])), ()),
+        (Custom(lambda m, X: m.first(X * X).relu()), ()),
+        (Custom(lambda m, X: m.first(X if m.training else X.flip(1))), ("first",)),
+        (Custom(lambda m, X: m.first(m.gate(X).mul_(2)), frozen=True), ()),
+        (Custom(dropping), ("first",)),
+    ],
+    ids=["gated", "reused", "tied", "squared", "other rows", "frozen", "dropout"],
+)
+def test_shortcuts_through_the_validation_rows_change_no_score(
+    problem_of, monkeypatch, module, followed, fewest_together
+):
+    monkeypatch.setattr(batched, "FEWEST_WORTH_BATCHING", fewest_together)
+    monkeypatch.setattr(batched, "CPU_BYTES", 30_000)  # two chunks
+    monkeypatch.setattr(batched, "FLOATS_WORTH_A_CALL", 0)
+    monkeypatch.setattr(shortcuts, "WIDE", 5000)
+    problem = problem_of(2, 30, 150, shape=(4, 4))
+    problem.X[3] = 0
+    learner = check(module, module, problem, "neg_brier_score").learner
+    assert learner.batches
+    assert learner.first_layers == followed
+
+
+@pytest.mark.parametrize("cells_kept_dense", [0, 10**6])
+def test_a_followed_layer_does_not_drift(problem_of, monkeypatch, cells_kept_dense):
+    monkeypatch.setattr(validation, "CELLS_KEPT_DENSE", cells_kept_dense)
+    problem = problem_of(2, 300, 400, shape=(16,), convert=sparse.csr_array)
+    metric = make_metric("neg_brier_score", problem)
+    game = gradient_game(MLPClassifier((16, 8)), metric, RATE, 0)
+    assert game.learner.first_layers == ("0",)
+    afresh = replace(game, learner=replace(game.learner, first_layers=()))
+    found = [one.worths(orders_of(problem), 5, np.random.default_rng(0)) for one in (game, afresh)]
+    np.testing.assert_allclose(*found, atol=1e-7, rtol=0)
+
+
+def test_a_module_that_changes_its_input_meets_the_same_rows_at_every_step(problem_of):
+    module, plain = (Custom(lambda m, X, f=f: m.first(f(X, 2))) for f in (Tensor.mul_, Tensor.mul))
+    check(module, plain, problem_of(2, shape=(16,)), "neg_brier_score")
+
+
 class Branching(nn.Module):
     def __init__(self):
         super().__init__()
@@ -196,7 +275,7 @@ class Branching(nn.Module):
     ("module", "shape", "reason"),
     [
         (Branching(), (4,), "control flow"),
-        (nn.Sequential(nn.Linear(4, 8), nn.Dropout(0.3), nn.Linear(8, 1)), (4,), "random"),
+        (nn.Sequential(nn.Linear(4, 8), nn.AlphaDropout(0.3), nn.Linear(8, 1)), (4,), "random"),
         (
             nn.Sequential(nn.Conv2d(1, 2, 2), nn.BatchNorm2d(2), nn.Flatten(), nn.Linear(8, 1)),
             (1, 3, 3),
@@ -219,7 +298,7 @@ def test_a_module_that_differs_from_a_built_in_is_not_taken_for_one(problem_of):
     problem = problem_of(2)
     assert not as_network(doubled, problem.X, make_objective(problem, None))
     for module in (hooked, nn.Linear(4, 1, bias=False), mlp(5, 1, activation=nn.LeakyReLU)):
-        assert check(module, module, problem_of(2), "roc_auc").learner.network is None
+        assert network_of(check(module, module, problem_of(2), "roc_auc")) is None
 
 
 @pytest.mark.parametrize(
@@ -245,10 +324,10 @@ def test_batch_sizes_depth_and_first_change_nothing(problem_of, monkeypatch, mod
 def test_device_metrics_count_ties_as_scikit_learn_does():
     rng = np.random.default_rng(0)
     logits, y = rng.integers(-2, 3, size=(4, 60, 1)).astype(np.float32), rng.integers(2, size=60)
-    outputs, labels = torch.tensor(logits), torch.tensor(y)
-    assert roc_auc(labels)(outputs).tolist() == pytest.approx(
+    outputs = torch.tensor(logits)
+    assert roc_auc(y, "cpu")(outputs).tolist() == pytest.approx(
         [metrics.roc_auc_score(y, one[:, 0]) for one in logits]
     )
-    assert accuracy(labels)(outputs).tolist() == pytest.approx(
+    assert accuracy(y, "cpu")(outputs).tolist() == pytest.approx(
         [metrics.accuracy_score(y, one[:, 0] > 0) for one in logits]
     )

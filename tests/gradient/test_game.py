@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import joblib
 import numpy as np
@@ -73,6 +74,19 @@ def test_the_module_and_global_state_are_left_alone(problem_of):
     assert all(parameter.grad is None for parameter in module.parameters())
     assert torch.equal(torch.get_rng_state(), random_state)
     assert torch.get_num_threads() == n_threads
+
+
+def test_a_callers_torch_settings_change_nothing(problem_of, request):
+    module = nn.Sequential(nn.LazyLinear(64), nn.LazyBatchNorm1d(), nn.LazyLinear(1))
+    problem = problem_of(2, shape=(64,))
+    expected = whole_passes(game_of(module, problem, metric="neg_brier_score"))
+    for part, given in (torch.backends.cudnn.conv, "ieee"), (torch.backends.mkldnn.matmul, "bf16"):
+        request.addfinalizer(partial(setattr, part, "fp32_precision", part.fp32_precision))
+        part.fp32_precision = given
+    with torch.inference_mode():
+        found = whole_passes(game_of(module, problem, metric="neg_brier_score"))
+    np.testing.assert_array_equal(found, expected)
+    assert torch.backends.mkldnn.matmul.fp32_precision == "bf16"
 
 
 @pytest.mark.parametrize("make", [LogisticRegression, lambda: MLPClassifier((3, 3)), tanh_module])

@@ -4,27 +4,32 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.func import functional_call, vmap
-from torch.nn import functional
+from torch.func import vmap
 
 from dataworth.base.errors import InputError
+from dataworth.base.logs import logger
 from dataworth.compute.devices import default_device, repeatable_torch
-from dataworth.games.gradient import modules
-from dataworth.games.gradient.learner import Objective, StepLearner
-from dataworth.games.gradient.network import Network
-from dataworth.games.gradient.validation import Validation, as_tensor
+from dataworth.games.gradient.learner import StepLearner
+from dataworth.games.gradient.shortcuts import STEPS_FOLLOWED, Shortcuts
+from dataworth.games.gradient.trainer import Step, Trainer, Training
+from dataworth.games.gradient.validation import Validation
 
 FEWEST_WORTH_BATCHING = 3
 CPU_BYTES = 2**23  # for one batch; larger ones fall out of the cache
+# For one batch on a GPU. More gains little, and some of CUDA's kernels count in 32 bits.
+GPU_BYTES = 2**30
 SHARE_OF_FREE_DEVICE_MEMORY = 0.2  # several workers may share a device
 # On a CPU, models with more numbers than this in a validation pass are scored one at a time.
 FLOATS_WORTH_A_CALL = 20_000
+# Those wait to be scored in this many times a batch's memory, as they need not be in the cache.
+WAITING_ROOM = 4
 GPU_SPEED = 50  # over one core; a guess
 OUT_OF_MEMORY = (torch.OutOfMemoryError, MemoryError)
 
@@ -35,14 +40,12 @@ _global_state = threading.Lock()
 class TorchLearner:
     """Each worker runs this on its own device. `expects_gpu` only sets the cost model."""
 
-    packed: bytes
-    network: Network | None  # a built-in model starts from the same parameters on every path
-    X: Any
+    training: Training
     X_valid: Any
-    objective: Objective
     expects_gpu: bool
     floats_per_row: int  # in all the layers' outputs
     n_parameters: int
+    first_layers: tuple[str, ...] = ()
     channels_last: bool = False
     batches: bool = True
     kernel: StepLearner | None = None  # the same model, for a worker without a GPU
@@ -55,22 +58,32 @@ class TorchLearner:
     def seconds(self, depth: int) -> float:
         per_row = self.n_parameters * 3e-11 + self.floats_per_row * 3e-10
         speed = GPU_SPEED if self.expects_gpu and self.batches else 1
-        overhead = self.objective.metric.extra_seconds + (0 if self.batches else 2e-4)
-        start = 0 if self.network else 1e-4
-        return start + (depth + 1) * (len(self.objective.y_valid) * per_row / speed + overhead)
+        overhead = self.training.objective.metric.extra_seconds + (0 if self.batches else 2e-4)
+        start = 0 if self.training.network else 1e-4
+        return start + (depth + 1) * (self.X_valid.shape[0] * per_row / speed + overhead)
 
     def scores(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
     ) -> np.ndarray:
-        device = default_device()
-        if device == "cpu" and self.kernel:
+        if (device := default_device()) != "cpu":
+            try:
+                return self.scores_on(device, orders, first, seeds, rates)
+            except (RuntimeError, TypeError) as error:
+                # A module written for the CPU may make tensors there, or call NumPy.
+                _warn_once(f"The module fails on the GPU, so it runs on the CPU: {reason(error)}.")
+        if self.kernel:
             return self.kernel.scores(orders, first, seeds, rates)
+        return self.scores_on("cpu", orders, first, seeds, rates)
+
+    def scores_on(
+        self, device: str, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
+    ) -> np.ndarray:
         with isolated(device):
             floats = _budget_bytes(device) // 4
             # Another process can take the memory, and a layer can need more than its outputs.
             while True:
                 with suppress(*OUT_OF_MEMORY):
-                    return _Run(self, device, floats).scores(orders, first, seeds, rates)
+                    return _Scoring(self, device, floats).scores(orders, first, seeds, rates)
                 if floats < self.floats_per_row:
                     raise InputError(
                         f"The {'CPU' if device == 'cpu' else 'GPU'} ran out of memory with one "
@@ -82,30 +95,41 @@ class TorchLearner:
         """Takes a step in two models at once, and scores them; torch raises if it cannot."""
         # A shortage of memory says nothing of batching, and `scores` deals with it.
         with isolated("cpu"), suppress(*OUT_OF_MEMORY):
-            run = _Run(self, "cpu", CPU_BYTES // 4)
-            run.scores_in_turn = False  # as on a GPU
-            run.scores_together(
-                np.zeros((2, 1), np.int32), 1, np.arange(2), np.zeros(2, np.float32)
-            )
+            scoring = _Scoring(self, "cpu", CPU_BYTES // 4)
+            scoring.in_turn = False  # as on a GPU
+            scoring.together(np.zeros((2, 1), np.int32), 1, np.arange(2), np.zeros(2, np.float32))
 
 
-class _Run:
-    """A private copy of the module on a device, with room for about `floats` numbers."""
+def reason(error: Exception) -> str:
+    """The first sentence of one of torch's long messages."""
+    return str(error).partition("\n")[0].split(". ")[0].rstrip(".")
 
-    def __init__(self, learner: TorchLearner, device: str, floats: int):
-        self.learner, self.device, self.floats = learner, device, floats
-        self.module = modules.unpack(learner.packed, device)
-        self.parameters = modules.trainable(self.module)
-        self.places = modules.places(self.module)
-        self.in_training = [part for part in self.module.modules() if part.training]
-        # Parameters are drawn on the CPU, so that they are the same on every device.
-        self.template = modules.unpack(learner.packed, "cpu")
-        self.reset = modules.Resetter(self.template)
 
-        n_valid, per_row = len(learner.objective.y_valid), learner.floats_per_row
+@cache
+def _warn_once(message: str) -> None:
+    logger.warning(message)
+
+
+class _Scoring:
+    """Scores a trainer's models on a device, with room for about `floats` numbers."""
+
+    def __init__(self, learner: TorchLearner, device: str, floats: int) -> None:
+        self.learner, self.floats = learner, floats
+        self.trainer = Trainer(learner.training, device, floats)
+        module, objective = self.trainer.module, learner.training.objective
+        self.in_training = [part for part in module.modules() if part.training]
+
+        n_valid, per_row = len(objective.y_valid), learner.floats_per_row
         chunk, channels_last = max(1, floats // per_row), learner.channels_last and device == "cpu"
-        self.valid = Validation(learner.X_valid, learner.objective, device, chunk, channels_last)
-        self.scores_in_turn = device == "cpu" and n_valid * per_row > FLOATS_WORTH_A_CALL
+        self.valid = Validation(learner.X_valid, objective, device, chunk, channels_last)
+        self.in_turn = device == "cpu" and n_valid * per_row > FLOATS_WORTH_A_CALL
+        self.shortcuts = Shortcuts(module, learner.first_layers, self.valid.chunks, self.in_turn)
+        # How many models' outputs there is room to keep, and how many models can run at once.
+        of_outputs = 8 * n_valid * objective.n_outputs
+        self.n_kept = max(1, floats // of_outputs)
+        self.n_at_once = max(
+            1, floats // (of_outputs + n_valid * per_row + 2 * learner.n_parameters)
+        )
 
     def scores(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
@@ -113,150 +137,105 @@ class _Run:
         learner = self.learner
         batch = self.floats // (3 * (learner.n_parameters + learner.floats_per_row))
         together = learner.batches and min(batch, len(orders)) >= FEWEST_WORTH_BATCHING
-        advance, batch = (self.scores_together, batch) if together else (self.scores_alone, 1)
+        advance, batch = (self.together, batch) if together else (self.alone, 1)
         parts = (slice(low, low + batch) for low in range(0, len(orders), batch))
         return np.vstack([advance(orders[some], first, seeds[some], rates[some]) for some in parts])
 
-    def _scored_together(self, in_turn: bool) -> int:
-        """How many models there is room to score at once."""
-        learner = self.learner
-        per_row = 8 * learner.objective.n_outputs + (0 if in_turn else learner.floats_per_row)
-        a_model = len(learner.objective.y_valid) * per_row + 2 * learner.n_parameters
-        return max(1, self.floats // a_model)
-
-    def scores_together(
+    def together(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
     ) -> np.ndarray:
-        stacks, step_sizes = self._fresh(seeds), as_tensor(rates, self.device)
-        steps, forward = self._steps(orders), vmap(self._forward_with)
-        depth, room = orders.shape[1], self._scored_together(self.scores_in_turn)
-        waiting, scores = [], []
-        for done in range(depth + 1):
-            if done:
-                X, targets = next(steps)
-                leaves = [stack.detach().requires_grad_() for stack in stacks]
-                outputs = forward(tuple(leaves), X[:, None])[:, 0]
-                changes = self._changes(leaves, outputs, targets, step_sizes)
-                stacks = [a - b for a, b in zip(stacks, changes, strict=True)]
-            if done >= first:
-                waiting.append(stacks)
+        steps = islice(self.trainer.together(orders, seeds, rates), first, None)
+        if self.in_turn:
+            n_waiting = WAITING_ROOM * self.floats // self.learner.n_parameters
+            score, n_steps = self._in_turn, min(n_waiting // len(orders), STEPS_FOLLOWED)
+        else:
             # Few orderings fill a batch with the models of several steps.
-            if (len(waiting) + 1) * len(orders) > room or done == depth:
-                pieces = [torch.cat(same).split(room) for same in zip(*waiting, strict=True)]
-                scores += [self._score_stacks(some) for some in zip(*pieces, strict=True)]
-                waiting = []
-        return torch.cat(scores).reshape(-1, len(orders)).T.cpu().numpy()
+            score, n_steps = self._at_once, self.n_at_once // len(orders)
+        blocks = iter(lambda: list(islice(steps, max(1, n_steps))), [])
+        return torch.cat(list(map(score, blocks)), 1).cpu().numpy()
 
-    def scores_alone(
+    def alone(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray
     ) -> np.ndarray:
-        """One ordering, trained in the module itself."""
-        parameters, step_sizes = list(self.parameters.values()), as_tensor(rates, self.device)
-        self._load([stack[0] for stack in self._fresh(seeds)])
-        for buffer, fresh in zip(self.module.buffers(), self.template.buffers(), strict=True):
-            buffer.copy_(fresh)
-        if self.device != "cpu":
-            torch.cuda.manual_seed(int(seeds[0]))  # for dropout
-        steps, depth, room = self._steps(orders), orders.shape[1], self._scored_together(True)
-        waiting, scores = [], []
-        for done in range(depth + 1):
-            if done:
-                X, targets = next(steps)
-                changes = self._changes(parameters, self._forward(X), targets, step_sizes)
-                with torch.no_grad():
-                    for value, change in zip(parameters, changes, strict=True):
-                        value -= change
-            if done >= first:
+        def outputs() -> Iterator[Tensor]:
+            for at, row in enumerate(islice(self.trainer.alone(orders, seeds, rates), first, None)):
                 with self._evaluating():
-                    waiting.append(self.valid.outputs_of_one(self._forward))
-            if len(waiting) == room or (waiting and done == depth):
-                scores.append(self.valid.scores(torch.stack(waiting)))
-                waiting = []
-        return torch.cat(scores)[None].cpu().numpy()
+                    found = self._outputs_after(row.numpy() if at and self.in_turn else None)
+                yield found
 
-    def _steps(self, orders: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
-        """Each step's rows and targets. They are sent many at once, as sending stalls a GPU."""
-        X, targets = self.learner.X, self.learner.objective.targets
-        row_size = int(np.prod(X.shape[1:]))
-        n_steps = max(1, min(self.floats, 2**24) // (4 * len(orders) * row_size))
-        for low in range(0, orders.shape[1], n_steps):
-            rows = orders[:, low : low + n_steps].T.ravel()
-            sent = (as_tensor(part[rows], self.device).split(len(orders)) for part in (X, targets))
-            yield from zip(*sent, strict=True)
+        return self._of_outputs(outputs())[None].cpu().numpy()
 
-    def _fresh(self, seeds: np.ndarray) -> list[Tensor]:
-        """Each trainable parameter, stacked over orderings."""
-        if self.learner.network:
-            layers = [torch.from_numpy(a) for a in self.learner.network.fresh_layers(seeds)]
-            stacks = [part for layer in layers for part in (layer[:, :-1].mT, layer[:, -1])]
-        else:
-            current = modules.trainable(self.template).values()
-            stacks = [value.new_empty(len(seeds), *value.shape) for value in current]
-            for index, seed in enumerate(seeds):
-                self.reset(int(seed))
-                for stack, value in zip(stacks, current, strict=True):
-                    stack[index] = value.detach()
-        return [stack.to(self.device).contiguous() for stack in stacks]
+    def _at_once(self, steps: Sequence[Step]) -> Tensor:
+        """Scores shaped (orderings, steps)."""
+        by_parameter = zip(*(step.stacks for step in steps), strict=True)
+        pieces = zip(*(torch.cat(same).split(self.n_at_once) for same in by_parameter), strict=True)
+        forward = vmap(self.trainer.forward_with, in_dims=(0, None))
+        with self._evaluating(shortcuts=False):
+            scores = [self.valid.scores(self.valid.outputs(partial(forward, p))) for p in pieces]
+        return torch.cat(scores).reshape(len(steps), -1).T
 
-    def _load(self, values: Sequence[Tensor]) -> None:
-        for parameter, value in zip(self.parameters.values(), values, strict=True):
-            parameter.data.copy_(value)
+    def _in_turn(self, steps: Sequence[Step]) -> Tensor:
+        """The same, one ordering after another, so that each model follows from the last."""
+        # NumPy slices and copies small arrays several times faster than torch.
+        parameters = [parameter.detach().numpy() for parameter in self.trainer.parameters]
+        stacks = [[stack.numpy() for stack in step.stacks] for step in steps]
+        rows = [step.rows.numpy() for step in steps]
 
-    def _forward(self, X: Tensor) -> Tensor:
-        return self.module(X).reshape(X.shape[0], -1)
+        def outputs() -> Iterator[Tensor]:
+            for ordering, at in product(range(len(rows[0])), range(len(steps))):
+                for parameter, stack in zip(parameters, stacks[at], strict=True):
+                    parameter[...] = stack[ordering]
+                yield self._outputs_after(rows[at][ordering] if at else None)
 
-    def _forward_with(self, parameters: Sequence[Tensor], X: Tensor) -> Tensor:
-        named = {name: parameters[at] for name, at in self.places.items()}
-        return functional_call(self.module, named, (X,), tie_weights=False).reshape(len(X), -1)
-
-    def _changes(
-        self, parameters: list[Tensor], outputs: Tensor, targets: Tensor, rates: Tensor
-    ) -> Sequence[Tensor]:
-        """Each parameter's gradient times the rate, from outputs on one row an ordering."""
-        targets = targets.to(outputs.dtype)
-        if not self.learner.objective.n_classes:
-            losses = (outputs[:, 0] - targets) ** 2
-        elif outputs.shape[1] == 1:
-            losses = functional.binary_cross_entropy_with_logits(
-                outputs[:, 0], targets, reduction="none"
-            )
-        else:
-            losses = functional.cross_entropy(outputs, targets.long(), reduction="none")
-        # No ordering's loss depends on another's parameters, so one backward pass serves all.
-        return torch.autograd.grad(losses, parameters, rates, materialize_grads=True)
-
-    def _score_stacks(self, stacks: Sequence[Tensor]) -> Tensor:
         with self._evaluating():
-            if not self.scores_in_turn:
-                forward = partial(vmap(self._forward_with, in_dims=(0, None)), stacks)
-                return self.valid.scores(self.valid.outputs(forward))
-            # One model's numbers stay in the cache, and lie as torch's own kernels want them.
-            outputs = []
-            for values in zip(*stacks, strict=True):
-                self._load(values)
-                outputs.append(self.valid.outputs_of_one(self._forward))
-            return self.valid.scores(torch.stack(outputs))
+            return self._of_outputs(outputs()).reshape(-1, len(steps))
+
+    def _outputs_after(self, row: np.ndarray | None) -> Tensor:
+        self.shortcuts.follow(row)
+        return self.shortcuts.run(partial(self.valid.outputs, self.trainer.forward))
+
+    def _of_outputs(self, outputs: Iterator[Tensor]) -> Tensor:
+        """Outputs wait in one array: many small ones would fragment the layers' memory."""
+        scores = []
+        for first in outputs:
+            held, count = first.new_empty(self.n_kept, *first.shape), 0
+            for found in chain([first], islice(outputs, len(held) - 1)):
+                held[count], count = found, count + 1
+            scores.append(self.valid.scores(held[:count]))
+        return torch.cat(scores)
 
     @contextmanager
-    def _evaluating(self) -> Iterator[None]:
+    def _evaluating(self, shortcuts: bool = True) -> Iterator[None]:
+        forwards = self.shortcuts.forwards if shortcuts else {}
         for part in self.in_training:
-            part.training = False
+            vars(part)["training"] = False
+        for part, forward in forwards.items():
+            vars(part)["forward"] = forward
         with torch.no_grad():
             yield
         for part in self.in_training:
-            part.training = True
+            vars(part)["training"] = True
+        for part in forwards:
+            del vars(part)["forward"]
 
 
 def _budget_bytes(device: str) -> int:
-    if device == "cpu":
+    if device != "cuda":
         return CPU_BYTES
     cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-    return int((torch.cuda.mem_get_info()[0] + cached) * SHARE_OF_FREE_DEVICE_MEMORY)
+    free = torch.cuda.mem_get_info()[0] + cached
+    return min(GPU_BYTES, int(free * SHARE_OF_FREE_DEVICE_MEMORY))
 
 
 @contextmanager
 def isolated(device: str) -> Iterator[None]:
     """One thread, with gradients on; torch's generators and settings are put back after."""
-    devices = [] if device == "cpu" else [torch.cuda.current_device()]
-    with _global_state, torch.random.fork_rng(devices), torch.enable_grad(), repeatable_torch():
+    devices = [torch.cuda.current_device()] if device == "cuda" else []
+    with (
+        _global_state,
+        torch.random.fork_rng(devices),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        repeatable_torch(),
+    ):
         yield

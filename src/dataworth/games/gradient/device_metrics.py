@@ -1,16 +1,19 @@
 """Accuracy and AUC in torch, so that a GPU sends back one number a model instead of its outputs.
 
-Each takes the labels, and returns a function of logits shaped (models, rows, k), with k = 1 for two
-classes. That function never waits for the device.
+Each takes the labels and a device, and returns a function of logits shaped (models, rows, k), with
+k = 1 for two classes. That function never waits for the device.
 """
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
 
-def accuracy(y: Tensor) -> Callable[[Tensor], Tensor]:
+def accuracy(labels: np.ndarray, device: str) -> Callable[[Tensor], Tensor]:
+    y = torch.tensor(labels, device=device)
+
     def score(logits: Tensor) -> Tensor:
         predicted = logits[:, :, 0] > 0 if logits.shape[2] == 1 else logits.argmax(2)
         return (predicted == y).sum(1).double() / len(y)
@@ -18,11 +21,11 @@ def accuracy(y: Tensor) -> Callable[[Tensor], Tensor]:
     return score
 
 
-def roc_auc(y: Tensor) -> Callable[[Tensor], Tensor]:
-    sides = {
-        code: ((y == code).argwhere()[:, 0], (y != code).argwhere()[:, 0])
-        for code in y.unique().tolist()
-    }
+def roc_auc(labels: np.ndarray, device: str) -> Callable[[Tensor], Tensor]:
+    def rows(chosen: np.ndarray) -> Tensor:
+        return torch.tensor(np.flatnonzero(chosen), device=device)
+
+    sides = {c: (rows(labels == c), rows(labels != c)) for c in np.unique(labels).tolist()}
 
     def score(logits: Tensor) -> Tensor:
         if logits.shape[2] == 1:

@@ -168,8 +168,7 @@ def _make_learner(
 
     if find_spec("torch") is None:
         raise InputError(
-            "Gradient Shapley needs torch for this network: "
-            "run `pip install torch`, or use "
+            "Gradient Shapley needs torch for this network: run `pip install torch`, or use "
             "one hidden layer with activation 'relu'."
         )
     from dataworth.games.gradient.trial import torch_learner

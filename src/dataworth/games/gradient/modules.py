@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import cloudpickle
+import numpy as np
 import torch
 from scipy import sparse
 from torch import nn
@@ -20,7 +21,7 @@ ROWS_CHECKED = 32
 def build(network: Network) -> nn.Module:
     layers: list[nn.Module] = []
     for n_in, n_out in pairwise(network.sizes):
-        layers += [nn.Linear(n_in, n_out), ACTIVATIONS[network.activation]()]
+        layers += [nn.Linear(n_in, n_out, dtype=torch.float32), ACTIVATIONS[network.activation]()]
     return nn.Sequential(*layers[:-1])
 
 
@@ -51,12 +52,19 @@ def as_network(module: nn.Module, X: Any, objective: Objective) -> Network | Non
 @torch.no_grad()
 def _computes_as(module: nn.Module, linear: list[nn.Linear], X: Any) -> bool:
     """Whatever it is made of, an instance may have a `forward` of its own."""
-    X = X.toarray() if sparse.issparse(X) else X
-    rows = outputs = torch.tensor(X, dtype=torch.float32, device=linear[0].weight.device)
+    rows = outputs = as_tensor(X, linear[0].weight.device).float()
     for at, layer in enumerate(linear):
         outputs = nn.functional.linear(outputs.relu() if at else outputs, layer.weight, layer.bias)
     real = module(rows)
     return isinstance(real, torch.Tensor) and torch.equal(real, outputs)
+
+
+def as_tensor(rows: Any, device: str | torch.device) -> torch.Tensor:
+    if isinstance(rows, torch.Tensor):
+        return rows
+    # A copy: workers are handed read-only arrays, and torch takes none with negative strides.
+    rows = rows.toarray() if sparse.issparse(rows) else np.array(rows, order="C")
+    return torch.from_numpy(rows).to(device)
 
 
 def pack(module: nn.Module) -> bytes:
@@ -115,7 +123,7 @@ class Resetter:
         """Seeds torch's global generator: call it inside `torch.random.fork_rng`."""
         torch.default_generator.manual_seed(seed)
         for parameter, entries in self.shuffled.values():
-            parameter.copy_(entries[torch.randperm(len(entries))].view_as(parameter))
+            parameter.copy_(entries[torch.randperm(len(entries), device="cpu")].view_as(parameter))
         for buffer, given in self.buffers:
             buffer.copy_(given)
         for reset in self.resets:

@@ -10,8 +10,9 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 
 from dataworth.base.errors import InputError
-from dataworth.compute.jit import compiled
+from dataworth.compute.simd.compiling import kernel
 from dataworth.models.presets import is_torch_module
+from dataworth.shapley.keys import subkey
 
 LINEAR = (
     linear_model.LogisticRegression,
@@ -73,14 +74,12 @@ def counterpart(estimator: Any, n_inputs: int, n_outputs: int) -> Network:
     return Network((n_inputs, *hidden, n_outputs), estimator.activation)
 
 
-@compiled
+@kernel
 def _uniform(seeds: np.ndarray, skip: int, count: int, bound: float) -> np.ndarray:
     """A SplitMix64 stream a seed: making a NumPy generator costs more than a short ordering."""
     draws = np.empty((len(seeds), count), np.float32)
     for row, seed in enumerate(seeds):
         for index in range(count):
-            bits = np.uint64(seed) + np.uint64(skip + index + 1) * np.uint64(0x9E3779B97F4A7C15)
-            bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            bits = subkey(np.uint64(seed), skip + index + 1)
             draws[row, index] = (np.int64(bits >> np.uint64(40)) / 2**23 - 1) * bound
     return draws
