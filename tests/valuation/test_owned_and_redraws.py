@@ -62,6 +62,19 @@ def test_redraws_are_what_valuing_on_each_resample_gives(metric):
     assert np.linalg.norm(error) < 0.1 * np.linalg.norm(expected)
 
 
+def test_a_large_table_that_is_sorted_by_its_labels_is_redrawn(monkeypatch):
+    monkeypatch.setattr("dataworth.valuation.refitting.ROWS_TIMED", 20)
+    (X, y), valid = draw(60, 0, True), draw(40, 1, True)
+    groups = np.arange(60) % 3
+    mixed, by_label = (
+        dataworth.value(
+            "logistic", X[by], y[by], *valid, groups=groups[by], accounts=groups[by], redraws=True
+        ).totals.redraws
+        for by in (slice(None), np.argsort(y))
+    )
+    np.testing.assert_allclose(by_label, mixed, atol=1e-6)
+
+
 def test_redraws_do_not_depend_on_the_order_of_rows():
     (X, y), (X_valid, y_valid) = draw(30, 0), draw(40, 1)
     accounts, options = np.arange(30) % 3, {"precision": 0.5, "redraws": True}

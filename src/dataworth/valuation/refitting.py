@@ -3,11 +3,15 @@
 import time
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from dataworth.base.logs import logger
 from dataworth.compute.engine import one_thread
 from dataworth.games.learners.choose import row_game
-from dataworth.games.learners.refit import plain_learner
+from dataworth.games.learners.refit import FEW_ROWS, plain_learner
 from dataworth.games.metrics.metric import Metric
+from dataworth.games.problem import Problem
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import GameMaker, Setup
 
@@ -15,23 +19,37 @@ ROWS_TIMED = 2000
 
 
 def _make(estimator: Any, metric: Metric, plan: Plan) -> Setup:
-    setup = _setup(estimator, metric, plan, metric.problem.n_rows)
+    setup = _setup(estimator, metric, plan, np.arange(metric.problem.n_rows))
     for note in setup.notes:
         logger.warning(note)
     return setup
 
 
 def _sketch(estimator: Any, metric: Metric, plan: Plan) -> Setup:
-    return _setup(estimator, metric, plan, min(metric.problem.n_rows, ROWS_TIMED))
+    return _setup(estimator, metric, plan, _sample_of_rows(metric.problem))
 
 
-def _setup(estimator: Any, metric: Metric, plan: Plan, n_rows: int) -> Setup:
-    """The model is checked, scored and timed on the first `n_rows`."""
+def _sample_of_rows(problem: Problem) -> np.ndarray:
+    """Spread over the table, which may be sorted, and with some rows of even the rarest class."""
+    if problem.n_rows <= ROWS_TIMED:
+        return np.arange(problem.n_rows)
+    rows = np.flatnonzero(problem.weights_or_ones())
+    chosen = np.zeros(len(rows), bool)
+    chosen[np.linspace(0, len(rows) - 1, ROWS_TIMED).astype(int)] = True
+    if problem.n_classes:
+        places = pd.Series(rows).groupby(problem.y[rows]).cumcount().to_numpy()
+        chosen |= places < min(FEW_ROWS, ROWS_TIMED / problem.n_classes)
+    return rows[chosen]
+
+
+def _setup(estimator: Any, metric: Metric, plan: Plan, rows: np.ndarray) -> Setup:
+    """The model is checked, scored and timed on these rows."""
     problem, plain = metric.problem, plain_learner(estimator, metric, plan.sampling.seed)
+    n_rows = len(rows)
     with one_thread():
-        by_row = row_game(plain, plain.check_fit(n_rows))
+        by_row = row_game(plain, plain.check_rows(rows))
         started = time.perf_counter()
-        score = by_row.worth_of_first(n_rows)
+        score = float(by_row.worths_of(rows[None], np.array([[n_rows]]))[0, 0])
         seconds = time.perf_counter() - started
     a_fit = by_row.cost(n_rows) - by_row.cost(n_rows - 1)
     of_decisions = metric.formula is not None and metric.formula.response == "prediction"

@@ -139,7 +139,9 @@ class RefitLearner:
 
     def check_fit(self, n_rows: int) -> Reference:
         """A fit on the first rows, with all of the estimator's own checks."""
-        rows = np.arange(n_rows)
+        return self.check_rows(np.arange(n_rows))
+
+    def check_rows(self, rows: np.ndarray) -> Reference:
         try:
             with self._as_in_the_caller():
                 fitted = self._fit(rows)
