@@ -5,6 +5,7 @@ is of one worth and of one pooled fit, which also reads all training rows. The s
 runs, against their forecasts.
 """
 
+import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +13,17 @@ from typing import Any
 
 import numpy as np
 from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBClassifier
 
 import dataworth
 from benchmarks.common import adult_frames
+from benchmarks.shapes import generate
 from dataworth.compute.engine import one_thread
 from dataworth.games.learners.choose import row_game
 from dataworth.games.learners.predicting import predictor_for
@@ -41,17 +46,29 @@ MODELS = {
     "pipeline": make_pipeline(COLUMNS, LogisticRegression()),
     "logistic": "logistic",
 }
-# The model, the method, the training and validation rows, and the run's limits.
-RUNS: list[tuple[str, str, int, int, dict[str, Any]]] = [
-    ("logistic", "tmc", 1000, 1000, {}),
-    ("logistic", "tmc", 300, 16_000, {}),
-    ("logistic", "pooled", 10_000, 8000, {"max_fits": 900}),
-    ("knn", "tmc", 300, 8000, {"max_fits": 200}),
-    ("knn", "pooled", 2000, 1000, {"max_fits": 250}),
-    ("tree", "tmc", 60, 1000, {"precision": 0.4}),
-    ("pipeline", "pooled", 2000, 1000, {"max_fits": 150}),
-    ("lightgbm", "tmc", 1000, 1000, {"max_fits": 200}),
-    ("xgboost", "pooled", 2000, 1000, {"max_fits": 100}),
+SMALL_MODELS = {
+    "lightgbm, 20 trees": LGBMClassifier(n_estimators=20),
+    "xgboost, 20 trees": XGBClassifier(n_estimators=20),
+    "forest, 20 trees": RandomForestClassifier(20),
+}
+# The model, the method, Adult's training and validation rows or another table, and the limits.
+RUNS: list[tuple[str, str, Any, dict[str, Any]]] = [
+    ("logistic", "tmc", (1000, 1000), {}),
+    ("logistic", "tmc", (300, 16_000), {}),
+    ("logistic", "pooled", (10_000, 8000), {"max_fits": 900}),
+    ("knn", "tmc", (300, 8000), {"max_fits": 200}),
+    ("knn", "pooled", (2000, 1000), {"max_fits": 250}),
+    ("tree", "tmc", (60, 1000), {"precision": 0.4}),
+    ("pipeline", "pooled", (2000, 1000), {"max_fits": 150}),
+    ("lightgbm", "tmc", (1000, 1000), {"max_fits": 200}),
+    ("xgboost", "tmc", (1000, 1000), {"max_fits": 200}),
+    ("xgboost", "pooled", (2000, 1000), {"max_fits": 300}),
+    *(
+        (model, "pooled", table, {"max_fits": 1000 if model == "logistic" else 200})
+        for table in ("occupations", "many classes", "sparse")
+        for model in ("logistic", *SMALL_MODELS)
+        if (model, table) != ("forest, 20 trees", "occupations")
+    ),
 ]
 
 
@@ -83,16 +100,27 @@ def ratios(game: Any, size: int) -> str:
     return f"{worth:.1f}, {pooled / predictor.seconds(size):.1f}"
 
 
-def check_forecasts() -> None:
-    for name, method, n_rows, n_valid, limits in RUNS:
-        model, data = MODELS[name], adult_frames(n_rows, n_valid)
+def table_named(name: Any) -> tuple[Any, Any, Any, Any]:
+    """For "occupations", Adult's 15 occupations are the classes."""
+    if isinstance(name, tuple):
+        return adult_frames(*name)
+    if name != "occupations":
+        return generate(name, 2000)
+    X, _, X_valid, _ = adult_frames(2000, 1000)
+    y, y_valid = (rows.pop("occupation").fillna("unknown") for rows in (X, X_valid))
+    return X, y, X_valid, y_valid
+
+
+def check_forecasts(runs: list = RUNS) -> None:
+    logging.disable()
+    for name, method, table, limits in runs:
+        model, data = (MODELS | SMALL_MODELS)[name], table_named(table)
         estimator, problem = prepare(model, *data, None, 0)
         recipe, plan = recipe_for(method), Plan(method, Sampling(), Stopping(**limits))
         setup = recipe.game.make(estimator, make_metric(None, problem), plan)
         run = partial(dataworth.value, model, *data, method=method)
         # So that nothing is left to compile.
-        run(max_fits=2000 if setup.game.carries_fit and method == "tmc" else 16)
+        run(max_fits=2000 if setup.game.carries_fit and method == "tmc" else 24)
         seconds = processor_seconds(partial(run, **limits))
         ratio = seconds / recipe.sampler.forecast(setup, plan)
-        shape = f"{n_rows:,} and {n_valid:,} rows"
-        print(f"| {name} | {method} | {shape} | {seconds:.1f} s | {ratio:.1f} |", flush=True)
+        print(f"| {name} | {method} | {table} | {seconds:.1f} s | {ratio:.1f} |", flush=True)

@@ -7,7 +7,7 @@ refit    how far refitting that model, in a Pipeline, moves its pooled values (1
 million  `auto` on 1,000,000 rows of 20 columns (10 min)
 flow     a default `dataworth run` with each of three models, on Adult and on --bank (8 min each)
 trace    what removing a trace's top 1% does, beside BoostIn's (5 min)
-costs    the cost model against the processor's clock (1 min)
+costs    the cost model against the processor's clock (2 min)
 
 The true values take half of the time of `trees` and `large`, and are kept in .dataworth/benchmarks.
 """

@@ -213,7 +213,10 @@ def _lone_fit_seconds(learner: LinearLearner, size: int) -> float:
     """A fit from nothing. One along an ordering starts from the fit before it."""
     kernel, cells = learner.kernel, learner.cells_a_row
     a_step = kernel.cost(size, cells) - kernel.cost(size - 1, cells)
-    return a_step * (30 if isinstance(kernel, LogisticKernel) else size / 4)
+    if not isinstance(kernel, LogisticKernel):
+        return a_step * size / 4
+    # On a wide table most of a step's price is its preconditioner, which a lone fit does without.
+    return min(30 * a_step, kernel.shape[0] * (1e-4 + size * (2e-6 + 1.5e-8 * cells)))
 
 
 def predictor_for(game: RowGame) -> Predictor:

@@ -47,7 +47,7 @@ def model_costs(estimator: Any, metric: Metric) -> Costs:
     shape, n_valid = shape_of(problem.X, problem.n_classes), len(problem.y_valid)
     price = price_of(estimator, sizes, shape)
     scoring = 3e-4 + metric.extra_seconds + n_valid * shape.outputs * 8e-8
-    copying = 1e-7 * shape.outputs + 4e-9 * shape.columns + 2e-8 * shape.text_columns
+    copying = 1e-7 * shape.outputs + 4e-9 * shape.stored + 2e-8 * shape.text_columns
     columns = np.broadcast_arrays(
         price.fit + price.call + n_valid * price.row + scoring,
         price.call,

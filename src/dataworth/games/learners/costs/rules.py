@@ -62,11 +62,14 @@ def _leafwise(model: Any, sizes: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _lightgbm(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     leaves, walk = _leafwise(model, sizes)
-    splits = (leaves - 1) * (4e-6 + 1e-8 * shape.bins(sizes))
+    # It drops the columns with too few cells to fill a leaf, which in a sparse table is most.
+    splits = (leaves - 1) * (4e-6 + (2e-9 if shape.is_sparse else 1e-8) * shape.bins(sizes))
     tree = Price(5e-6 + splits + sizes * (1.5e-8 + 2.5e-9 * shape.cells), 0, walk)
-    tree += _reading(1.2 * np.log2(leaves), (1e-4 + 4e-6 * leaves) * np.minimum(leaves - 0.99, 1))
+    tree += _reading(1.2 * np.log2(leaves), (1e-5 + 3.2e-6 * leaves) * np.minimum(leaves - 0.99, 1))
     n_trees = _setting(model, 100, "num_iterations", "n_estimators") * shape.outputs
-    return tree * n_trees + Price(8e-4 + 1e-8 * sizes * shape.stored, 2e-4, 2e-9 * shape.stored)
+    by_column = 1.2e-6 * shape.sparse_columns
+    binning = 8e-4 + 1e-8 * sizes * shape.stored + by_column
+    return tree * n_trees + Price(binning, 2e-4, 2e-9 * shape.stored, by_column / 2)
 
 
 def _histogram_boosting(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
@@ -83,7 +86,8 @@ def _xgboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
     # Splits on categories are slower to find, to follow and to read.
     slowing = 1 + 4 * shape.text_columns / shape.columns
     fit = 3.5e-5 + splits * slowing + sizes * (3.5e-8 + 1.1e-9 * shape.stored)
-    tree = Price(fit, 0, 1.2e-9 * depth * slowing) + _reading(depth, 1.5e-5 * depth * slowing)
+    fit += 3.5e-8 * shape.sparse_columns * depth
+    tree = Price(fit, 0, 1.2e-9 * depth * slowing) + _reading(depth, 1.5e-5 * depth * slowing**0.5)
     n_trees = _setting(model, 100, "n_estimators") * _setting(model, 1, "num_parallel_tree")
     return tree * (n_trees * shape.outputs) + Price(1.5e-3, 4e-4, 1e-9 * shape.stored)
 
@@ -99,12 +103,18 @@ def _catboost(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
 
 
 def _tree(model: Any, sizes: np.ndarray, shape: Shape) -> Price:
-    depth = np.clip(1.3 * np.log2(sizes), 1, _setting(model, np.inf, "max_depth"))
+    # A split on a sparse column peels off few rows, so such trees grow deep.
+    grown = np.sqrt(sizes) / 2 if shape.is_sparse else 1.3 * np.log2(sizes)
+    depth = np.clip(grown, 1, _setting(model, np.inf, "max_depth"))
     tried = getattr(model, "max_features", None) or 1.0
     if isinstance(tried, str):
         tried = int(np.sqrt(shape.columns) if tried == "sqrt" else np.log2(shape.columns + 1))
     share = tried / shape.columns if isinstance(tried, int) else tried
-    fit = 2e-4 + 4.5e-8 * sizes * depth * share * shape.sorted_columns
+    if shape.is_sparse:
+        n_tried = share * shape.columns
+        fit = 7e-4 + 1.5e-7 * n_tried + 6.5e-8 * sizes * np.minimum(n_tried, shape.cells * depth)
+    else:
+        fit = 2e-4 + 4.5e-8 * sizes * depth * share * shape.sorted_columns
     n_nodes = np.minimum(sizes / 2, 2 ** (depth + 1))
     return Price(fit, 1e-5, 3.5e-9 * depth) + _reading(depth, 2e-5 + 2e-7 * n_nodes)
 

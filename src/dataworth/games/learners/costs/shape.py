@@ -36,12 +36,17 @@ class Shape:
         """The cells of a row that a model reads, if it does not look for zeros."""
         return self.cells if self.is_sparse else self.columns
 
+    @property
+    def sparse_columns(self) -> float:
+        """Libraries spend time on each column of a sparse table, even on one that is empty."""
+        return self.columns * self.is_sparse
+
     def bins(self, sizes: np.ndarray) -> np.ndarray:
         """The bins of a histogram of all columns, on this many rows."""
         most = np.clip(sizes / 2, 2, 255)[:, None]
-        return np.minimum(self.levels, most).mean(axis=1) * np.minimum(
-            self.columns, self.cells * sizes
-        )
+        n_cells = self.cells * sizes
+        bins = np.minimum(self.levels, most).mean(axis=1) * np.minimum(self.columns, n_cells)
+        return np.minimum(bins, n_cells / 2) if self.is_sparse else bins
 
     @property
     def sorted_columns(self) -> float:
