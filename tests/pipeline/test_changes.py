@@ -31,10 +31,12 @@ def snapshot(rows, values, providers, has_ids=True):
     def table(by_name):
         return pd.DataFrame({"tmc": by_name, "tmc_stderr": 0.01})
 
+    rows = pd.DataFrame(rows, columns=["id", "split", "inputs", "content"])
+    rows = rows.assign(full_id=rows.id, example=rows.content)
     return Snapshot(
         settings={"data.id": "id" if has_ids else None, "valuation.players": "rows"},
-        rows=pd.DataFrame(rows, columns=["id", "split", "inputs", "content"]),
-        validation=frozenset(row[3] for row in rows if row[1] == "valid"),
+        rows=rows,
+        validation=rows[rows.split == "valid"],
         scores={},
         values=table(values),
         providers=table(providers),

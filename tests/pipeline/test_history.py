@@ -47,13 +47,13 @@ def test_history_outlives_runs_and_calls_out_the_provider_that_got_worse(decline
 @pytest.mark.parametrize("damaged", [False, True])
 def test_history_grows_by_new_runs_only_and_starts_again_if_damaged(declined, tmp_path, damaged):
     old, new = (shutil.copytree(declined.out, tmp_path / name) for name in ("old", "new"))
-    write_history(RunFiles(old), RunFiles(new), None)
+    write_history(RunFiles(old), RunFiles(new), [])
     assert (new / "history.parquet").read_bytes() == (old / "history.parquet").read_bytes()
     if damaged:
         (old / "history.parquet").write_text("damaged")
     record = (new / "run.json").read_text()
     (new / "run.json").write_text(record.replace('"fingerprint": "', '"fingerprint": "0'))
-    write_history(RunFiles(old), RunFiles(new), None)
+    write_history(RunFiles(old), RunFiles(new), [])
     assert pd.read_parquet(new / "history.parquet").run.max() == (2 if damaged else 3)
 
 
@@ -108,6 +108,24 @@ def test_edited_outputs_cost_neither_the_changes_nor_the_call_outs(declined, qui
     assert pd.read_parquet(job.out / "history.parquet").run.max() == 3
     (job.out / "history.parquet").unlink()
     assert published_declines(job.out) == []
+
+
+def test_a_cell_that_the_model_never_sees_makes_no_row_new(declined, quick_job):
+    job = quick_job
+    for day in ("monday", "tuesday"):
+        for path in job.data.rglob("*.csv"):
+            pd.read_csv(path, dtype=str).assign(exported=day).to_csv(path, index=False)
+        job.run_without_prefect({"data.exclude": ["exported"]})
+        shutil.copytree(declined.data, job.data, dirs_exist_ok=True)
+    assert published_declines(job.out) == published_declines(declined.out)
+    assert len(changes(job)["rows"]["edited"]) == 60 and not changes(job)["validation_changed"]
+
+
+def test_a_row_is_not_new_because_another_provider_has_taken_its_id(quick_job):
+    quick_job.run_without_prefect()
+    (quick_job.data / "train" / "yew.csv").write_text("id,skill,luck,sex,hired\n001,2,0,m,yes\n")
+    quick_job.run_without_prefect()
+    assert changes(quick_job)["rows"] == {"added": ["yew:001"], "removed": [], "edited": []}
 
 
 def test_unchanged_providers_are_seldom_called_out_however_many_and_unequal():

@@ -30,16 +30,16 @@ from dataworth.report.changes_record import (
 _MOST_SHOWN = 5
 
 
-def write_changes(old: RunFiles, new: RunFiles) -> Changes | None:
-    """Returns None unless `new` replaces another run that it can be compared with."""
+def write_changes(old: RunFiles, new: RunFiles) -> list[str]:
+    """Returns the ids of the rows that are new to the model, if `new` replaces another run."""
     if not old.record:
-        return None
+        return []
     try:
         if old.record["fingerprint"] == new.record["fingerprint"]:
             # The same run again, to log it or to mend an output: what changed before still stands.
             if path := old.find(published.CHANGES):
                 shutil.copyfile(path, new.folder / published.CHANGES)
-            return None
+            return []
         before = take_snapshot(old)
     except LostOutput as lost:
         logger.warning(
@@ -47,14 +47,15 @@ def write_changes(old: RunFiles, new: RunFiles) -> Changes | None:
             "changed since the last one.",
             lost,
         )
-        return None
-    changes = compare(before, take_snapshot(new))
-    write_json(new.folder / published.CHANGES, changes.model_dump(mode="json"))
-    return changes
+        return []
+    after = take_snapshot(new)
+    write_json(new.folder / published.CHANGES, compare(before, after).model_dump(mode="json"))
+    rows = _match_rows(before, after)
+    return rows.new_id[_differs_to_the_model(rows)].dropna().tolist()
 
 
 def compare(old: Snapshot, new: Snapshot) -> Changes:
-    rows = _match_rows(old.rows, new.rows, old.has_ids and new.has_ids)
+    rows = _match_rows(old, new)
     kept = rows.dropna()
     shifted = kept[kept.old_split != kept.new_split]
     moved, providers = {}, {}
@@ -70,7 +71,10 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
             SplitChange(row_id=row.new_id, before=row.old_split, after=row.new_split)
             for row in shifted.itertuples()
         ],
-        validation_changed=old.validation != new.validation,
+        validation_changed=all(
+            sorted(old.validation[name]) != sorted(new.validation[name])
+            for name in ("example", "content")
+        ),
         settings=_differences(old.settings, new.settings),
         scores=_differences(old.scores, new.scores),
         moved=moved,
@@ -84,11 +88,11 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
     return changes.model_copy(update={"summary": list(_summary(changes))})
 
 
-def _match_rows(old: pd.DataFrame, new: pd.DataFrame, has_ids: bool) -> pd.DataFrame:
+def _match_rows(before: Snapshot, after: Snapshot) -> pd.DataFrame:
     """Pairs of old and new rows, with a gap on one side for a row that was added or removed."""
-    old, new, pairs = old.add_prefix("old_"), new.add_prefix("new_"), []
-    # Row numbers shift when a row is inserted, so they come last.
-    for key in () if has_ids else ("content", "inputs"):
+    old, new, pairs = before.rows.add_prefix("old_"), after.rows.add_prefix("new_"), []
+    # Without data.id, the ids are row numbers. They shift when a row is inserted, so come last.
+    for key in ("full_id",) if before.has_ids and after.has_ids else ("content", "inputs"):
         same = old.assign(copy=old.groupby(f"old_{key}").cumcount()).merge(
             new.assign(copy=new.groupby(f"new_{key}").cumcount()),
             left_on=[f"old_{key}", "copy"],
@@ -97,6 +101,11 @@ def _match_rows(old: pd.DataFrame, new: pd.DataFrame, has_ids: bool) -> pd.DataF
         pairs.append(same.drop(columns="copy"))
         old, new = old[~old.old_id.isin(same.old_id)], new[~new.new_id.isin(same.new_id)]
     return pd.concat([*pairs, old.merge(new, "outer", left_on="old_id", right_on="new_id")])
+
+
+def _differs_to_the_model(rows: pd.DataFrame) -> pd.Series:
+    """Neither an edit of a cell that the model never sees counts, nor a new data.exclude."""
+    return (rows.old_example != rows.new_example) & (rows.old_content != rows.new_content)
 
 
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Difference]:
@@ -115,7 +124,7 @@ def _moves(
         providers = _provider_values(old, new, method, 1.0)
         return [ProviderMove.model_validate(dict(one)) for one in providers if one.moved], providers
     rows = _paired(old.values.reindex(kept.old_id), new.values.reindex(kept.new_id), method)
-    unshared = unshared_noise(rows, (kept.old_content == kept.new_content).to_numpy())
+    unshared = unshared_noise(rows, ~_differs_to_the_model(kept).to_numpy())
     moved, ids = really_moved(rows, unshared, ROW_STEP), kept.new_id.to_numpy()
     return [
         RowMove(row_id=ids[at], before=rows.before[at], after=rows.after[at])

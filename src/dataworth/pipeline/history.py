@@ -14,7 +14,6 @@ from dataworth.base import published
 from dataworth.base.methods import METHODS, is_biased
 from dataworth.pipeline.declines import COLUMNS, find_declines
 from dataworth.pipeline.run_files import LostOutput, RunFiles
-from dataworth.report.changes_record import Changes
 from dataworth.report.finding import Finding
 from dataworth.report.history import ALL_ROWS, latest_findings
 from dataworth.tables.review.applying import applied
@@ -23,14 +22,14 @@ from dataworth.tables.review.matching import fingerprints
 MOST_RUNS = 200
 
 
-def write_history(old: RunFiles, new: RunFiles, changes: Changes | None) -> None:
-    """Nothing is written for a first run. Without `changes`, no row is known to be new."""
+def write_history(old: RunFiles, new: RunFiles, new_rows: list[str]) -> None:
+    """Nothing is written for a first run. `new_rows` are the ids that `write_changes` returns."""
     history = _history_so_far(old)
     if history is None:
         return
     last = history.iloc[-1]
     if last.fingerprint != new.record["fingerprint"]:
-        declines = _declines(old, new, changes) if changes else pd.DataFrame(columns=COLUMNS)
+        declines = _declines(old, new, new_rows) if new_rows else pd.DataFrame(columns=COLUMNS)
         now = _as_run(last.run + 1, new).merge(declines, "left", "provider")
         kept = history[history.run > last.run + 1 - MOST_RUNS]
         history = pd.concat([kept, now], ignore_index=True)
@@ -97,11 +96,11 @@ def _suspect_shares(suspects: pd.DataFrame | None) -> pd.Series:
     return suspects.flagged.groupby(suspects.provider.fillna(ALL_ROWS)).mean().astype(float)
 
 
-def _declines(old: RunFiles, new: RunFiles, changes: Changes) -> pd.DataFrame:
+def _declines(old: RunFiles, new: RunFiles, new_rows: list[str]) -> pd.DataFrame:
     dataset = new.dataset
     train = dataset.as_delivered().train
-    is_new = train.row_ids.isin([*changes.rows.added, *changes.rows.edited])
-    if is_new.any() and old.dataset.review is not None:
+    is_new = train.row_ids.isin(new_rows)
+    if old.dataset.review is not None:
         # A row that a withdrawn verdict brings back was delivered long ago.
         is_new &= ~fingerprints(train).isin(old.dataset.review.fingerprint)
     providers = np.full(len(train), ALL_ROWS) if train.providers is None else train.providers

@@ -25,11 +25,15 @@ class Scores(Record):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`rows` has the `id`, `split`, `inputs` and `content` of each row of the training files."""
+    """`rows` describes each row of the training files, and `validation` each validation row.
+
+    Each has its `id`, that id after its provider's name as `full_id`, its `split`, and three
+    hashes: of its `inputs`, of those and its label as `example`, and of all cells as `content`.
+    """
 
     settings: dict[str, Any]
     rows: pd.DataFrame
-    validation: frozenset[str]
+    validation: pd.DataFrame
     scores: dict[str, float | None]
     values: pd.DataFrame
     providers: pd.DataFrame
@@ -52,7 +56,7 @@ def take_snapshot(run: RunFiles) -> Snapshot:
     return Snapshot(
         settings=_with_defaults(run.record["settings"]) | _revisions(run.dataset),
         rows=_rows_of_training_files(run.dataset),
-        validation=frozenset(_contents(run.dataset.valid)),
+        validation=_described(run.dataset, "valid"),
         scores={
             f"{scores.metric} on validation rows": scores.valid_score,
             f"{scores.metric} on test rows": scores.test_score,
@@ -79,23 +83,35 @@ def _revisions(dataset: Dataset) -> dict[str, str]:
     }
 
 
-def _contents(table: Table) -> pd.Series:
-    cells = [table.features, table.withheld, table.labels.rename(" label")]
-    if table.providers is not None:
-        cells.append(table.providers.rename(" provider"))
-    if table.weights is not None:
-        cells.append(pd.Series(table.weights, name=" weight"))
-    return pd.Series(row_hashes(pd.concat(cells, axis=1))).astype(str)
-
-
 def _rows_of_training_files(dataset: Dataset) -> pd.DataFrame:
     """Whichever split they fell into."""
     splits = ["train"]
     if not dataset.valid_given:
         splits += ["valid"] if dataset.test_given else ["valid", "test"]
-    parts = []
-    for split in splits:
-        table = getattr(dataset, split)
-        hashes = {"inputs": row_hashes(table.features).astype(str), "content": _contents(table)}
-        parts.append(pd.DataFrame({"id": table.row_ids, "split": split, **hashes}))
-    return pd.concat(parts, ignore_index=True).drop_duplicates("id").sort_values("id")
+    rows = pd.concat([_described(dataset, split) for split in splits], ignore_index=True)
+    return rows.drop_duplicates("id").sort_values("id")
+
+
+def _described(dataset: Dataset, split: str) -> pd.DataFrame:
+    table: Table = getattr(dataset, split)
+    cells = [table.features, table.withheld, table.labels.rename(" label")]
+    if table.providers is not None:
+        cells.append(table.providers.rename(" provider"))
+    if table.weights is not None:
+        cells.append(pd.Series(table.weights, name=" weight"))
+    hashes = {
+        "inputs": row_hashes(table.features),
+        "example": table.hashes(),
+        "content": row_hashes(pd.concat(cells, axis=1)),
+    }
+    # As text, since the gaps of an outer join would turn them into floats.
+    described = pd.DataFrame(hashes).astype(str)
+    return described.assign(id=table.row_ids, full_id=_full_ids(table), split=split)
+
+
+def _full_ids(table: Table) -> pd.Series:
+    """An id gains its provider's name once another provider uses it too. This form stays."""
+    if table.providers is None:
+        return table.row_ids
+    named = zip(table.providers, table.row_ids, strict=True)
+    return pd.Series([f"{name}:{one.removeprefix(f'{name}:')}" for name, one in named], dtype=str)
