@@ -6,13 +6,14 @@
 A case is a dataset and its number of training rows, of which a fifth are flipped. There are as
 many clean validation rows, which cleanlab gets as further training rows. An .npz file holds
 embeddings and then their labels; a tenth of 5,000 rows are flipped, with no validation rows.
-Both sides get the same encoded matrix, and their seconds are of CPU, on a second call. The set-ups
-are tried from the fastest, until one comes within 0.01. On embeddings only the logistic one is,
-since the others take minutes.
+Both sides get the same encoded matrix, and their seconds are of CPU, the least of four calls. The
+set-ups are tried from the fastest, until one comes within 0.01. On embeddings only the logistic one
+is, since the others take minutes.
 """
 
 import argparse
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -26,27 +27,21 @@ from dataworth.tables.encoder import TableEncoder
 
 CASES = "adult:1000 adult:15000 bank:1000 bank:20000 nlsy97:1000 heart:460 digits:898 pol:1000"
 SET_UPS = ["cleanlab logistic", "cleanlab boosting", "cleanlab forest"]
-NEAR, EMBEDDED_ROWS = 0.01, 5000
+NEAR, EMBEDDED_ROWS, CALLS = 0.01, 5000, 4
 
 
 def compare(name: str, X: np.ndarray, y: np.ndarray, wrong: np.ndarray, set_ups: list[str]) -> None:
     n = len(wrong)
     rows = X[:n], y[:n], *((X[n:], y[n:]) if len(y) > n else ())
-    find_suspects(*rows)
-    started = time.process_time()
-    found = find_suspects(*rows)
-    ours, auroc = (
-        time.process_time() - started,
-        roc_auc_score(wrong, found.sort_index().chance_wrong),
-    )
-    line = f"{name}: AUROC {auroc:.3f} in {ours:.3f} s"
+    auroc = roc_auc_score(wrong, find_suspects(*rows).sort_index().chance_wrong)
+    ours = min(timeit.repeat(lambda: find_suspects(*rows), "", time.process_time, CALLS, 1))
+    line = f"{name}: AUROC {auroc:.3f} in {ours:.4f} s"
     for set_up in set_ups:
-        # A small table goes first, which loads what the peer needs.
-        some = slice(400)
-        arrays = {"X0": X[some], "y0": y[some], "X1": X, "y1": y}
-        *_, suspicion, _, seconds = run_peer("label_errors", arrays, set_up)[-1]
+        arrays = {f"X{call}": X for call in range(CALLS)} | {f"y{call}": y for call in range(CALLS)}
+        calls = run_peer("label_errors", arrays, set_up)
+        suspicion, seconds = calls[0][2], min(call[-1] for call in calls)
         theirs = roc_auc_score(wrong, suspicion[:n])
-        line += f"; {set_up} {theirs:.3f} in {seconds:.3f} s"
+        line += f"; {set_up} {theirs:.3f} in {seconds:.4f} s"
         if theirs >= auroc - NEAR:
             print(f"{line}: {seconds / ours:.1f}x", flush=True)
             return

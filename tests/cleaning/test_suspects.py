@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, minimize
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import Ridge
@@ -12,9 +12,10 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from dataworth.base.errors import InputError
 from dataworth.cleaning import noise, suspects
-from dataworth.cleaning.judges import LARGE_FOREST, BlindRidge
+from dataworth.cleaning.judges import LARGE_FOREST
 from dataworth.cleaning.kernels.chances import UNCHECKED
-from dataworth.cleaning.likelihood import ClassNoise, Rows, merged
+from dataworth.cleaning.likelihood import ClassNoise, Labelling, in_runs, merged
+from dataworth.cleaning.ridge import PENALTIES, BlindRidge
 from dataworth.cleaning.suspects import find_suspects
 
 
@@ -22,19 +23,39 @@ def test_closed_form_leave_one_out_equals_refitting():
     rng = np.random.default_rng(0)
     X, targets = rng.normal(size=(30, 4)), rng.normal(size=(30, 2))
     refitted = cross_val_predict(Ridge(0.5 * X.var(axis=0).sum()), X, targets, cv=LeaveOneOut())
-    np.testing.assert_allclose(BlindRidge(X.copy()).predict(targets, np.array([0.5])), refitted)
+    np.testing.assert_allclose(BlindRidge(X.copy(), np.array([0.5])).predict(targets), refitted)
+
+
+@pytest.mark.parametrize("signal", [0.0, 0.2, 30.0])
+def test_the_ridge_finds_its_best_penalty_among_copies_of_columns(signal):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(400, 40)) * np.logspace(0, -1, 40), 3).astype(np.float32)
+    targets = signal * X.sum(axis=1, keepdims=True) / 3 + rng.normal(size=(400, 1))
+    choices = [PENALTIES, *PENALTIES[:, None]]
+    found, *each = (np.var(BlindRidge(X, some).predict(targets) - targets) for some in choices)
+    assert found < 1.01 * min(each) < 0.98 * max(each)
 
 
 @pytest.mark.parametrize("theory", [noise.EVEN, noise.TRAINING_ONLY, noise.ONE_WAY])
-def test_the_noise_models_gradient_is_that_of_its_loss(theory):
+def test_the_noise_model_has_the_gradient_of_its_loss_and_descends_as_far_as_scipy(theory):
     rng = np.random.default_rng(0)
-    true = np.where(rng.random(50) < 0.2, rng.integers(3, size=50), UNCHECKED)
-    y, source = rng.integers(3, size=50), rng.integers(4, size=50)
-    rows = Rows(rng.random((3, 50, 3)), y, source, true, counts=1 + rng.random(50))
+    true = np.where(rng.random(200) < 0.1, rng.integers(3, size=200), UNCHECKED)
+    y, source = rng.integers(3, size=200), rng.integers(4, size=200)
+    votes = rng.random((3, 200, 3)) + np.multiply.outer([0.4, 0.2, -0.3], np.eye(3)[y])
+    rows, _ = in_runs(votes, Labelling(y, source, true))
     model = ClassNoise(rows, rng.random(4), theory)
-    point = rng.normal(size=model.parameters.start.size)
-    numeric = approx_fprime(point, lambda flat: model.loss(flat)[0], 1e-7)
-    np.testing.assert_allclose(model.loss(point)[1], numeric, atol=1e-4)
+
+    def weighed(point):
+        loss, room = model.weigh(point, rows)
+        return loss, room.gradient
+
+    point = model.parameters.start + rng.random(model.parameters.start.size)
+    numeric = approx_fprime(point, lambda at: weighed(at)[0], 1e-7)
+    np.testing.assert_allclose(weighed(point)[1], numeric, atol=1e-4)
+    bounds = [(0 if at < 3 else None, None) for at in range(len(point))]
+    lowest = minimize(weighed, model.parameters.start, jac=True, bounds=bounds)
+    assert lowest.x[2] == 0
+    assert theory.credit - model.fit(rows).support == pytest.approx(lowest.fun, abs=0.05)
 
 
 def test_on_many_rows_a_misfit_of_the_votes_is_not_taken_for_errors_in_trusted_labels():
@@ -42,7 +63,8 @@ def test_on_many_rows_a_misfit_of_the_votes_is_not_taken_for_errors_in_trusted_l
     chances = expit(rng.normal(-2, 4, 2000))
     y = (rng.random(2000) < np.minimum(chances, 0.96)).astype(int)
     votes = np.tile(np.column_stack([1 - chances, chances]), (3, 1, 1))
-    rows = Rows(votes, y, np.arange(2000) % 2, np.full(2000, UNCHECKED), np.full(2000, 100.0))
+    rows, _ = in_runs(votes, Labelling(y, np.arange(2000) % 2, np.full(2000, UNCHECKED)))
+    rows.counts[:] *= 100
     assert ClassNoise(rows, np.zeros(2), noise.TRAINING_ONLY).fit(rows).rates.max() < 0.005
 
 
@@ -54,7 +76,7 @@ def test_merged_rows_give_the_fit_of_all_rows(n_classes):
     source = np.arange(4000) % 2
     y = np.where(source * rng.random(4000) > 0.85, (y + 1) % n_classes, y)
     votes = scores + rng.normal(scale=0.03, size=(3, 4000, n_classes))
-    rows = Rows(votes, y, source, np.full(4000, UNCHECKED), np.ones(4000))
+    rows, _ = in_runs(votes, Labelling(y, source, np.full(4000, UNCHECKED)))
     few = merged(rows)
     quick, whole = (ClassNoise(one, np.zeros(2), noise.EVEN).fit(rows) for one in (few, rows))
     assert few.counts.sum() == 4000 > 1.5 * len(few.y)

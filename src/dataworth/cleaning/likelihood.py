@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, sparse
 
-from dataworth.cleaning.judges import N_JUDGES
-from dataworth.cleaning.kernels.chances import TINY, UNCHECKED, VALIDATION, weigh_labels
+from dataworth.cleaning.kernels.chances import TINY, UNCHECKED, VALIDATION, Room, Rows
+from dataworth.cleaning.kernels.descent import MEMORY, descend
 from dataworth.cleaning.parameters import Parameters, Theory
+from dataworth.compute.simd.lanes import LANES
 
 # Rows whose votes agree to within this are fitted as one.
 VOTES_ALIKE = 0.1
-TOLERANCE = 1e-6  # of the loss, relative to its size
+MOST_STEPS = 100
 
 
 class Labelling(NamedTuple):
@@ -24,7 +24,7 @@ class Labelling(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """`support` and `contrast` are log-likelihoods."""
+    """`support` and `contrast` are log-likelihoods. Chances are (classes, rows)."""
 
     support: float  # for the theory
     contrast: float | None  # what validation labels would lose if given the training rows' errors
@@ -34,14 +34,22 @@ class Fit(NamedTuple):
     sureness: np.ndarray  # the mean of `truth` over each true class's own rows
 
 
-class Rows(NamedTuple):
-    """Each of these stands for `counts` rows."""
+def in_runs(votes: np.ndarray, labelling: Labelling) -> tuple[Rows, np.ndarray]:
+    """The rows in the order that is weighed fastest, and where each came from.
 
-    votes: np.ndarray
-    y: np.ndarray
-    source: np.ndarray
-    true: np.ndarray
-    counts: np.ndarray
+    `votes` is (judges, rows, classes).
+    """
+    _, n_rows, n_classes = votes.shape
+    kinds = _kinds(labelling, n_classes)
+    order = np.argsort(kinds.astype(np.min_scalar_type(kinds.max())), kind="stable")
+    with_spare = np.concatenate([order, order[:1].repeat(LANES)])
+    ordered = np.ascontiguousarray(votes.take(with_spare, axis=1).mT, dtype=float)
+    counts = (np.arange(n_rows + LANES) < n_rows).astype(float)
+    return Rows(ordered, *(part[order] for part in labelling), counts), order
+
+
+def _kinds(rows: Rows | Labelling, n_classes: int) -> np.ndarray:
+    return (rows.source * (n_classes + 1) + rows.true - UNCHECKED) * n_classes + rows.y
 
 
 def merged(rows: Rows) -> Rows:
@@ -49,18 +57,23 @@ def merged(rows: Rows) -> Rows:
 
     With two classes about a thousand are left, however many there were.
     """
-    votes, y, source, true, _ = rows
-    places, n_classes, mean = np.arange(len(y)), votes.shape[2], votes.mean(axis=0)
-    rival = np.where(y[:, None] == np.arange(n_classes), -np.inf, mean).argmax(axis=1)
-    keys = ((source * (n_classes + 1) + true - UNCHECKED) * n_classes + y) * n_classes + rival
-    for vote in (*votes[:, places, y], mean[places, rival])[: len(votes) + (n_classes > 2)]:
+    y, votes = rows.y, rows.votes[:, :, :-LANES]
+    places, n_classes = np.arange(len(y)), votes.shape[1]
+    keys, telling = _kinds(rows, n_classes), list(votes[:, y, places])
+    if n_classes > 2:
+        mean = votes.mean(axis=0)
+        mean[y, places] = -np.inf
+        keys = keys * n_classes + mean.argmax(axis=0)
+        telling.append(mean.max(axis=0))
+    for vote in telling:
         keys = keys * 64 + np.rint(vote / VOTES_ALIKE).clip(-31, 31).astype(int)
     groups, distinct = pd.factorize(keys)
-    counts, examples = np.bincount(groups).astype(float), np.empty(len(distinct), int)
+    examples, size = np.empty(len(distinct), int), len(distinct) + LANES
     examples[groups] = places
-    averaging = sparse.csc_array((1 / counts[groups], groups, np.arange(len(y) + 1)))
-    means = np.stack([averaging @ vote for vote in votes])
-    return Rows(means, y[examples], source[examples], true[examples], counts)
+    counts = np.bincount(groups, minlength=size).astype(float)
+    sums = np.array([[np.bincount(groups, vote, size) for vote in own] for own in votes])
+    labelling = y[examples], rows.source[examples], rows.true[examples]
+    return Rows(sums / counts.clip(1), *labelling, counts)
 
 
 class ClassNoise:
@@ -71,57 +84,39 @@ class ClassNoise:
 
     def __init__(self, rows: Rows, apart: np.ndarray, theory: Theory):
         self.rows, self.theory = rows, theory
-        label_counts = np.bincount(rows.y, rows.counts, rows.votes.shape[2])
+        label_counts = np.bincount(rows.y, rows.counts[:-LANES], rows.votes.shape[1])
         self.parameters = Parameters(theory, label_counts, apart)
 
     def fit(self, all_rows: Rows) -> Fit:
         """Fitted on its own rows, and then judged on those that they were merged from."""
-        start = self.parameters.start
-        # A negative weight would read a row's own label out of its leave-one-out prediction.
-        bounds = [(0, None)] * N_JUDGES + [(None, None)] * (len(start) - N_JUDGES)
-        factor = TOLERANCE / np.finfo(float).eps
-        best = optimize.fmin_l_bfgs_b(self.loss, start, bounds=bounds, factr=factor, maxiter=100)
-        return self._summarise(best[0], all_rows)
+        point = self.parameters.start.copy()
+        self.weigh(point, self.rows, MOST_STEPS)
+        return self._summarise(*self.weigh(point, all_rows), all_rows)
 
-    def _summarise(self, flat: np.ndarray, rows: Rows) -> Fit:
-        loss, (_, chances, truth, joint) = self._weigh(flat, rows)
-        likelihood, held_out = joint.sum(axis=1), rows.source == VALIDATION
-        rates = chances.take(self.parameters.rate)[rows.source]
-        in_training = ~held_out @ rates / max(np.count_nonzero(~held_out), 1)
-        written = np.diag(1 - in_training) + in_training * chances.take(self.parameters.swap[0])
-        as_training = (truth[held_out] * written[rows.y[held_out]]).sum(axis=1) + TINY
-        members = truth / truth.sum(axis=0)
+    def weigh(self, point: np.ndarray, rows: Rows, n_steps: int = 0) -> tuple[float, Room]:
+        """The loss, and all that goes with it, after `point` has taken these steps downhill."""
+        prior, shape = self.parameters.prior, rows.votes.shape[1:]
+        n_cells = len(prior.usual)
+        shapes = len(point), n_cells, (n_cells, LANES), shape, shape, (shape[0], LANES)
+        room, work = Room(*map(np.empty, shapes)), np.zeros((2, MEMORY + 2, len(point)))
+        return descend(point, n_steps, rows, prior, room, work, np.empty(MEMORY)), room
+
+    def _summarise(self, loss: float, room: Room, rows: Rows) -> Fit:
+        truth, joint = room.truth[:, :-LANES], room.joint[:, :-LANES]
+        likelihood, held_out = joint.sum(axis=0), np.flatnonzero(rows.source == VALIDATION)
+        rates = room.table[self.parameters.rate]
+        training = np.bincount(rows.source, minlength=len(rates))
+        training[VALIDATION] = 0
+        in_training = training @ rates / max(training.sum(), 1)
+        written = np.diag(1 - in_training) + in_training * room.table[self.parameters.swap[0]]
+        as_training = (truth.take(held_out, 1) * written.T.take(rows.y[held_out], 1)).sum(axis=0)
+        contrast = np.log(likelihood[held_out] / (as_training + TINY)).sum()
+        members = truth.sum(axis=1)
         return Fit(
             support=self.theory.credit - loss,
-            contrast=np.log(likelihood[held_out] / as_training).sum() if held_out.any() else None,
+            contrast=contrast if len(held_out) else None,
             truth=truth,
-            posterior=joint / likelihood[:, None],
-            rates=(members * rates).sum(axis=0),
-            sureness=(members * truth).sum(axis=0),
+            posterior=joint / likelihood,
+            rates=np.vecdot(truth, rates.T.take(rows.source, 1)) / members,
+            sureness=np.vecdot(truth, truth) / members,
         )
-
-    def loss(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log posterior, and its gradient."""
-        loss, (slopes, *_) = self._weigh(flat, self.rows)
-        return loss, self.parameters.gradient(slopes) + self.parameters.pulls * flat
-
-    def _weigh(self, flat: np.ndarray, rows: Rows) -> tuple[float, list[np.ndarray]]:
-        """The loss, and the arrays that `weigh_labels` fills."""
-        table = self.parameters.table(flat)
-        weighted = table[:N_JUDGES, 0] @ rows.votes.reshape(N_JUDGES, -1)
-        scores = weighted.reshape(len(rows.y), -1) + table[N_JUDGES]
-        filled = [np.zeros(part.shape) for part in (table, table, scores, scores)]
-        loss = weigh_labels(*rows, *self._link(scores), table, *filled)
-        return loss + self.parameters.pulls @ flat**2 / 2, filled
-
-    def _link(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Heights, and their logarithms' slopes. A high score counts in proportion to its size.
-
-        The votes are chances already, so a logistic curve alone would overstate the high ones,
-        and the rows that fall short of it would pass for errors.
-        """
-        rising = np.exp(np.minimum(np.maximum(scores, -300), 300))
-        if self.theory.logistic:
-            return rising, np.ones(scores.shape)
-        heights = np.log1p(rising)
-        return heights, rising / ((1 + rising) * heights)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import special
 
 from dataworth.cleaning.judges import Hearing, Verdict
-from dataworth.cleaning.kernels.chances import UNCHECKED, VALIDATION
-from dataworth.cleaning.likelihood import ClassNoise, Fit, Labelling, Rows, merged
+from dataworth.cleaning.kernels.chances import UNCHECKED, VALIDATION, Rows
+from dataworth.cleaning.likelihood import ClassNoise, Fit, Labelling, in_runs, merged
 from dataworth.cleaning.parameters import Theory
 
 # All classes are mislabelled equally often, at a rate for each source.
@@ -48,7 +48,7 @@ EVIDENCE = ("label_probability", "suggested_probability")
 def judge_classes(hearing: Hearing, labelling: Labelling) -> Verdict:
     """Fits theories of the errors, and averages them by how well they explain the labels."""
     cleanest = TRAINING_ONLY if (labelling.source == VALIDATION).any() else NO_ERRORS
-    rows = Rows(hearing.votes, *labelling, np.ones(len(labelling.y)))
+    rows, order = in_runs(hearing.votes, labelling)
     few = merged(rows)
     fits = [ClassNoise(few, hearing.apart, one).fit(rows) for one in (EVEN, cleanest, ONE_WAY)]
     support = _support(*fits)
@@ -57,17 +57,23 @@ def judge_classes(hearing: Hearing, labelling: Labelling) -> Verdict:
         support = np.append(support, fits[-1].support)
     weights = (1 - LEAST_ONE_WAY) * special.softmax(support)
     weights[2] += LEAST_ONE_WAY
+    return _verdict(fits, weights, rows, order)
+
+
+def _verdict(fits: list[Fit], weights: np.ndarray, rows: Rows, order: np.ndarray) -> Verdict:
     truth = np.tensordot(weights, [fit.truth for fit in fits], 1)
     posterior = np.tensordot(weights, [fit.posterior for fit in fits], 1)
-    y = np.where(labelling.true == UNCHECKED, labelling.y, labelling.true)
-    places = np.arange(len(y))
-    right = posterior[places, y]
-    posterior[places, y] = 0
-    suggested = posterior.argmax(axis=1)
+    y = np.where(rows.true == UNCHECKED, rows.y, rows.true)
+    places, back = np.arange(len(y)), np.empty_like(order)
+    back[order] = places
+    right = posterior[y, places]
+    posterior[y, places] = 0
+    suggested = posterior.argmax(axis=0)
+    evidence = truth[y, places][back], truth[suggested, places][back]
     return Verdict(
-        log_odds=np.log(posterior.sum(axis=1)) - np.log(right),
-        suggested=suggested,
-        evidence=dict(zip(EVIDENCE, (truth[places, y], truth[places, suggested]), strict=True)),
+        log_odds=(np.log(posterior.sum(axis=0)) - np.log(right))[back],
+        suggested=suggested[back],
+        evidence=dict(zip(EVIDENCE, evidence, strict=True)),
     )
 
 

@@ -12,7 +12,6 @@ from dataworth.compute.simd.compiling import helper, inline, kernel
 from dataworth.compute.simd.lanes import LANES, lane, load, spread, where
 
 SMALLEST_LEAF = 2  # in rows that choose splits
-MOST_CHOOSERS = 5000
 # Blocks of columns in which a node finds no split do not count, up to this many times its tries.
 PATIENCE = 3
 
@@ -21,17 +20,19 @@ class Forest(NamedTuple):
     """A node tries one split of each column in `tries` blocks of eight.
 
     There are as many trees as take `rows_in_all` rows between them, within the two limits.
+    Half of the rows choose a tree's splits, up to `choosers`.
     """
 
     tries: int
     fewest_trees: int
     most_trees: int
     rows_in_all: int
+    choosers: int
 
     def votes(self, X: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`targets` is (rows, outputs)."""
         (n_rows, n_outputs), blocks = targets.shape, _in_blocks(X, rng)
-        n_choosers, order = min(n_rows // 2, MOST_CHOOSERS), np.arange(n_rows)
+        n_choosers, order = min(n_rows // 2, self.choosers), np.arange(n_rows)
         sums, counts = np.zeros(targets.shape), np.zeros(n_rows)
         room = np.empty((n_rows + 1, 4), np.intp), np.empty_like(order), np.empty(n_outputs)
         for tree in range(min(max(self.rows_in_all // n_rows, self.fewest_trees), self.most_trees)):
