@@ -236,6 +236,11 @@ def test_max_fits_keeps_results_and_is_not_convergence(max_fits):
     assert estimate.precision > 0.8 or max_fits > 700
 
 
+def test_a_limit_that_affords_no_draw_ends_a_run_that_waits_for_a_condition():
+    estimate = sample(airport(10), max_fits=3, until=lambda _: False, waits=False)
+    assert not estimate.n_fits and not estimate.converged
+
+
 def test_a_random_game_has_a_score_under_any_limit():
     estimate = sample(airport(100, noise=0.01), max_fits=10)
     assert estimate.score == pytest.approx(1, abs=0.05)

@@ -63,6 +63,15 @@ def test_equal_numbers_give_equal_ids_in_any_container():
     assert len(set(content_ids(np.eye(9)))) == 9
 
 
+def test_texts_that_are_not_unicode_and_huge_numbers_tell_rows_apart():
+    texts, y = pd.Series(["a\udc80", "b", "a\udc81", "c"], dtype=object), np.zeros(4)
+    for X in (texts, texts.to_frame(), texts.to_numpy(str)):
+        assert len(set(content_ids(X))) == 4
+        assert (content_ids(X)[1::2] == content_ids(pd.Series(["b", "c"]))).all()
+    for ids in (texts.tolist(), [1e30, 2e30, 3e30, 4e30]):
+        assert (row_identities(y, y, ids[::-1]) == row_identities(y, y, ids)[::-1]).all()
+
+
 def test_a_row_is_known_by_its_inputs_unless_it_has_an_id():
     X = pd.DataFrame({"town": ["a", "b", None, "b"], "age": [1, 2, 3, 4]})
     y, rescaled = np.array([0, 1, 0, 1]), X.assign(age=X.age / 7)

@@ -1,6 +1,9 @@
 """What a row is known by, so that it meets the same random draws when the table changes."""
 
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,10 +11,19 @@ import pandas as pd
 from scipy import sparse
 
 from dataworth.base.errors import InputError
-from dataworth.tables.alignment import count_rows, hashable_cells, in_row_order, to_pandas
+from dataworth.tables.alignment import count_rows, hashable_cells
+from dataworth.tables.labelling import one_a_row
 
 CELLS_AT_ONCE = 1 << 20
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_pandas_options = threading.RLock()
+
+
+@contextmanager
+def _any_text() -> Iterator[None]:
+    """Arrow's text cannot hold a lone surrogate, which Python makes of a byte that is not UTF-8."""
+    with _pandas_options, pd.option_context("mode.string_storage", "python"):
+        yield
 
 
 def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
@@ -21,7 +33,14 @@ def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
     """
     if ids is None:
         ids = X.index if _has_ids(X) else content_ids(X)
-    identities = hashed_names(_one_a_row(ids, X))
+    with _any_text():
+        ids = one_a_row(ids, "ids", X, "id")
+    if len(ids) != (n_rows := count_rows(X)):
+        raise InputError(f"ids has {len(ids)} entries for {n_rows} rows: give one a row.")
+    return _told_apart(hashed_names(ids), y)
+
+
+def _told_apart(identities: np.ndarray, y: np.ndarray) -> np.ndarray:
     if not (shared := pd.Index(identities).duplicated(keep=False)).any():
         return identities
     twins = pd.DataFrame({"id": identities[shared], "label": y[shared].astype(np.float64)})
@@ -33,7 +52,7 @@ def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
 
 
 def group_identities(names: pd.Index) -> np.ndarray:
-    return row_identities(names, np.zeros(len(names)), names)
+    return _told_apart(hashed_names(names), np.zeros(len(names)))
 
 
 def ids_where_alike(X: Any, ids: pd.Series) -> np.ndarray:
@@ -49,21 +68,23 @@ def _has_ids(X: Any) -> bool:
     return (X.index.name is not None or X.index.dtype.kind not in "iuf") and X.index.is_unique
 
 
-def _one_a_row(ids: Any, X: Any) -> Any:
-    ids = to_pandas(in_row_order(ids, X, "ids"))
-    if np.ndim(ids) != 1 or len(ids) != count_rows(X):
-        raise InputError(f"ids has shape {np.shape(ids)} for {count_rows(X)} rows: give one a row.")
-    return ids
-
-
+@_any_text()
 def hashed_names(names: Any) -> np.ndarray:
     """A uint64 each. A whole number has the same one whatever its type."""
     names = pd.Series(names.to_flat_index() if isinstance(names, pd.MultiIndex) else names)
-    if names.dtype.kind in "iuf" and names.notna().all() and (names % 1 == 0).all():
+    if _are_whole(names):
         return pd.util.hash_array(names.to_numpy().astype(np.int64))
     if names.dtype.kind in "OS" and not isinstance(names.dtype, pd.StringDtype):
         names = names.astype(object).map(_as_text, na_action="ignore")
-    return pd.util.hash_array(names.astype("str").fillna("").to_numpy(object))
+    texts = names.astype("str").fillna("").to_numpy(object)
+    encoded = [text.encode(errors="surrogatepass") for text in texts]
+    return pd.util.hash_array(np.array(encoded, object), categorize=False)
+
+
+def _are_whole(names: pd.Series) -> bool:
+    if names.dtype.kind not in "iuf" or names.hasnans:
+        return False
+    return names.dtype.kind != "f" or bool(((names % 1 == 0) & (names.abs() < 2.0**63)).all())
 
 
 def _as_text(name: Any) -> str:
@@ -71,6 +92,7 @@ def _as_text(name: Any) -> str:
     return name if isinstance(name, str) else _ADDRESS.sub("", str(name))
 
 
+@_any_text()
 def content_ids(X: Any) -> np.ndarray:
     """A uint64 a row, of its cells by position. Numbers count to float32's digits.
 

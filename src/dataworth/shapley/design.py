@@ -12,6 +12,16 @@ import numpy as np
 
 from dataworth.shapley.sums import Sums
 
+BAND_GROWTH = 1.4
+
+
+def band_edges(n_players: int, growth: float = BAND_GROWTH) -> np.ndarray:
+    """The depth at which each band of positions ends."""
+    edges = [1]
+    while edges[-1] < n_players:
+        edges.append(min(n_players, max(edges[-1] + 1, round(edges[-1] * growth))))
+    return np.array(edges)
+
 
 @dataclass(frozen=True)
 class Kinds:

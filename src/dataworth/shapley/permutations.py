@@ -4,12 +4,11 @@ import numpy as np
 
 from dataworth.compute.jit import compiled
 from dataworth.shapley.allocation import band_variances, best_rates
-from dataworth.shapley.design import Design, Draws
+from dataworth.shapley.design import Design, Draws, band_edges
 from dataworth.shapley.positions import marginal_kinds
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.shuffling import class_boosts
 from dataworth.shapley.sums import Sums
-from dataworth.shapley.tally import band_edges
 from dataworth.shapley.weights import Shapley
 
 # A marginal is guessed from its band, its player's class, and which of these that player is.
@@ -30,10 +29,8 @@ class Permutations:
         self.lessons_shape = len(self.edges), len(self.sizes), len(STATES), 4
 
     def design(self, lessons: np.ndarray) -> Design:
-        sampling, (counts, weights, totals, squares) = (
-            self.job.sampling,
-            lessons.transpose(3, 0, 1, 2),
-        )
+        sampling = self.job.sampling
+        counts, weights, totals, squares = lessons.transpose(3, 0, 1, 2)
         guess = np.zeros_like(totals) if sampling.plain else _guess(counts, weights, totals)
         shares = np.zeros(len(self.sizes))
         misses = np.maximum(squares - 2 * guess * totals + guess**2 * weights, 0).sum(axis=2)

@@ -115,7 +115,7 @@ class _Run:
         if kept is self.pilot:
             return max(np.clip(growth, AFTER_PILOT, most) * as_many, MIN_DRAWS)
         growth = min(next_trust(kept, self.adapts) or growth, most)
-        if not (self.stopping.waits or self.estimate.condition_met):
+        if as_many and not (self.stopping.waits or self.estimate.condition_met):
             growth = min(growth, max(CAREFUL_GROWTH, LONG_SECONDS / (as_many * self.draw_seconds)))
         return (growth - 1) * as_many
 

@@ -13,14 +13,13 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from dataworth.shapley.allocation import band_variances, best_rates
-from dataworth.shapley.design import Design, Draws, Kinds
+from dataworth.shapley.design import Design, Draws, Kinds, band_edges
 from dataworth.shapley.game import fit_seconds
 from dataworth.shapley.mirrors import as_one_draw
 from dataworth.shapley.positions import series_of
 from dataworth.shapley.sampling import Job
 from dataworth.shapley.shuffling import class_boosts
 from dataworth.shapley.sums import Sums
-from dataworth.shapley.tally import band_edges
 
 # Narrow bands waste few fits beside the size at which a model begins to learn.
 BAND_GROWTH = 1.2

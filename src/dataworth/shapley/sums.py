@@ -13,19 +13,18 @@ class Sums:
 
     def __init__(self, job: Job, classes: np.ndarray, lessons_shape: tuple[int, ...]) -> None:
         accounts, n_classes = job.sampling.accounts, int(classes.max()) + 1
-        # All but the accounts' totals are kept by the same replicates in every run, so that values
-        # are rounded alike whatever the accounts.
-        self.classes, n_replicates = classes, MORE_REPLICATES
+        self.classes = classes
         self.account_of = np.zeros_like(classes) if accounts is None else accounts.astype(np.int64)
         # The sum of a player's own terms, and what they add to the squares of the common ones.
         self.players = np.zeros((len(classes), 2))
         self.accounts = np.zeros((count_replicates(accounts), int(self.account_of.max()) + 1))
-        self.common = np.zeros((n_replicates, n_classes))
+        # The rest has the same replicates whatever the accounts, so that values are rounded alike.
+        self.common = np.zeros((MORE_REPLICATES, n_classes))
         # By class: squares of the common terms, and the sizes and squares of the others.
         self.powers = np.zeros((3, n_classes))
         # By replicate: the count, sum and sum of squares of the worths of nobody and of everybody.
-        self.ends = np.zeros((2, n_replicates, 3))
-        self.draws = np.zeros(n_replicates)
+        self.ends = np.zeros((2, MORE_REPLICATES, 3))
+        self.draws = np.zeros(MORE_REPLICATES)
         self.lessons = np.zeros(lessons_shape)
         self.fits_and_failures = np.zeros(2, np.int64)
 

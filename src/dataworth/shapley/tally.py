@@ -1,18 +1,8 @@
-"""Bands of sizes, and running sums by line and by player."""
+"""Running sums of marginals, for several games with the same players: each game has a line."""
 
 from dataclasses import dataclass
 
 import numpy as np
-
-BAND_GROWTH = 1.4
-
-
-def band_edges(n_players: int, growth: float = BAND_GROWTH) -> np.ndarray:
-    """The depth at which each band of positions ends."""
-    edges = [1]
-    while edges[-1] < n_players:
-        edges.append(min(n_players, max(edges[-1] + 1, round(edges[-1] * growth))))
-    return np.array(edges)
 
 
 @dataclass

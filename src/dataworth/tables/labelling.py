@@ -17,7 +17,7 @@ def label_column(given: Any, name: str, rows: Any = None) -> pd.Series:
 
     `rows` is the table as the user gave it, which `in_row_order` matches a Series with.
     """
-    labels = _one_a_row(given, name, rows, "label")
+    labels = one_a_row(given, name, rows, "label")
     if labels.dtype == object and labels.map(pd.api.types.is_list_like).any():
         raise InputError(
             f"{name} holds several labels a row: give one a row, and run once for each target."
@@ -56,7 +56,7 @@ def as_weights(given: Any, rows: Any, name: str = "sample_weight") -> np.ndarray
     """One weight for each of `rows`, which is the table as the user gave it."""
     if given is None:
         return None
-    column, n_rows = _one_a_row(given, name, rows, "weight"), count_rows(rows)
+    column, n_rows = one_a_row(given, name, rows, "weight"), count_rows(rows)
     if len(column) != n_rows:
         raise InputError(f"{name} has {len(column)} weights for {n_rows} rows: give one a row.")
     weights = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
@@ -70,7 +70,8 @@ def as_weights(given: Any, rows: Any, name: str = "sample_weight") -> np.ndarray
     return weights
 
 
-def _one_a_row(given: Any, name: str, rows: Any, what: str) -> pd.Series:
+def one_a_row(given: Any, name: str, rows: Any, what: str) -> pd.Series:
+    """Anything that holds one `what` a row, as a column in the order of `rows`."""
     if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
         given = given.iloc[:, 0]
     # Matched first: a Polars column has no index, though it gets one by conversion.

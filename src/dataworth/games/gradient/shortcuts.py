@@ -30,7 +30,7 @@ def first_layers(module: nn.Module, row: Tensor, calls: Sequence[Call]) -> tuple
         uses = [call for call in calls if call.reads(layer.weight)]
         return (
             [call.function for call in uses] == [functional.linear]
-            and uses[0].args[0].data_ptr() == row.data_ptr()
+            and [X.data_ptr() for X in uses[0].args[:1]] == [row.data_ptr()]
             and layer.in_features == row.numel() >= FEWEST_INPUTS
         )
 

@@ -123,21 +123,15 @@ def make_metric(metric: Any, problem: Problem) -> Metric:
     if isinstance(metric, GroupGap):
         bound = Metric("group_gap", problem, gap_formula(metric, problem), None)
     elif callable(metric):
-        bound = Metric(
-            getattr(metric, "__name__", None) or repr(metric),
-            problem,
-            None,
-            metric,
-            needs_model=True,
-        )
+        name = getattr(metric, "__name__", None) or repr(metric)
+        bound = Metric(name, problem, None, metric, needs_model=True)
     else:
         check_metric_name(metric, problem.n_classes)
         if formula := fast_formula(metric, problem):
             bound = Metric(metric, problem, formula, None)
         else:
-            bound = Metric(
-                metric, problem, None, get_scorer(metric), metric in OF_DECISION_FUNCTION
-            )
+            needs_model = metric in OF_DECISION_FUNCTION
+            bound = Metric(metric, problem, None, get_scorer(metric), needs_model)
     baseline = _best_constant(bound)
     # A loss, which is negated, has no lower bound. Brier's score is the exception.
     is_loss = (baseline < 0 and "brier" not in bound.name) or "log_loss" in bound.name

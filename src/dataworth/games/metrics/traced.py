@@ -35,10 +35,8 @@ def traced_metric(estimator: Any, problem: Problem, n_traced: int) -> TracedMetr
         last = final_step(estimator)[1]
         votes = any(word in type(last).__name__ for word in VOTERS)
         nearest = NEAREST_BY_VOTE if votes or not hasattr(last, "predict_proba") else NEAREST
-        name, baseline = (
-            "log_odds_of_label",
-            _log_odds(shares[labels] / shares.sum(), nearest).mean(),
-        )
+        name = "log_odds_of_label"
+        baseline = _log_odds(shares[labels] / shares.sum(), nearest).mean()
         formula = Formula("probability", partial(_mean_log_odds, labels, nearest))
     else:
         mean = np.average(problem.y, weights=problem.weights)
