@@ -185,6 +185,10 @@ def test_the_gap_is_traced_to_the_provider_that_causes_it(table, tmp_path):
 def test_amounts_and_many_classes_state_what_was_assumed(dataset):
     decision = audit(lambda X: 1000 * X.skill + 50_000, dataset).record.decision
     assert decision.rate == pytest.approx(0.5, abs=0.01) and "median" in decision.text
+    for sign in (1, -1):
+        # Most predictions are equal, so the median itself would divide nobody.
+        capped = audit(lambda X, sign=sign: sign * 1000.0 * X.skill.clip(0.5), dataset).record
+        assert min(capped.decision.rate, 1 - capped.decision.rate) == pytest.approx(0.3, abs=0.03)
     grades = audit(lambda X: np.digitize(X.skill, [0, 1]), dataset).record.decision
     assert grades.favourable == "2" and grades.assumed and "assumed" in grades.text
 

@@ -182,6 +182,14 @@ def test_rows_and_groups_are_matched_by_label(applicants, lender):
         influence(lender, shuffled, quantity="group", group=women)
 
 
+def test_numbers_in_a_list_that_also_holds_text_stay_numbers(applicants, lender):
+    X = applicants[0][:30]
+    expected = influence(lender, X, rows=X[3:4]).values.to_numpy()
+    listed = X.to_numpy().tolist()
+    for population in (X, listed):
+        np.testing.assert_allclose(influence(lender, population, rows=listed[3]).values, expected)
+
+
 def test_a_group_beside_an_array_goes_by_position():
     X = np.arange(4.0)[:, None]
     group = pd.Series([True, False, False, False], [3, 2, 1, 0])

@@ -144,12 +144,14 @@ def test_an_outside_model_is_scored_on_test_rows_that_are_given(people, lender, 
 
 def test_a_repair_approves_as_many_of_all_who_applied(people, lender, tmp_path):
     approved = lender[0].predict(people[INPUTS]) == 1
-    table = people.assign(repaid=people.repaid.where(approved))
+    table = people.assign(repaid=people.repaid.where(approved)).sort_values("race")
     record, outcome = audited(table, tmp_path, lender[1], repair=True)
     repaired = outcome.models["repaired_model"]
     after = repaired.predict(people[input_names(repaired)])
     assert after.mean() == pytest.approx(approved.mean(), abs=0.06)
     assert record.repair.score_before is None and record.repair.widest_before > 0.2
+    gap = approved[people.race == "a"].mean() - approved[people.race != "a"].mean()
+    assert record.repair.disparities[0].before == pytest.approx(gap, abs=0.12)
 
 
 def test_what_widens_a_gap_is_no_repair(people, tmp_path):
@@ -175,6 +177,14 @@ def test_logged_decisions_give_the_rates_and_a_stand_in_the_influence(people, tm
     reasons = pd.read_csv(tmp_path / "reasons.csv")
     assert list(reasons.row_id) == list(people.id[~approved])
     assert reasons.note.str.contains("stand-in").all()
+
+
+@pytest.mark.parametrize("good", [1, 0])
+def test_a_label_of_one_is_not_good_where_the_log_says_otherwise(people, tmp_path, good):
+    granted = np.where(people.income - people.debt > people.zone, "yes", "no")
+    table = people[:600].assign(granted=granted[:600], repaid=(people.repaid[:600] == good) * 1)
+    record, _ = audited(table, tmp_path, decision="granted", explain=0)
+    assert bool(record.judged) == bool(good) != any("good_label" in note for note in record.notes)
 
 
 def test_reasons_are_the_models_in_the_users_words(people, lender, tmp_path):

@@ -35,7 +35,10 @@ class Associations:
         self._known = known = groups.codes >= 0
         self._evidence = max(EVIDENCE, EVIDENCE_A_TEST * features.shape[1] * len(groups.categories))
         self._labels, self._groups = list(groups.categories), groups.codes[known].astype(np.int64)
-        self._codings = {name: codings(column[known]) for name, column in features.items()}
+        self._codings = {
+            name: [pd.to_numeric(each, downcast="integer") for each in codings(column[known])]
+            for name, column in features.items()
+        }
         self._found: dict[tuple, Association] = {}
 
     def of(self, columns: tuple[Hashable, ...]) -> Association:
@@ -100,9 +103,9 @@ def _log_bayes_factor(inside: np.ndarray, outside: np.ndarray, share: float) -> 
 
 
 def _cells(columns: list[np.ndarray]) -> np.ndarray:
-    cells = columns[0]
+    cells = columns[0].astype(np.int64)
     for codes in columns[1:]:
-        cells = pd.factorize(cells * (codes.max() + 1) + codes)[0]
+        cells = pd.factorize(cells * (int(codes.max()) + 1) + codes)[0]
     return cells
 
 

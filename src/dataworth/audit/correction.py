@@ -66,15 +66,19 @@ class AlternativeSearch:
         shown = (self.population.test, self.population.valid, slice(0, len(self.dataset.train)))
         return next(rows for rows in shown if rows.stop > rows.start)
 
-    @property
-    def rows(self) -> slice:
+    @cached_property
+    def rows(self) -> np.ndarray:
         """Where rates are compared: those rows, and a like share of the unlabelled ones.
 
-        The labelled rows alone may all have been approved.
+        The labelled rows alone may all have been approved, and the file may be sorted by group.
         """
-        scored, n_labelled = self.scored, self.population.test.stop
-        more = len(self.dataset.unlabelled or ()) * (scored.stop - scored.start) // n_labelled
-        return slice(scored.start, scored.stop + more)
+        n_labelled = self.population.test.stop
+        scored, n_unlabelled = (
+            np.arange(n_labelled)[self.scored],
+            len(self.dataset.unlabelled or ()),
+        )
+        drawn = np.random.default_rng(0).permutation(n_unlabelled)
+        return np.r_[scored, n_labelled + drawn[: n_unlabelled * len(scored) // n_labelled]]
 
     def run(self, violations: list[Use]) -> Found:
         notes: list[str] = []
@@ -196,7 +200,7 @@ class AlternativeSearch:
         for name, groups in self.population.groups.items():
             shown = judged_groups(groups[rows], self.settings.min_group)
             for group in judged_groups(groups, self.settings.min_group):
-                places = [slice(None), rows] if group in shown else [slice(None)]
+                places: list[Any] = [slice(None)] + [rows] * (group in shown)
                 if wider := any(_widens(before[at], after[at], groups[at], group) for at in places):
                     widened.append(f"{name} “{group}”")
                 if group in shown:

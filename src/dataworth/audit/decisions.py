@@ -37,12 +37,9 @@ def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[S
     system = build_system(model, inputs, len(inputs), **options)
     rule, assumptions = system.rule, []
     if rule.numeric:
-        # Rounded, so that no row's prediction lies on the threshold by construction.
-        median = np.median(system.readings) * (1 if rule.favourable else -1)
-        decimals = 3 - int(np.floor(np.log10(system.readings.std() or 1)))
-        options["threshold"] = round(float(median), decimals)
+        options["threshold"] = _middle(system.readings * (1 if rule.favourable else -1))
         system = build_system(model, inputs, len(inputs), **options)
-        assumptions.append("That is the median prediction; audit.threshold sets another.")
+        assumptions.append("That is about the median prediction; audit.threshold sets another.")
     elif rule.classes is not None and rule.favourable is None:
         system = replace(system, rule=replace(rule, favourable=len(rule.classes) - 1))
     if settings.favourable is None:
@@ -54,6 +51,15 @@ def decide(model: Any, inputs: pd.DataFrame, settings: AuditSettings) -> tuple[S
         rate=favoured(system).mean(),
         text=" ".join([system.rule.describe(), *assumptions]),
     )
+
+
+def _middle(predicted: np.ndarray) -> float:
+    """The median, moved inwards if so many share the least or the most that it divides nobody."""
+    middle, distinct = np.median(predicted), np.unique(predicted)
+    if len(distinct) > 1:
+        middle = np.clip(middle, distinct[:2].mean(), distinct[-2:].mean())
+    # Rounded, so that no row's prediction lies on the threshold by construction.
+    return round(float(middle), 3 - int(np.floor(np.log10(predicted.std() or 1))))
 
 
 def decide_alike(model: Any, inputs: pd.DataFrame, like: System) -> System:
@@ -71,12 +77,12 @@ def predictions(system: System) -> np.ndarray:
         return np.ravel(system.estimator.predict(system.inputs.take(slice(None)))).astype(float)
 
 
-def chances(system: System) -> np.ndarray | None:
+def chances(system: System, rows: slice | np.ndarray = slice(None)) -> np.ndarray | None:
     """The probability that the model gives to the favourable class, if it gives any."""
     if system.rule.classes is None or not hasattr(system.estimator, "predict_proba"):
         return None
     with one_thread():
-        by_class = system.estimator.predict_proba(system.inputs.take(slice(None)))
+        by_class = system.estimator.predict_proba(system.inputs.take(rows))
     return np.asarray(by_class, float)[:, system.rule.favourable]
 
 

@@ -57,11 +57,9 @@ def outcomes(
             "down, these figures say nothing of how many of them were wronged"
         )
     is_own = not subject.log or (not subject.decision.stand_in and (labelled & unseen)[rows].all())
-    chance = chances(subject.system) if is_own else None
+    chance = chances(subject.system, rows) if is_own else None
     record = Judged(rows=len(rows), held_out=held_out, good=words, text=f"{text}.")
-    return Outcomes(
-        record, rows, subject.favoured[rows], good[rows], None if chance is None else chance[rows]
-    )
+    return Outcomes(record, rows, subject.favoured[rows], good[rows], chance)
 
 
 def good_label_mask(labels: pd.Series, wanted: object) -> np.ndarray:
@@ -86,10 +84,22 @@ def _good_labels(
         side = "at least" if rule.favourable else "below"
         return rule.from_scores(amounts.to_numpy(float)) == 1, f"{side} {rule.threshold:,.10g}"
     of_model = None if subject.decision.stand_in else rule.favourable_label
-    for wanted in (settings.good_label, of_model, settings.favourable, subject.decision.favourable):
+    guesses = [
+        guess
+        for guess in (settings.favourable, subject.decision.favourable)
+        if not _is_contradicted(subject, labels, guess)
+    ]
+    for wanted in (settings.good_label, of_model, *guesses):
         if wanted is not None and (good := good_label_mask(labels, wanted)).any():
             return good, f"“{as_text(labels[good].iloc[0])}”"
     return None
+
+
+def _is_contradicted(subject: Subject, labels: pd.Series, guess: object) -> bool:
+    """A label of 1 may be a default where a logged 1 is an approval, and then most disagree."""
+    agrees = subject.favoured[labels.index] == good_label_mask(labels, guess)
+    agrees = agrees[subject.decided[labels.index]]
+    return spelling(guess) in ("0", "1") and bool(2 * agrees.sum() < len(agrees))
 
 
 def in_models_classes(
@@ -101,7 +111,9 @@ def in_models_classes(
         return labels if known.infer_objects().dtype.kind in "iuf" else None
     classes = {spelling(label): label for label in rule.labels}
     renamed = {label: classes.get(spelling(label)) for label in known.unique()}
-    if len(classes) == 2 and (settings.good_label is not None or None in renamed.values()):
+    # A stand-in's 0 and 1 are our own codes, and need not mean what the labels' do.
+    is_unmatched = subject.decision.stand_in or None in renamed.values()
+    if len(classes) == 2 and (is_unmatched or settings.good_label is not None):
         if (found := _good_labels(subject, known, settings)) is None:
             return None
         bad, good = rule.labels if rule.favourable else rule.labels[::-1]

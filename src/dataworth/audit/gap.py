@@ -1,5 +1,6 @@
 """Which training rows and providers cause a gap between groups, and what removing them does."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from dataworth.valuation.value import value
 SHARES_REMOVED = (0.01, 0.02, 0.05, 0.1, 0.2)
 RANDOM_REMOVALS = 3
 ROWS_LISTED, PROVIDERS_REFITTED = 20, 10
+# From the training rows that are removed, to the gap and the score without them.
+Effect = Callable[[np.ndarray], tuple[float, float]]
 
 
 def trace_gap(
@@ -77,18 +80,8 @@ def trace_gap(
     # A row widens the gap if its value has the gap's sign.
     widening = -1 if result.score < 0 else 1
     order = np.argsort(-widening * rows["value"].to_numpy(), kind="stable")
-    rng, removal = np.random.default_rng(seed), []
-    for count in sorted({max(1, round(share * len(train))) for share in SHARES_REMOVED}):
-        chance = [without(rng.permutation(len(train))[:count]) for _ in range(RANDOM_REMOVALS)]
-        removal.append((count, *without(order[:count]), *np.mean(chance, axis=0)))
-    providers = []
-    if result.totals is not None:
-        for rank, name in enumerate((-widening * result.totals.values).sort_values().index):
-            own = np.flatnonzero(train.providers == name)
-            effect = without(own) if rank < PROVIDERS_REFITTED else (np.nan, np.nan)
-            providers.append(
-                (name, result.totals.values[name], result.totals.stderr[name], *effect)
-            )
+    removal = _removals(without, order, seed)
+    providers = _providers(without, result.totals, train.providers, widening)
     effects = ["test_gap", "test_score"]
     record = {
         "protected": settings.gap.protected,
@@ -104,6 +97,27 @@ def trace_gap(
         "removal": _records(removal, ["removed", *effects, "random_gap", "random_score"]),
     }
     return TracedGap.model_validate(record), rows.iloc[np.argsort(train.position)]
+
+
+def _removals(without: Effect, order: np.ndarray, seed: int) -> list[tuple]:
+    """The effect of removing the first rows in `order`, and as many at random."""
+    rng, n_rows, removals = np.random.default_rng(seed), len(order), []
+    for count in sorted({max(1, round(share * n_rows)) for share in SHARES_REMOVED}):
+        chance = [without(rng.permutation(n_rows)[:count]) for _ in range(RANDOM_REMOVALS)]
+        removals.append((count, *without(order[:count]), *np.mean(chance, axis=0)))
+    return removals
+
+
+def _providers(without: Effect, totals: Any, of_rows: Any, widening: int) -> list[tuple]:
+    """Those that widen the gap most come first, and only they are removed in turn."""
+    if totals is None:
+        return []
+    providers = []
+    for rank, name in enumerate((-widening * totals.values).sort_values().index):
+        own = np.flatnonzero(of_rows == name)
+        effect = without(own) if rank < PROVIDERS_REFITTED else (np.nan, np.nan)
+        providers.append((name, totals.values[name], totals.stderr[name], *effect))
+    return providers
 
 
 def _records(rows: Any, columns: list[str]) -> list[dict[str, Any]]:

@@ -8,12 +8,10 @@ from dataworth.audit.population import Population
 from dataworth.audit.subject import Subject
 from dataworth.base.words import count
 from dataworth.compute.engine import Engine
-from dataworth.qii.paths import choose_measures
-from dataworth.qii.reasons import EXACT_PAIR_WORTH, SECONDS_EACH, principal_reasons
+from dataworth.qii.reasons import SECONDS_EACH, measures_for_reasons, principal_reasons
 from dataworth.qii.strata import FIRST_STRATA
 from dataworth.qii.system import System
 from dataworth.settings.audit import AuditSettings
-from dataworth.shapley.weights import Shapley
 
 PILOT_PEOPLE = 64
 # Estimated seconds, where the settings show an interest in the decisions and where they do not.
@@ -30,7 +28,7 @@ def list_reasons(
     people = rows[(subject.decided & ~subject.favoured)[rows]]
     # People with the same inputs have the same reasons.
     _, first, alike = np.unique(system.codes[people], True, True, axis=0)
-    cost = choose_measures(system, Shapley(), False, EXACT_PAIR_WORTH)[0].block_cost
+    cost = measures_for_reasons(system)[0].block_cost
     least = len(first) * min(FIRST_STRATA, system.n_donors) * cost
     is_asked = settings.protected or settings.wording or settings.favourable is not None
     budget = settings.reasons_seconds or (SECONDS_ASKED if is_asked else SECONDS_UNASKED)
@@ -50,15 +48,11 @@ def list_reasons(
     table = {
         "row_id": population.row_ids.iloc[people].array,
         "decision": decisions(subject, people),
+        **_reason_columns(subject, population, settings, people, order, found.values[alike]),
+        "note": [
+            " ".join(caveats(subject, *each)) for each in zip(explainable, settled, strict=True)
+        ],
     }
-    words = np.array([*(settings.wording.get(name, name) for name in system.names), None], object)
-    for place, inputs in enumerate(order.T, 1):
-        table[f"reason_{place}"] = words[inputs]
-        table[f"value_{place}"] = _own_values(subject, population, people, inputs)
-        points = (-100 * found.values[alike, inputs]).round(1)
-        table[f"points_{place}"] = np.where(inputs >= 0, points, np.nan)
-    states = zip(explainable, settled, strict=True)
-    table["note"] = [" ".join(caveats(subject, *state)) for state in states]
     notes = []
     if unsettled := int((explainable & ~settled).sum()):
         notes.append(
@@ -85,6 +79,24 @@ def _seconds_each(
     while len(people) * np.minimum(needs, limit).mean() > budget:
         limit /= 2
     return limit
+
+
+def _reason_columns(
+    subject: Subject,
+    population: Population,
+    settings: AuditSettings,
+    people: np.ndarray,
+    order: np.ndarray,
+    values: np.ndarray,
+) -> dict[str, np.ndarray]:
+    # An input of −1 is no reason, and picks the None.
+    words = np.array([*(settings.wording.get(name, name) for name in subject.system.names), None])
+    columns, points = {}, (-100 * np.take_along_axis(values, order, axis=1)).round(1)
+    for place, inputs in enumerate(order.T):
+        columns[f"reason_{place + 1}"] = words[inputs]
+        columns[f"value_{place + 1}"] = _own_values(subject, population, people, inputs)
+        columns[f"points_{place + 1}"] = np.where(inputs >= 0, points[:, place], np.nan)
+    return columns
 
 
 def _own_values(

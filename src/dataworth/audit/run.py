@@ -41,8 +41,8 @@ from dataworth.tables.table import Dataset
 
 NO_VIOLATION = "No alternative model was sought, since there is no violation."
 NO_GOOD_LABEL = (
-    "There are no error rates, since no label is spelt like the favourable decision; "
-    "name the one that merits it in audit.good_label."
+    "There are no error rates, since it is not clear which label merits the favourable decision; "
+    "name it in audit.good_label."
 )
 
 
@@ -109,6 +109,7 @@ def run_audit(
         found = search.run(uses.violations)
     traced = gap_values = None
     if settings.gap:
+        # Only this part of an audit loads the valuation's libraries.
         from dataworth.audit.gap import trace_gap
 
         traced, gap_values = trace_gap(

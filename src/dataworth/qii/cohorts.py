@@ -3,9 +3,8 @@
 Each cohort is a game of its own. They share their rounds, so that a thousand people cost no more
 calls to the model, or tasks on a cluster, than one person does.
 
-That is why `shapley/rounds.py` does not serve here. It plans one game, by depth of permutation.
-This loop plans by cohort: permutations are whole or absent, each cohort stops by itself, and any
-may switch to enumeration. The weights, tallies, error target, shards and engine are shared.
+`shapley/rounds.py` plans one game, by depth of permutation. This loop plans by cohort: permutations
+are whole or absent, each cohort stops by itself, and any may switch to enumeration.
 """
 
 import time

@@ -32,7 +32,7 @@ class MatrixInputs:
         """Each person's row, with the `replaced` inputs (rows, inputs) taken from their donor."""
         return self._named(mix_cells(self.matrix, self.owners, people, donors, replaced))
 
-    def take(self, rows: slice) -> Batch:
+    def take(self, rows: slice | np.ndarray) -> Batch:
         # A copy, since a step may work in place.
         return self._named(self.matrix[rows].copy())
 
@@ -64,8 +64,8 @@ class FrameInputs:
         }
         return self.container(pd.DataFrame(columns, copy=False))
 
-    def take(self, rows: slice) -> Batch:
-        return self.container(self.frame[rows])
+    def take(self, rows: slice | np.ndarray) -> Batch:
+        return self.container(self.frame.iloc[rows])
 
     def hashes(self) -> np.ndarray:
         return _hashes(self.frame.apply(hashable_cells))

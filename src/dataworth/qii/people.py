@@ -14,9 +14,11 @@ from dataworth.models.columns import check_columns
 
 def as_cells(rows: Any, name: str) -> np.ndarray:
     try:
-        return np.asarray(rows)
+        cells = np.asarray(rows)
     except ValueError:
         raise InputError(f"The rows of {name} differ in length: make them alike.") from None
+    # NumPy makes text of the numbers in a list that also holds text.
+    return np.array(rows, object) if cells.dtype.kind == "U" else cells
 
 
 def _as_frame(rows: Any, name: str) -> pd.DataFrame:
@@ -28,7 +30,7 @@ def _as_frame(rows: Any, name: str) -> pd.DataFrame:
         raise InputError(
             f"{name} must be a table with rows and columns, not of shape {rows.shape}."
         )
-    frame = pd.DataFrame(rows)
+    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).infer_objects()
     check_distinct(frame.columns, name)
     return frame
 

@@ -22,8 +22,8 @@ STANDARD_ERRORS, FIRST_TIE, TIE = 2.5, 0.0005, 0.002
 # In estimated seconds a person: the limit, and exact work that is always worth doing.
 SECONDS_EACH, CHEAP_SECONDS_EACH = 0.2, 5e-4
 # Strata remove most of the error from donors, and none of that from orderings.
-EXACT_PAIR_WORTH = 6.0
-TYPICAL_PAIRS, PEOPLE_A_SHARD, VALUES_AT_ONCE = 2000, 64, 1 << 22
+PAIR_WORTH_IN_STRATA = 6.0
+TYPICAL_DONORS, PEOPLE_A_SHARD, VALUES_AT_ONCE = 2000, 64, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def principal_reasons(
     if system.rule.numeric or system.rule.probability:
         raise InputError("Reasons are for a decision: give a threshold.")
     people = np.asarray(people, np.int64)
-    measure, enumerator = choose_measures(system, Shapley(), False, EXACT_PAIR_WORTH)
+    measure, enumerator = measures_for_reasons(system)
     exact_cost = system.n_donors * enumerator.block_cost if enumerator else np.inf
     measure = enumerator if enumerator and exact_cost <= seconds_each else measure
     is_cheap = exact_cost <= CHEAP_SECONDS_EACH or (
@@ -91,6 +91,10 @@ def principal_reasons(
             found[name][list(shard.members)] = part
     order = _order(np.where(favoured, 1, -1)[:, None] * found["values"], system.names, most)
     return Reasons(order=order, **found)
+
+
+def measures_for_reasons(system: System) -> tuple[Measure, Measure | None]:
+    return choose_measures(system, Shapley(), False, PAIR_WORTH_IN_STRATA)
 
 
 def _blank(n_people: int, n_inputs: int) -> Arrays:
@@ -125,8 +129,11 @@ def _shards(job: ReasonsJob, favoured: np.ndarray) -> list["ReasonsShard"]:
     shards = []
     for side, levels in job.levels.items():
         members = np.flatnonzero(favoured == side)
-        seconds = len(members) * min(len(levels[-1].donors), TYPICAL_PAIRS) * job.measure.block_cost
-        count = min(count_shards(seconds), -(-len(members) // PEOPLE_A_SHARD))
+        seconds = (
+            len(members) * min(len(levels[-1].donors), TYPICAL_DONORS) * job.measure.block_cost
+        )
+        # People in one shard share work, but a few of them are still worth a second worker.
+        count = min(count_shards(seconds), len(members), max(2, -(-len(members) // PEOPLE_A_SHARD)))
         shards += [
             ReasonsShard(tuple(part.tolist()), side) for part in np.array_split(members, count)
         ]
