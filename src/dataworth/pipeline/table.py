@@ -80,7 +80,7 @@ STAGES = (
         reads=(_data_to_read, _revisions, "valuation.seed"),
         files=_rows_and_review,
         outputs=(published.DATASET, "left_out.csv"),
-        sometimes=("reviewed.csv", published.REVIEWED),
+        sometimes=("reviewed.csv",),
     ),
     Stage(
         "embed",

@@ -16,7 +16,6 @@ def ingest(run: Run, folder: Path) -> Outcome:
     write_csv(dataset.left_out, folder / "left_out.csv")
     if dataset.review is not None:
         write_csv(dataset.review, folder / "reviewed.csv")
-        dataset.review.to_parquet(folder / published.REVIEWED, index=False)
     metrics: dict[str, float] = {
         "training_rows": len(dataset.train),
         "rows_left_out": len(dataset.left_out),
