@@ -243,6 +243,7 @@ def test_a_target_stored_as_many_numbered_categories_is_classes(load, save, endi
     dataset = load(path, id=None)
     assert dataset.task == "classification"
     assert set(dataset.train.labels) == set(codes)
+    assert not any("if they are amounts" in note for note in dataset.notes)
     assert any("The categories in 'zone' are read as numbers" in note for note in dataset.notes)
     assert load(path, id=None, types={"zone": "text"}).train.features["zone"].dtype == "str"
     assert load(path, id=None, task="regression").task == load(table, id=None).task == "regression"

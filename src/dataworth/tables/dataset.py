@@ -40,16 +40,9 @@ class _Log:
     def leave_out(self, table: Table, mask: np.ndarray, split: str, reason: str) -> Table:
         if not mask.any():
             return table
-        gone = table.take(np.flatnonzero(mask)[np.argsort(table.position[mask])])
-        listed = {
-            "row_id": gone.row_ids,
-            "provider": gone.providers,
-            "split": split,
-            "reason": reason,
-        }
-        self.left_out.append(pd.DataFrame(listed, dtype="str"))
+        self.left_out.append(gone := table.listed(mask, split, reason))
         rows = counted(len(gone), f"{WORDS[split]} row")
-        self.notes.append(f"Left out {rows} ({reason}): {quoted(gone.row_ids)}.")
+        self.notes.append(f"Left out {rows} ({reason}): {quoted(gone['row_id'])}.")
         return table.take(~mask)
 
 
@@ -214,7 +207,7 @@ def _labelled(
         labels.dropna(), reading.target, settings, reading.target_is_category
     )
     numbered = settled.dtype.kind == "i" and settings.task == "auto"
-    if numbered and (n_classes := settled.nunique()) > 2:
+    if numbered and not reading.target_is_category and (n_classes := settled.nunique()) > 2:
         log.notes.append(
             f"The {n_classes} whole numbers in {reading.target!r} are taken as classes; "
             "set data.task to regression if they are amounts."

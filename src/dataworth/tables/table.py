@@ -68,6 +68,12 @@ class Table:
         name = find_column(name, [*self.features.columns, *self.withheld.columns])
         return self.features[name] if name in self.features else self.withheld[name]
 
+    def listed(self, mask: np.ndarray, split: str, reason: str) -> pd.DataFrame:
+        """The lines of `Dataset.left_out` for the rows under this mask, in the files' order."""
+        rows = self.take(np.flatnonzero(mask)[np.argsort(self.position[mask])])
+        names = {"row_id": rows.row_ids, "provider": rows.providers}
+        return pd.DataFrame(names | {"split": split, "reason": reason}, dtype="str")
+
     def to_frame(self) -> pd.DataFrame:
         """Everything in one frame. Prefixes keep users' column names apart from ours."""
         own = {

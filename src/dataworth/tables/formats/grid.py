@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from pathlib import Path
@@ -142,29 +142,37 @@ def read_grid(
     if above is not None:
         places = np.append(header.first_row + 1 + np.arange(len(above)), places)
     check_size(path, len(places), width)
-    cells = pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])
-    del batches
-    columns = [cells.take(np.arange(index, len(cells), width)) for index in range(width)]
-    if above is not None:
-        columns = [
-            pa.concat_arrays([*start.chunks, rest])
-            for start, rest in zip(above.columns, columns, strict=True)
-        ]
+    batches.append(pa.array(batch, pa.large_string()))
+    columns = _as_columns(batches, width, above)
 
     notes = []
     if _ends_in_totals(columns):
         notes.append(f"Passed over the totals in row {places[-1]} of {path.name}.")
         columns, places = [column[:-1] for column in columns], places[:-1]
+    notes += _header_notes(path, header, repeats)
+    return RawFile(path, name_columns(path, header.names, columns), places, separator, notes)
+
+
+def _as_columns(batches: list[pa.Array], width: int, above: pa.Table | None) -> list[pa.Array]:
+    """`batches` hold the cells row after row. They are emptied, to spare memory."""
+    cells = pa.concat_arrays(batches)
+    batches.clear()
+    columns = [cells.take(np.arange(index, len(cells), width)) for index in range(width)]
+    if above is None:
+        return columns
+    pairs = zip(above.columns, columns, strict=True)
+    return [pa.concat_arrays([*start.chunks, rest]) for start, rest in pairs]
+
+
+def _header_notes(path: Path, header: Header, n_repeats: int) -> Iterator[str]:
     if header.lacks_first_name:
-        notes.append(
+        yield (
             f"The header of {path.name} is one name short, so each row's first field is taken for "
             "its name, as R writes it."
         )
-    if header.n_titles:
-        notes.append(f"Passed over {counted(header.n_titles, 'title row')} in {path.name}.")
-    if repeats:
-        notes.append(f"Passed over {counted(repeats, 'repeated header')} in {path.name}.")
-    return RawFile(path, name_columns(path, header.names, columns), places, separator, notes)
+    for n_rows, kind in ((header.n_titles, "title row"), (n_repeats, "repeated header")):
+        if n_rows:
+            yield f"Passed over {counted(n_rows, kind)} in {path.name}."
 
 
 def _is_no_row(row: list[str]) -> bool:

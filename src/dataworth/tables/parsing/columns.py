@@ -91,8 +91,8 @@ class ColumnTyper:
                 return self._numbers(name, stored)
         cells = self.stack.cells(name)
         # So that a CSV file of ours, such as cleaned.csv, can be read beside the user's own.
-        guarded = cells.texts.str.startswith("'")
-        cells.texts[guarded] = cells.texts[guarded].map(without_apostrophe)
+        if (guarded := cells.texts.str.startswith("'")).any():
+            cells.texts[guarded] = cells.texts[guarded].map(without_apostrophe)
         if declared == "text":
             return cells.expand(cells.texts.mask(cells.texts.isin(["", *self.settings.missing])))
         missing = cells.missing(self.settings.missing, in_text=False)

@@ -51,14 +51,7 @@ def read_tables(
     With `anchor`, the other splits need no target, and their header is found by that input.
     """
     notes: list[str] = []
-    others = settings.model_copy(update={"target": anchor or settings.target})
-    files = {
-        name: _read_split(path, settings, settings if name == TRAIN else others, notes)
-        for name, path in paths.items()
-    }
-    files = _with_common_names({name: split for name, split in files.items() if split})
-    if TRAIN not in files:
-        raise InputError(f"{settings.train} holds no table; put CSV, Parquet or Excel files in it.")
+    files = _read_splits(settings, paths, anchor, notes)
     stack = Stack([file for split in files.values() for file in split])
     header = list(dict.fromkeys(name for file in files[TRAIN] for name in file.columns))
     check_size("The data", len(stack.file_of_row), len(header))
@@ -81,13 +74,7 @@ def read_tables(
     tables, marks, start = {}, {}, 0
     for name, split in files.items():
         rows = slice(start, start := start + sum(map(len, split)))
-        owners = None
-        if name == TRAIN:
-            owners = (
-                _table_names(split)
-                if providers is None
-                else _part(providers, rows).fillna(NO_PROVIDER)
-            )
+        owners = _owners(split, providers, rows) if name == TRAIN else None
         ids = _numbered(split, name)
         if given_ids is not None:
             ids = _part(given_ids, rows).fillna(ids)
@@ -125,6 +112,24 @@ def _part(whole: pd.DataFrame | pd.Series, rows: slice) -> pd.DataFrame | pd.Ser
     return whole.iloc[rows].reset_index(drop=True)
 
 
+def _owners(split: list[RawFile], providers: pd.Series | None, rows: slice) -> pd.Series | None:
+    return _table_names(split) if providers is None else _part(providers, rows).fillna(NO_PROVIDER)
+
+
+def _read_splits(
+    settings: DataSettings, paths: dict[str, Path | None], anchor: str | None, notes: list[str]
+) -> dict[str, list[RawFile]]:
+    """Only the splits that have files."""
+    others = settings.model_copy(update={"target": anchor or settings.target})
+    files = {
+        name: _read_split(path, settings, settings if name == TRAIN else others, notes)
+        for name, path in paths.items()
+    }
+    if not files[TRAIN]:
+        raise InputError(f"{settings.train} holds no table; put CSV, Parquet or Excel files in it.")
+    return _with_common_names({name: split for name, split in files.items() if split})
+
+
 def _read_split(
     path: Path | None, settings: DataSettings, of_files: DataSettings, notes: list[str]
 ) -> list[RawFile]:
@@ -146,7 +151,7 @@ def _read_split(
 
 def _with_common_names(files: dict[str, list[RawFile]]) -> dict[str, list[RawFile]]:
     """Spelled as in the training files, whose names the model and the reports use."""
-    training = [list(file.columns) for file in files.get(TRAIN, [])]
+    training = [list(file.columns) for file in files[TRAIN]]
     spellings = common_spellings(training)
     known = sorted(set(spellings.values()))
 

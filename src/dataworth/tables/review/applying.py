@@ -10,6 +10,7 @@ from dataworth.base.errors import InputError
 from dataworth.base.words import counted, quoted
 from dataworth.settings.data import DataSettings
 from dataworth.tables.dataset import dataset_digest, in_content_order
+from dataworth.tables.formats.files import is_image_folder
 from dataworth.tables.parsing.weights import check_weights
 from dataworth.tables.review.labels import are_alike, new_labels, read_labels
 from dataworth.tables.review.matching import CHANGED, NO_ROW, find_rows, fingerprints
@@ -135,9 +136,7 @@ def _changed(dataset: Dataset, decided: pd.DataFrame, path: Path, data: DataSett
     if train.labels.nunique() < 2:
         raise InputError(f"{path} leaves the training rows fewer than two labels; drop fewer rows.")
     check_weights(train)
-    gone = delivered.take(np.flatnonzero(dropped)[np.argsort(delivered.position[dropped])])
-    listed = {"row_id": gone.row_ids, "provider": gone.providers, "split": "train"}
-    left_out = pd.DataFrame(listed | {"reason": DROPPED_BY_REVIEW}, dtype="str")
+    left_out = delivered.listed(dropped, "train", DROPPED_BY_REVIEW)
     return replace(
         dataset,
         train=train,
@@ -156,7 +155,7 @@ def _notes(lines: pd.DataFrame, n_unpinned: int, path: Path, data: DataSettings)
     ]
     if n_unpinned:
         risk = "a change in the row's inputs would go unseen"
-        if data.id is None:
+        if data.id is None and not is_image_folder(data.train):
             risk = "a row added above would move the verdict to another row"
         notes.append(
             f"{path.name} has {counted(n_unpinned, 'verdict')} without a fingerprint, so {risk}. "
