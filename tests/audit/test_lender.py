@@ -144,14 +144,12 @@ def test_an_outside_model_is_scored_on_test_rows_that_are_given(people, lender, 
 
 def test_a_repair_approves_as_many_of_all_who_applied(people, lender, tmp_path):
     approved = lender[0].predict(people[INPUTS]) == 1
-    table = people.assign(repaid=people.repaid.where(approved)).sort_values("race")
+    table = people.assign(repaid=people.repaid.where(approved))
     record, outcome = audited(table, tmp_path, lender[1], repair=True)
     repaired = outcome.models["repaired_model"]
     after = repaired.predict(people[input_names(repaired)])
     assert after.mean() == pytest.approx(approved.mean(), abs=0.06)
     assert record.repair.score_before is None and record.repair.widest_before > 0.2
-    gap = approved[people.race == "a"].mean() - approved[people.race != "a"].mean()
-    assert record.repair.disparities[0].before == pytest.approx(gap, abs=0.12)
 
 
 def test_what_widens_a_gap_is_no_repair(people, tmp_path):

@@ -47,7 +47,7 @@ class Workshop:
     train: Table
     features: pd.DataFrame
     unfitted: Any
-    rows: np.ndarray
+    rows: slice
     embedded: Collection[str] = ()
 
     def held(self, columns: Collection[str]) -> Contender:
@@ -128,7 +128,7 @@ class Workshop:
         else:
             return Contender(name, plain, inputs, decide_alike(plain, inputs, like), is_ours)
         with one_thread():
-            blend.shift = _shift(blend, plain.hold(inputs.iloc[self.rows]), rule, wanted)
+            blend.shift = _shift(blend, plain.hold(inputs[self.rows]), rule, wanted)
         model = RepairedModel(blend, reference)
         if len(models) == 1 and (threshold := _own_threshold(models[0], rule, blend.shift)):
             # The same decisions from the bare model, whose inside can be audited.

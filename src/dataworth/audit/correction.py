@@ -66,19 +66,16 @@ class AlternativeSearch:
         shown = (self.population.test, self.population.valid, slice(0, len(self.dataset.train)))
         return next(rows for rows in shown if rows.stop > rows.start)
 
-    @cached_property
-    def rows(self) -> np.ndarray:
+    @property
+    def rows(self) -> slice:
         """Where rates are compared: those rows, and a like share of the unlabelled ones.
 
-        The labelled rows alone may all have been approved, and the file may be sorted by group.
+        The labelled rows alone may all have been approved. Rows come in the order of their hashes,
+        so the first unlabelled ones are a fair sample.
         """
-        n_labelled = self.population.test.stop
-        scored, n_unlabelled = (
-            np.arange(n_labelled)[self.scored],
-            len(self.dataset.unlabelled or ()),
-        )
-        drawn = np.random.default_rng(0).permutation(n_unlabelled)
-        return np.r_[scored, n_labelled + drawn[: n_unlabelled * len(scored) // n_labelled]]
+        scored, n_labelled = self.scored, self.population.test.stop
+        more = len(self.dataset.unlabelled or ()) * (scored.stop - scored.start) // n_labelled
+        return slice(scored.start, scored.stop + more)
 
     def run(self, violations: list[Use]) -> Found:
         notes: list[str] = []
@@ -200,7 +197,7 @@ class AlternativeSearch:
         for name, groups in self.population.groups.items():
             shown = judged_groups(groups[rows], self.settings.min_group)
             for group in judged_groups(groups, self.settings.min_group):
-                places: list[Any] = [slice(None)] + [rows] * (group in shown)
+                places = [slice(None), rows] if group in shown else [slice(None)]
                 if wider := any(_widens(before[at], after[at], groups[at], group) for at in places):
                     widened.append(f"{name} “{group}”")
                 if group in shown:
