@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from torch import Tensor, nn
 
-from dataworth.games.gradient import batched, compiled, shortcuts, validation
+from dataworth.games.gradient import batched, compiled, substitutes, trial, validation
 from dataworth.games.gradient.batched import TorchLearner
 from dataworth.games.gradient.compiled import CompiledLearner
 from dataworth.games.gradient.device_metrics import accuracy, roc_auc
@@ -161,13 +161,33 @@ def either_scoring(request, monkeypatch):
 
 @pytest.mark.usefixtures("either_scoring")
 @pytest.mark.parametrize(("n_classes", "width"), [(2, 1), (2, 2), (3, 3)])
-def test_a_convolutional_network_is_batched(problem_of, n_classes, width):
+def test_a_convolutional_network_is_batched(problem_of, monkeypatch, n_classes, width):
+    monkeypatch.setattr(trial, "FEWEST_CHANNELS_LAST", 2 * width)
     module = nn.Sequential(
         nn.Conv2d(1, 3, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(12, width)
     )
     game = check(module, module, problem_of(n_classes, shape=(1, 6, 6)), "roc_auc")
-    assert game.learner.batches
+    assert game.learner.batches and game.learner.channels_last == (width == 1)
     assert not game.notes
+
+
+@pytest.mark.parametrize(
+    ("pool", "substituted"),
+    [
+        (nn.MaxPool2d(2), True),
+        (nn.MaxPool2d((3, 2), (2, 1)), True),
+        (lambda X: nn.functional.max_pool2d(X, 3, 2), True),
+        (lambda X: nn.functional.max_pool2d(X, 3, 2, 1), False),
+        (nn.MaxPool2d(2, ceil_mode=True), False),
+        (nn.MaxPool2d(2, dilation=2), False),
+        (nn.MaxPool2d(1), False),
+    ],
+)
+def test_pooling_is_torchs(pool, substituted):
+    images = torch.tensor(np.random.default_rng(0).normal(size=(2, 3, 7, 9)))
+    with substitutes.Substituting() as mode:
+        found = pool(images)
+    assert torch.equal(found, pool(images)) and mode.was_used == substituted
 
 
 class Viewing(nn.Module):
@@ -185,7 +205,8 @@ class Viewing(nn.Module):
 
 
 @pytest.mark.usefixtures("either_scoring")
-def test_a_module_with_views_and_tied_weights_is_batched(problem_of):
+def test_a_module_with_views_and_tied_weights_is_batched(problem_of, monkeypatch):
+    monkeypatch.setattr(trial, "FEWEST_CHANNELS_LAST", 1)
     module = Viewing()
     assert check(module, module, problem_of(2, shape=(2, 3, 3)), "roc_auc").learner.batches
 
@@ -236,7 +257,7 @@ def test_shortcuts_through_the_validation_rows_change_no_score(
     monkeypatch.setattr(batched, "FEWEST_WORTH_BATCHING", fewest_together)
     monkeypatch.setattr(batched, "CPU_BYTES", 30_000)  # two chunks
     monkeypatch.setattr(batched, "FLOATS_WORTH_A_CALL", 0)
-    monkeypatch.setattr(shortcuts, "WIDE", 5000)
+    monkeypatch.setattr(substitutes, "WIDE", 5000)
     problem = problem_of(2, 30, 150, shape=(4, 4))
     problem.X[3] = 0
     learner = check(module, module, problem, "neg_brier_score").learner

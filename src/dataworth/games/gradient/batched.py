@@ -126,10 +126,8 @@ class _Scoring:
         self.shortcuts = Shortcuts(module, learner.first_layers, self.valid.chunks, self.in_turn)
         # How many models' outputs there is room to keep, and how many models can run at once.
         of_outputs = 8 * n_valid * objective.n_outputs
-        self.n_kept = max(1, floats // of_outputs)
-        self.n_at_once = max(
-            1, floats // (of_outputs + n_valid * per_row + 2 * learner.n_parameters)
-        )
+        of_model = of_outputs + n_valid * per_row + 2 * learner.n_parameters
+        self.n_kept, self.n_at_once = max(1, floats // of_outputs), max(1, floats // of_model)
 
     def scores(
         self, orders: np.ndarray, first: int, seeds: np.ndarray, rates: np.ndarray

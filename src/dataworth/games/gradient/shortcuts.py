@@ -1,6 +1,6 @@
 """Quicker ways for a CPU to pass the validation rows through one model after another.
 
-Most stand in for the `forward` of one part of a module, and give its outputs up to rounding.
+Each stands in for the `forward` of one part of a module, and gives its outputs up to rounding.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,16 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from dataworth.compute.simd.compiling import kernel
+from dataworth.games.gradient import substitutes
 from dataworth.games.gradient.calls import Call
 from dataworth.games.gradient.modules import trainable
 
 FEWEST_INPUTS = 16  # a narrower first layer is as quick to compute again
 STEPS_FOLLOWED = 64  # its outputs are then computed again, so that rounding cannot build up
 FLOATS_KEPT = 2**25  # of one part's outputs
-WIDE = 4_000_000  # multiplications in one call of a layer
 
 
 def first_layers(module: nn.Module, row: Tensor, calls: Sequence[Call]) -> tuple[str, ...]:
@@ -57,7 +56,7 @@ class Shortcuts:
     ) -> None:
         self.forwards: dict[nn.Module, Callable[..., Any]] = {}
         self.followed: list[_FirstLayer] = []
-        self.tanh = _NumPyTanh() if wanted else None
+        self.substituting = substitutes.Substituting() if wanted else None
         if not wanted:
             return
         known = {X.data_ptr(): X for X in chunks if isinstance(X, Tensor)}
@@ -66,18 +65,18 @@ class Shortcuts:
             if name in first and 0 < n_rows * layer.out_features <= FLOATS_KEPT:
                 self.followed.append(_FirstLayer(layer, list(known.values())))
                 self.forwards[layer] = self.followed[-1]
-            elif chunks[0].shape[0] * layer.weight.numel() >= WIDE:
-                self.forwards[layer] = partial(_wide_linear, layer)
+            elif chunks[0].shape[0] * layer.weight.numel() >= substitutes.WIDE:
+                self.forwards[layer] = partial(substitutes.linear, layer)
         self.forwards |= {part: _Frozen(part, known) for part in _frozen(module)}
 
     def run(self, work: Callable[[], Tensor]) -> Tensor:
-        """Does the work with NumPy's tanh, while the module is seen to use one."""
-        if self.tanh is None:
+        """Does the work with substitutes for slow functions, while the module uses any."""
+        if self.substituting is None:
             return work()
-        with self.tanh:
+        with self.substituting:
             outputs = work()
-        if not self.tanh.was_called:
-            self.tanh = None  # It slows every other function a little.
+        if not self.substituting.was_used:
+            self.substituting = None  # It slows every other function a little.
         return outputs
 
     def follow(self, row: np.ndarray | None) -> None:
@@ -116,7 +115,7 @@ class _FirstLayer:
     def __call__(self, X: Tensor) -> Tensor:
         (rows, outputs), bias = self.known.get(X.data_ptr(), (X, None)), self.layer.bias
         if outputs is None or not X.is_set_to(rows):
-            return _wide_linear(self.layer, X)
+            return substitutes.linear(self.layer, X)
         # A new tensor either way, since the next layer may work in place.
         return outputs.clone() if bias is None else outputs + bias
 
@@ -174,30 +173,3 @@ class _Frozen:
                 return outputs
             self.outputs[at], self.room = outputs, self.room - outputs.numel()
         return self.outputs[at].clone()
-
-
-def _wide_linear(layer: nn.Linear, X: Tensor) -> Tensor:
-    """As a convolution of one pixel, which takes half the time on AMD processors.
-
-    The dilation changes nothing, but makes torch use oneDNN even on one thread.
-    """
-    weight, bias = layer.weight, layer.bias
-    if X.ndim != 2 or X.dtype != torch.float32 or len(X) * weight.numel() < WIDE:
-        return functional.linear(X, weight, bias)
-    image = X[None, :, None].permute(0, 3, 1, 2)
-    outputs = functional.conv2d(image, weight[:, :, None, None], bias, dilation=2)
-    return outputs[0, :, :, 0].T.contiguous()
-
-
-class _NumPyTanh(TorchFunctionMode):
-    """On AMD processors torch's tanh takes over ten times as long, and most of a small model's."""
-
-    was_called = False
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        if func in (torch.tanh, Tensor.tanh) and not kwargs and args[0].dtype == torch.float32:
-            self.was_called = True
-            return torch.as_tensor(np.tanh(args[0].detach().numpy()), device="cpu")
-        return func(*args, **(kwargs or {}))

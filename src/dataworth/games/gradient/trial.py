@@ -19,6 +19,7 @@ from dataworth.games.gradient.trainer import Training
 from dataworth.games.problem import Problem
 
 ROWS_TRIED = 8
+FEWEST_CHANNELS_LAST = 16
 BATCH_NORMS = (
     *(nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm),
     *(nn.LazyBatchNorm1d, nn.LazyBatchNorm2d, nn.LazyBatchNorm3d),
@@ -100,8 +101,9 @@ def _copied(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
 
 @torch.no_grad()
 def _takes_channels_last(module: nn.Module, images: Tensor) -> bool:
-    """A CPU convolves and pools faster in that layout, but a module that calls `view` fails."""
-    if not any(isinstance(part, nn.Conv2d) for part in module.modules()):
+    """A CPU convolves many channels faster in that layout, but a module that calls `view` fails."""
+    widths = (part.out_channels for part in module.modules() if isinstance(part, nn.Conv2d))
+    if next(widths, 0) < FEWEST_CHANNELS_LAST:
         return False
     module = modules.unpack(modules.pack(module), "cpu").eval()
     try:

@@ -23,8 +23,8 @@ class Validation:
     ) -> None:
         self.objective, self.device = objective, device
         if not sparse.issparse(X) or X.shape[0] * X.shape[1] <= CELLS_KEPT_DENSE:
-            layout = torch.channels_last if channels_last else torch.contiguous_format
-            X = as_tensor(X, device).contiguous(memory_format=layout)
+            X = as_tensor(X, device).contiguous()
+            X = X.to(memory_format=torch.channels_last) if channels_last else X
         self.chunks = [X[low : low + chunk] for low in range(0, X.shape[0], chunk)]
         # A scorer of the user's has no formula, whatever it is called.
         is_wanted = device != "cpu" and objective.metric.formula
