@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import dataworth
 from dataworth.base.errors import InputError
@@ -70,6 +73,13 @@ def test_texts_that_are_not_unicode_and_huge_numbers_tell_rows_apart():
         assert (content_ids(X)[1::2] == content_ids(pd.Series(["b", "c"]))).all()
     for ids in (texts.tolist(), [1e30, 2e30, 3e30, 4e30]):
         assert (row_identities(y, y, ids[::-1]) == row_identities(y, y, ids)[::-1]).all()
+
+
+def test_texts_that_are_not_unicode_are_valued():
+    model, y = make_pipeline(CountVectorizer(), MultinomialNB()), [1, 0, 1, 0]
+    broken, clean = ([f"good {mark} one", "bad two", "good", "bad"] for mark in "\udc80?")
+    found = [dataworth.value(model, X, y, X, y, method="exact").values for X in (broken, clean)]
+    np.testing.assert_array_equal(*found)
 
 
 def test_a_row_is_known_by_its_inputs_unless_it_has_an_id():

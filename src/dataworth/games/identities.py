@@ -1,9 +1,6 @@
 """What a row is known by, so that it meets the same random draws when the table changes."""
 
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,19 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from dataworth.base.errors import InputError
+from dataworth.games.any_text import any_text
 from dataworth.tables.alignment import count_rows, hashable_cells
 from dataworth.tables.labelling import one_a_row
 
 CELLS_AT_ONCE = 1 << 20
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-_pandas_options = threading.RLock()
-
-
-@contextmanager
-def _any_text() -> Iterator[None]:
-    """Arrow's text cannot hold a lone surrogate, which Python makes of a byte that is not UTF-8."""
-    with _pandas_options, pd.option_context("mode.string_storage", "python"):
-        yield
 
 
 def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
@@ -33,7 +23,7 @@ def row_identities(X: Any, y: np.ndarray, ids: Any = None) -> np.ndarray:
     """
     if ids is None:
         ids = X.index if _has_ids(X) else content_ids(X)
-    with _any_text():
+    with any_text():
         ids = one_a_row(ids, "ids", X, "id")
     if len(ids) != (n_rows := count_rows(X)):
         raise InputError(f"ids has {len(ids)} entries for {n_rows} rows: give one a row.")
@@ -68,7 +58,7 @@ def _has_ids(X: Any) -> bool:
     return (X.index.name is not None or X.index.dtype.kind not in "iuf") and X.index.is_unique
 
 
-@_any_text()
+@any_text()
 def hashed_names(names: Any) -> np.ndarray:
     """A uint64 each. A whole number has the same one whatever its type."""
     names = pd.Series(names.to_flat_index() if isinstance(names, pd.MultiIndex) else names)
@@ -92,7 +82,7 @@ def _as_text(name: Any) -> str:
     return name if isinstance(name, str) else _ADDRESS.sub("", str(name))
 
 
-@_any_text()
+@any_text()
 def content_ids(X: Any) -> np.ndarray:
     """A uint64 a row, of its cells by position. Numbers count to float32's digits.
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from dataworth.games.any_text import any_text
 from dataworth.tables.alignment import take_rows
 
 ROWS_READ, COLUMNS_READ = 2000, 200
@@ -65,6 +66,7 @@ class Shape:
         )
 
 
+@any_text()
 def shape_of(X: Any, n_classes: int) -> Shape:
     outputs = n_classes if n_classes > 2 else 1
     head = take_rows(X, np.linspace(0, X.shape[0] - 1, min(X.shape[0], ROWS_READ)).astype(int))
