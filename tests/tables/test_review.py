@@ -146,6 +146,20 @@ def test_a_verdict_lapses_when_its_row_changes_and_only_then(project):
     assert (stamped.review["status"] == "applied").all()
 
 
+@pytest.mark.parametrize("place", [1, 2, 4])
+def test_a_verdict_outlives_new_columns_but_no_change_beside_them(project, place):
+    pinned, train = project.review(PLAIN).review, rows()
+    train.insert(place, "age", np.arange(24) % 7)
+    train.insert(place, "town", ["Ely", "Rye"] * 12)
+    train.loc[1, "b"] = 9.0
+    found = project.review(pinned, train)
+    assert {"age", "town"} < set(found.train.features)
+    assert found.review["reason"].tolist() == ["the row has changed", "", ""]
+    assert labels(found)["002"] == "no" and "003" not in labels(found)
+    train.loc[2, "age"] = 70
+    assert project.review(found.review, train).review["reason"][1] == "the row has changed"
+
+
 def test_without_a_fingerprint_the_label_is_all_that_can_be_checked(project):
     lines = "001,right,,yes\n002,replace,yes,\n003,drop,,\n100,drop,,\n"
     found = project.review("row_id,verdict,new_label,label\n" + lines)

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ from dataworth.tables.table import WORDS, Dataset, Table
 NO_ROW = -1
 CHANGED = "the row has changed"
 _HALVES = slice(1, 13), slice(13, 25)
+# The search for new columns hashes this many columns at most, which takes about half a second.
+MOST_HASHED = 5000
 # What `distinct_ids` adds to an id once another row has it too.
 _TOLD_APART = re.compile(r"^.*:|#\d+$")
 _ROUNDED = re.compile(r"\d([.,]\d+)?e\+?\d+|\d{16,}")
@@ -26,8 +30,12 @@ def fingerprints(table: Table) -> pd.Series:
     spreadsheet from reading a number.
     """
     whole = replace(table, features=table.features.join(table.withheld))
-    halves = ((part.hashes() >> np.uint64(16)).tolist() for part in (table, whole))
-    return pd.Series([f"r{a:012x}{b:012x}" for a, b in zip(*halves, strict=True)], dtype="str")
+    halves = zip(_half(table), _half(whole), strict=True)
+    return pd.Series([f"r{a:012x}{b:012x}" for a, b in halves], dtype="str")
+
+
+def _half(table: Table) -> list[int]:
+    return (table.hashes() >> np.uint64(16)).tolist()
 
 
 def find_rows(lines: pd.DataFrame, dataset: Dataset, has_ids: bool) -> pd.DataFrame:
@@ -39,11 +47,32 @@ def find_rows(lines: pd.DataFrame, dataset: Dataset, has_ids: bool) -> pd.DataFr
         axis=1
     )
     changed = (rows != NO_ROW) & (given != "") & ~is_same
+    changed[changed] = ~_only_gained_columns(rows[changed], given[changed], dataset)
     rows[changed] = NO_ROW
     if len(lost := lines[(rows == NO_ROW) & (given != "")]):
         rows[lost.index] = _by_content(lost, train, set(rows), has_ids)
     reasons = _whereabouts(lines["row_id"], dataset).mask(changed, CHANGED)
     return pd.DataFrame({"row": rows, "reason": reasons.where(rows == NO_ROW, "")})
+
+
+def _only_gained_columns(rows: pd.Series, given: pd.Series, dataset: Dataset) -> np.ndarray:
+    """Whether each row has its `given` fingerprint once some neighbouring inputs are left out."""
+    table, is_same = dataset.train.take(rows.to_numpy()), np.zeros(len(rows), bool)
+    wanted = np.array([int(one[_HALVES[0]], 16) for one in given])
+    names = dataset.in_file_order(table.features).columns
+    for run in islice(_runs(len(names)), MOST_HASHED // max(len(names), 1) + 1):
+        if is_same.all():
+            break
+        fewer = replace(table, features=table.features.drop(columns=names[run]))
+        is_same |= wanted == _half(fewer)
+    return is_same
+
+
+def _runs(n_columns: int) -> Iterator[slice]:
+    """Where new columns may stand, the likeliest first: few of them, and towards the end."""
+    yield from (slice(-count, None) for count in range(1, min(n_columns, 10)))
+    for count in range(1, n_columns):
+        yield from (slice(end - count, end) for end in range(n_columns, count - 1, -1))
 
 
 def _by_id(wanted: pd.Series, ids: pd.Series) -> np.ndarray:
