@@ -47,6 +47,17 @@ def test_a_vector_does_not_depend_on_its_neighbours():
     assert np.array_equal(together[2], embed(model, TEXTS[1:2])[0])
 
 
+def test_a_long_text_is_cut_to_the_positions_that_the_network_has(tiny_bert, tmp_path):
+    """RoBERTa numbers them from 2, and its tokenizer often states no limit."""
+    folder = shutil.copytree(tiny_bert, tmp_path / "model")
+    (folder / "modules.json").unlink()
+    shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.RobertaConfig(intermediate_size=16, max_position_embeddings=34, **shape)
+    transformers.RobertaModel(config).save_pretrained(folder)
+    long, full, short = embed(find_model(str(folder)), [b"word " * n for n in (99, 30, 29)])
+    assert np.array_equal(long, full) and not np.array_equal(full, short)
+
+
 def test_an_image_gets_the_pooled_output_of_its_library():
     image = noise(40, 60, 3)
     inputs = transformers.AutoImageProcessor.from_pretrained(DINO, backend="pil")(

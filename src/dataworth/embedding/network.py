@@ -109,10 +109,8 @@ class _Texts:
     def __init__(self, network: Any, recipe: Recipe, device: str) -> None:
         self.network, self.recipe, self.device = network, recipe, device
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(recipe.folder, **_AS_DATA)
-        settings = network.config.get_text_config()
-        places = getattr(settings, "max_position_embeddings", None) or _USUAL_TOKENS
         self.most_tokens = recipe.most_tokens or min(
-            self.tokenizer.model_max_length, places, _MOST_TOKENS
+            self.tokenizer.model_max_length, _count_positions(network), _MOST_TOKENS
         )
         self.after = [_step(step, device) for step in recipe.after]
 
@@ -131,6 +129,14 @@ class _Texts:
         for step in self.after:
             vector = step(vector)
         return vector
+
+
+def _count_positions(network: Any) -> int:
+    """RoBERTa and its like keep the first few for padding."""
+    count = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+    table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return (count or _USUAL_TOKENS) - (0 if padding is None else padding + 1)
 
 
 def _step(dense: Dense | None, device: str) -> Callable[[Tensor], Tensor]:
