@@ -263,6 +263,24 @@ def test_slipped_decimal_points_top_a_regressions_list():
     np.testing.assert_allclose(top["suggested_label"], y[:15], rtol=0.3)
 
 
+UNEVEN = {
+    "mostly zero": lambda a, b, noise: np.maximum(a + 0.3 * noise - 1, 0),
+    "rare claims": lambda a, b, noise: (b > 1.3) * np.exp(5 + noise),
+    "capped": lambda a, b, noise: np.clip(3 * a + noise, -1, 1),
+    "precise for most rows": lambda a, b, noise: 5 + a + noise * np.where(b > 0.5, 1, 0.05),
+}
+
+
+@pytest.mark.parametrize("kind", UNEVEN)
+def test_amounts_are_not_wrong_because_others_are_easy_to_foresee(kind):
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    y = UNEVEN[kind](*X.T)
+    assert find_suspects(X[:, :2], y)["flagged"].mean() <= 0.003
+    slipped = np.flatnonzero(np.abs(y) > 0.3)[:10]
+    y[slipped] *= 1000
+    assert set(find_suspects(X[:, :2], y).index[:10]) == set(slipped)
+
+
 def test_swapped_numbers_are_told_from_uneven_noise():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1600, 3))
@@ -311,6 +329,8 @@ def test_bad_input_is_named(X, y, message):
 def test_a_misspelt_task_and_labels_of_two_kinds_are_refused(blobs):
     with pytest.raises(InputError, match="Unknown task"):
         find_suspects(blobs.X, blobs.y, task="regresion")
+    with pytest.raises(InputError, match="without X_valid"):
+        find_suspects(blobs.X, blobs.y, y_valid=blobs.y)
     with pytest.raises(InputError, match="spell them alike"):
         find_suspects(blobs.X, blobs.y, blobs.X, blobs.y.astype(str))
 

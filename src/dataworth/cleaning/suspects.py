@@ -72,7 +72,7 @@ def find_suspects(
         labels in `y` as they were: each provider's error rate follows how many proved wrong.
         Such a row is shown with its true label, and its chance is 0.
     task : {"classification", "regression"}, optional
-        By default, over 20 distinct numbers are taken as amounts, and all else as classes.
+        By default, text, any two values and up to 20 whole numbers are taken as classes.
     seed : int, default 0
         Decides all random choices.
 
@@ -159,6 +159,8 @@ def _stacked(
     The checked rows' true labels follow the others.
     """
     parts = {"y": labels}
+    if X_valid is None and y_valid is not None:
+        raise InputError("y_valid came without X_valid: give both, or neither.")
     if X_valid is not None:
         valid = as_frame(X_valid, "X_valid", like=table)
         parts["y_valid"] = labels_of(y_valid, X_valid, "y_valid")
@@ -210,8 +212,11 @@ def _numbers(block: _Block, seed: int) -> Arrays:
     # long tail cannot take over the judges.
     unit = 2 * typical_size(y - centre)
     tamed = np.arcsinh((y - centre) / unit)
-    votes = hear(block.X, tamed[:, None], block.source, seed).votes[:, :, 0]
-    predicted, _ = blended(votes, tamed)
-    verdict = judge_numbers(predicted, tamed, block.source != VALIDATION, block.proved_wrong)
+
+    def predict(numbers: np.ndarray) -> np.ndarray:
+        votes = hear(block.X, numbers[:, None], block.source, seed).votes[:, :, 0]
+        return blended(votes, numbers)[0]
+
+    verdict = judge_numbers(predict, tamed, block.source != VALIDATION, block.proved_wrong)
     suggested = centre + unit * np.sinh(verdict.suggested)
     return {"log_odds": verdict.log_odds, "suggested": suggested, **verdict.evidence}

@@ -7,7 +7,7 @@ import numpy as np
 from dataworth.cleaning.kernels.chances import Prior, Room, Rows, loss_at
 from dataworth.compute.simd.compiling import helper, kernel
 
-MEMORY = 20
+MEMORY = 10
 TOLERANCE = 1e-6  # of the loss, relative to its size
 SUFFICIENT_DECREASE, MOST_HALVINGS = 1e-4, 30
 
