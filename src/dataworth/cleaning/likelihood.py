@@ -45,7 +45,8 @@ def in_runs(votes: np.ndarray, labelling: Labelling) -> tuple[Rows, np.ndarray]:
     with_spare = np.concatenate([order, order[:1].repeat(LANES)])
     ordered = np.ascontiguousarray(votes.take(with_spare, axis=1).mT, dtype=float)
     counts = (np.arange(n_rows + LANES) < n_rows).astype(float)
-    return Rows(ordered, *(part[order] for part in labelling), counts), order
+    y, source, true = (part[order] for part in labelling)
+    return Rows(ordered, y, source, true, counts), order
 
 
 def _kinds(rows: Rows | Labelling, n_classes: int) -> np.ndarray:
@@ -97,8 +98,9 @@ class ClassNoise:
         """The loss, and all that goes with it, after `point` has taken these steps downhill."""
         prior, shape = self.parameters.prior, rows.votes.shape[1:]
         n_cells = len(prior.usual)
-        shapes = len(point), n_cells, (n_cells, LANES), shape, shape, (shape[0], LANES)
-        room, work = Room(*map(np.empty, shapes)), np.zeros((2, MEMORY + 2, len(point)))
+        shapes = (len(point),), (n_cells,), (n_cells, LANES), shape, shape, (shape[0], LANES)
+        room = Room(*(np.empty(one) for one in shapes))
+        work = np.zeros((2, MEMORY + 2, len(point)))
         return descend(point, n_steps, rows, prior, room, work, np.empty(MEMORY)), room
 
     def _summarise(self, loss: float, room: Room, rows: Rows) -> Fit:
