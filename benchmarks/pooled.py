@@ -3,6 +3,7 @@
 trees    error, claimed error and cover for LightGBM and XGBoost on 1,000 rows (10 min)
 peers    correlation with the true values, beside BoostIn, Data-OOB and Banzhaf (6 min more)
 large    the same as `trees` for logistic regression on 30,000 rows (3 min)
+rare     the cover of intervals in classes of a few dozen rows, after 500 fits (20 s)
 refit    how far refitting that model, in a Pipeline, moves its pooled values (1 min)
 million  `auto` on 1,000,000 rows of 20 columns (10 min)
 flow     a default `dataworth run` with each of three models, on Adult and on --bank (8 min each)
@@ -28,7 +29,9 @@ from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
@@ -89,6 +92,27 @@ def trees(_: Any) -> None:
 
 def large(_: Any) -> None:
     show_accuracy("logistic regression", 30_000)
+
+
+def rare(_: Any) -> None:
+    cases = [(model_named("logistic regression"), adult(150, 500))]
+    for weights in ([0.92, 0.08], [0.6, 0.32, 0.08], [0.45, 0.4, 0.1, 0.05]):
+        options = {"n_informative": 5, "n_classes": len(weights), "weights": weights}
+        X, y = make_classification(800, 8, flip_y=0.03, random_state=0, **options)
+        data = X[:400], y[:400], X[400:], y[400:]
+        cases += [(LogisticRegression(), data), (GaussianNB(), data)]
+    covers = []
+    for model, data in cases:
+        truth = dataworth.value(model, *data, method="tmc", seed=100)
+        for seed in range(10):
+            result = dataworth.value(model, *data, method="pooled", max_fits=500, seed=seed)
+            margins = Z_95 * np.hypot(result.stderr, truth.stderr)
+            by_class = ((result.values - truth.values).abs() < margins).groupby(data[1])
+            covers += by_class.mean()[by_class.size() < 60].tolist()
+    print(
+        f"| {len(covers)} rare classes | mean cover {np.mean(covers):.0%}, least {min(covers):.0%} "
+        f"| {np.less(covers, 0.85).sum()} under the target of 85% |"
+    )
 
 
 def refit(_: Any) -> None:
@@ -181,7 +205,7 @@ def costs(_: Any) -> None:
 
 
 def main() -> None:
-    listed = trees, peers, large, refit, million, flow, trace, costs
+    listed = trees, peers, large, rare, refit, million, flow, trace, costs
     parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter

@@ -64,6 +64,14 @@ def test_the_values_add_up_and_their_error_is_what_they_claim(case):
         assert covered.groupby(data[1]).mean().min() >= 0.85
 
 
+def test_intervals_cover_a_rare_class_after_few_fits():
+    data = classes(450, 3, weights=[0.6, 0.33], flip_y=0.03, seed=5)
+    truth = dataworth.value(GaussianNB(), *data, method="tmc", seed=99)
+    runs = [pooled(GaussianNB(), data, max_fits=500, seed=seed) for seed in range(20, 28)]
+    scores = [(run.values - truth.values) / np.hypot(run.stderr, truth.stderr) for run in runs]
+    assert (np.abs(scores)[:, data[1] == 2] < 1.96).mean() > 0.945
+
+
 @pytest.mark.parametrize("case", ["two classes", "regression"])
 def test_rows_act_as_their_weights_do(case):
     model, data = CASES[case]

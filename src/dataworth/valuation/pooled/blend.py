@@ -5,6 +5,7 @@ square is a measure of their error. As fits grow the noise vanishes and the corr
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
@@ -28,6 +29,9 @@ GUIDE_SHARES = (0.14, 0.43, 0.43)
 PRIOR_WIDTH, CLASS_WIDTH = 1.5, 0.4
 # The measure is itself uncertain, so this many of its standard errors are added to it.
 CAUTION = 0.75
+# A class's rows are wrong together. Their mean is taken to be wrong by this much, squared, for each
+# unit of the values' squared error, both as shares of their size.
+CLASS_ERROR = 0.5
 # The least correlation that is assumed between the errors of two rows of one account.
 LEAST_ALIKE = 0.025
 
@@ -40,7 +44,7 @@ class Blend:
     ----------
     errors : the expected squared error of each row's effect
     margins, overall_margin : the standard errors of those, and of their mean as a share of it
-    noise : the variance of a row's unbiased estimate
+    noise, own_noise : the variance of a row's unbiased estimate, on average and by row
     uncorrected : the unbiased estimate less `values`
     doubt : a further squared error for rows that the unbiased estimate sets apart from their like
     steady_share : the part of `errors` that more fits would not remove
@@ -52,14 +56,18 @@ class Blend:
     margins: np.ndarray
     overall_margin: float
     noise: float
+    own_noise: np.ndarray
     uncorrected: np.ndarray
     doubt: np.ndarray
     steady_share: float
     bias: float
 
-    def variances(self) -> np.ndarray:
-        """Each value's expected squared error."""
-        return self._after_correction(self.errors + CAUTION * self.margins, 1)
+    def variances(self, codes: np.ndarray) -> np.ndarray:
+        """Each value's expected squared error. `codes` number the rows' classes."""
+        errors, noise = self.errors + CAUTION * self.margins, np.maximum(self.own_noise, self.noise)
+        means = np.bincount(codes, self.values)[codes] / np.bincount(codes)[codes]
+        share = self.squared_error() / (self.values @ self.values or 1)
+        return self._after_correction(errors, noise, 1) + CLASS_ERROR * share * means**2
 
     def squared_error(self, growth: float = 1) -> float:
         """Of all values, now or after `growth` times the fits.
@@ -68,13 +76,13 @@ class Blend:
         where the error lies.
         """
         errors = self.errors * (1 + CAUTION * self.overall_margin)
-        return float(self._after_correction(errors, growth).sum())
+        return float(self._after_correction(errors, self.noise, growth).sum())
 
-    def _after_correction(self, errors: np.ndarray, growth: float) -> np.ndarray:
+    def _after_correction(self, errors: np.ndarray, noise: Any, growth: float) -> np.ndarray:
         if not self.noise:
             return errors
         errors = errors * (self.steady_share + (1 - self.steady_share) / growth)
-        noise = self.noise / growth
+        noise = noise / growth
         return errors * noise / (errors + noise) + self.doubt / growth
 
 
@@ -83,7 +91,7 @@ def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Bl
     noise, effects = float(found.own_squares.mean()), found.effects
     if not noise > 0:
         zeros = np.zeros_like(effects)
-        return Blend(effects, zeros, zeros, 0.0, 0.0, zeros, zeros, 1.0, usual_bias)
+        return Blend(effects, zeros, zeros, 0.0, 0.0, zeros, zeros, zeros, 1.0, usual_bias)
     size = float(np.mean(effects**2))
     unsteadiness = found.unsteadiness / UNSTEADINESS_SEEN + noise * N_COEFFICIENTS / len(effects)
     expected = (unsteadiness + usual_bias * size) / noise
@@ -99,6 +107,7 @@ def blend(found: Regression, classes: list[np.ndarray], usual_bias: float) -> Bl
         margins,
         float(margin / errors.mean()),
         noise,
+        own_noise=found.own_squares,
         uncorrected=effects + found.missed - values,
         doubt=(correction * (1 - trust)) ** 2 / 2,
         steady_share=steady / float(errors.mean()),

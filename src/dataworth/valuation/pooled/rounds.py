@@ -87,7 +87,9 @@ class Pooling:
     def variances(self) -> np.ndarray:
         if not (blended := self._measured()):
             return np.full(self.job.strata.n_rows, np.inf)
-        return self._with_missing_sizes(blended.variances(), blended.values**2)
+        labels, problem = self.job.predictor.labels, self.job.predictor.metric.problem
+        codes = labels if problem.n_classes else np.zeros(len(labels), np.intp)
+        return self._with_missing_sizes(blended.variances(codes), blended.values**2)
 
     def error(self, growth: float = 1) -> float:
         """‖values − true values‖ / ‖true values‖, now or after `growth` times the fits."""
