@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from dataworth.models.trees.convert import to_ensemble
+from dataworth.models.trees.nodes import find_leaves
 
 
 def boostin(fitted: Any, X: Any, y: np.ndarray, rows: Any, labels: np.ndarray) -> np.ndarray:
@@ -24,7 +25,7 @@ def boostin(fitted: Any, X: Any, y: np.ndarray, rows: Any, labels: np.ndarray) -
         # Its first tree holds the starting score too.
         values[: ensemble.trees.starts[1]] -= start
     margins, targets, influences = np.full(len(y), start), np.full(len(labels), start), 0.0
-    for leaves in ensemble.leaves(ensemble.cells):
+    for leaves in find_leaves(ensemble.trees, ensemble.cells):
         own, theirs = leaves[: len(y)], leaves[len(y) :]
         chances = expit(margins)
         curvatures = chances * (1 - chances)

@@ -195,6 +195,17 @@ def test_a_shortcut_reads_absent_cells_as_its_library_does(library):
     assert not result.notes
 
 
+@pytest.mark.parametrize("library", BOOSTERS)
+def test_sparse_counts_are_taken_even_beside_dense_validation_rows(library):
+    X, y, X_valid, y_valid, providers = numbers(2)
+    X, X_valid = (rows.clip(0).round().to_numpy(int) for rows in (X, X_valid))
+    model = estimator(library, 2)
+    floats = sparse.csr_matrix(1.0 * X), y, sparse.csr_matrix(1.0 * X_valid), y_valid
+    truth = brute_force(lambda seen: estimator(library, 2), *floats, providers)
+    found = valued(model, sparse.csr_array(X), y, X_valid, y_valid, providers)
+    np.testing.assert_allclose(found, truth, atol=1e-6)
+
+
 @pytest.mark.parametrize("name", BOOSTERS)
 def test_a_native_preset_keeps_levels_that_only_training_rows_have(name, capfd):
     rng = np.random.default_rng(0)

@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score
@@ -31,7 +32,9 @@ def test_values_beside_owned_rows_are_those_of_enumeration_with_scikit_learn():
     for order in permutations(expected):
         for at, row in enumerate(order):
             expected[row] += (worth(order[: at + 1]) - worth(order[:at])) / 24
-    result = dataworth.value(LinearRegression(), X, y, *valid, method="exact", owned=owned)
+    result = dataworth.value(
+        LinearRegression(), X, y, *valid, method="exact", owned=pl.Series(owned)
+    )
     assert result.values.to_dict() == pytest.approx(expected)
     assert result.baseline == pytest.approx(worth(()))
 

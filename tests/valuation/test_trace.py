@@ -62,11 +62,12 @@ def test_rows_planted_beside_a_prediction_are_the_ones_named(model):
 def test_a_row_may_come_in_any_form():
     X, y, rows, _ = classes(7)
     frame = pd.DataFrame(X, list("abcdefg"), list("vwxyz")).assign(
-        kind=pd.Categorical(list("ppqqppq"))
+        kind=pd.Categorical(list("ppqqppq")), flag=y == 1, day=pd.date_range("2020", periods=7)
     )
-    row = dict(zip("vwxyz", rows[0], strict=True), kind="q")
+    row = dict(zip("vwxyz", rows[0], strict=True), kind="q", flag=True, day=frame.day["c"])
+    as_text = row | {"day": "2020-01-03"}
     labels = np.array(["no", "yes"])[y]
-    forms = [row, pd.Series(row), pd.DataFrame([row]).iloc[:, ::-1], [*row.values()]]
+    forms = [row, pd.Series(row), pd.DataFrame([row]).iloc[:, ::-1], as_text, [*as_text.values()]]
     first, *others = (
         dataworth.trace("logistic", frame, labels, form, "yes", method="exact").values
         for form in forms

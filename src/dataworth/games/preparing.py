@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -38,6 +39,7 @@ def prepare(
     y, y_valid = as_labels(labels, "y"), as_labels(y_valid, f"y_{held_out}", X_valid)
     weights, arguments = as_weights(sample_weight, X), read_fit_params(fit_params)
     X, X_valid = check_shapes(as_table(X), y, as_table(X_valid), y_valid, held_out)
+    X_valid = _stored_like(X, X_valid)
     own_task = only_task(model) if isinstance(model, str) else task_of(model)
     if task and own_task and task != own_task:
         raise InputError(f"The model is for {own_task}, not {task}: change the model or the task.")
@@ -60,6 +62,13 @@ def prepare(
     return model, problem
 
 
+def _stored_like(X: Any, other: Any) -> Any:
+    """Sparse if X is, and else dense. To XGBoost an absent cell is missing, and a zero is not."""
+    if sparse.issparse(X) == sparse.issparse(other):
+        return other
+    return other.toarray() if sparse.issparse(other) else type(X)(np.asarray(other, float))
+
+
 def _like_the_rows(arguments: dict[str, Any], problem: Problem) -> dict[str, Any]:
     """Held-out rows among the arguments get the columns of X, and labels spelt as those of y."""
 
@@ -74,7 +83,7 @@ def _like_the_rows(arguments: dict[str, Any], problem: Problem) -> dict[str, Any
         return X, y
 
     def ordered(X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-        return in_columns_of(problem.X, X, "the table in fit_params"), y
+        return _stored_like(problem.X, in_columns_of(problem.X, X, "the table in fit_params")), y
 
     return map_held_out(map_held_out(arguments, labelled), ordered, steps=False)
 

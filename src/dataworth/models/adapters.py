@@ -116,10 +116,11 @@ def with_native_table(
 
     `declare` is False where the user names the categories among the arguments of the fit.
     """
-    if isinstance(X, sparse.sparray) and library_of(model) == "catboost":
-        # It takes SciPy's sparse matrices, but not their successors.
-        as_matrix = FrozenEstimator(FunctionTransformer(sparse.csr_matrix))
-        return Pipeline([("encoder", as_matrix), ("model", model)])
+    if sparse.issparse(X) and library_of(model) in ("catboost", "lightgbm"):
+        # CatBoost refuses SciPy's sparse arrays, and LightGBM a matrix of counts.
+        form = {"dtype": np.float32 if X.dtype == np.float32 else np.float64}
+        convert = FrozenEstimator(FunctionTransformer(sparse.csr_matrix, kw_args=form))
+        return Pipeline([("encoder", convert), ("model", model)])
     adapter = adapter_for(model)
     encoder = adapter.native_encoder(model, X) if isinstance(X, pd.DataFrame) else None
     if encoder is None:

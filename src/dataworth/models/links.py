@@ -54,14 +54,10 @@ def _softmax(sums: np.ndarray) -> np.ndarray:
     return softmax(sums, axis=1)
 
 
-def _each_logistic(sums: np.ndarray) -> np.ndarray:
-    return expit(sums)
-
-
 AMOUNT = Link(_first, float)
 EXPONENTIAL = Link(_exponential, _logarithm)
 LOGISTIC = Link(_logistic, _log_odds)
 SHARE_AS_AMOUNT = Link(_chance, _log_odds)
 SOFTMAX = Link(_softmax, None)
-ONE_AGAINST_REST = Link(_each_logistic, None)
+ONE_AGAINST_REST = Link(expit, None)
 SHARES = Link(np.asarray, float)

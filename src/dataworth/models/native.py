@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dataworth.base.errors import InputError
 from dataworth.base.names import check_distinct
+from dataworth.models.levels import level_text
 from dataworth.tables.alignment import to_pandas
 from dataworth.tables.encoder import NUMBER_KINDS
 
@@ -160,7 +161,7 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
 
     def _categories(self, name: Any, column: pd.Series) -> pd.Categorical:
         codes, distinct = pd.factorize(column.array)
-        texts, levels = list(map(_text, distinct.tolist())), self.levels_[name]
+        texts, levels = list(map(level_text, distinct.tolist())), self.levels_[name]
         if self.any_level:
             levels = list(dict.fromkeys([*texts, MISSING_LEVEL]))
         known = pd.Index(levels, dtype="str")
@@ -171,15 +172,10 @@ class NativeEncoder(TransformerMixin, BaseEstimator):
         return pd.Categorical.from_codes(places[codes], known, ordered=name in self.ordered_)
 
 
-def _text(level: Any) -> str:
-    """One missing cell makes floats of whole numbers, which must stay the same levels."""
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
-
-
 def _levels(column: pd.Series) -> list[str]:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        texts = list(map(_text, column.cat.categories.tolist()))
+        texts = list(map(level_text, column.cat.categories.tolist()))
     else:
-        texts = sorted(map(_text, column.dropna().unique().tolist()))
+        texts = sorted(map(level_text, column.dropna().unique().tolist()))
     # XGBoost refuses a column without any level.
     return list(dict.fromkeys(texts)) or [MISSING_LEVEL]

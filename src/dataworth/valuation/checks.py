@@ -4,9 +4,9 @@ from typing import Any
 
 from dataworth.base.checks import check_n_jobs, check_number
 from dataworth.base.errors import InputError
+from dataworth.base.methods import METHODS
 from dataworth.models.presets import is_torch_module
 
-TRUNCATIONS = ("random", "tolerance", "none")
 MAX_ACCOUNTS = 20_000
 
 
@@ -30,6 +30,15 @@ def check_ungrouped(method: str, grouped: bool) -> None:
             f"Method {method!r} values rows only: keep the rows as players and sum their values, "
             "with `accounts` in place of `groups` (in the pipeline, valuation.players=rows)."
         )
+
+
+def check_totals(method: str, has_accounts: bool, until: Any, redraws: bool) -> None:
+    if not has_accounts and (until is not None or redraws):
+        raise InputError("`until` and `redraws` concern totals by account: give `accounts` too.")
+    if until is not None and not callable(until):
+        raise InputError(f"`until` is {until!r}: give a function that is handed the totals.")
+    if redraws and method not in ("auto", "pooled") and not METHODS[method].pays:
+        raise InputError(f"Method {method!r} has no `redraws`: leave them out, or use 'tmc'.")
 
 
 def check_limits(

@@ -7,6 +7,7 @@ import numpy as np
 
 from dataworth.base.errors import InputError
 from dataworth.base.methods import METHODS
+from dataworth.base.words import quoted
 from dataworth.compute.engine import one_thread
 from dataworth.games.owned import OwnedGame
 from dataworth.tables.alignment import Labelling, label_rows
@@ -15,13 +16,17 @@ from dataworth.valuation.recipe import Setup
 
 def free_players(owned: Any, X: Any, grouping: Labelling | None, method: str) -> np.ndarray | None:
     """Mask of the players that are valued, or None if all are."""
-    if owned is None or not np.any(owned):
+    if owned is None:
+        return None
+    codes, names = label_rows(owned, X, "owned")
+    if not set(names) <= {True, False}:
+        raise InputError(f"owned holds {quoted(names)}: give True or False for each row.")
+    free = ~names.to_numpy(bool)[codes]
+    if free.all():
         return None
     if method != "auto" and not METHODS[method].pays:
         able = ", ".join(repr(name) for name, one in METHODS.items() if one.pays)
         raise InputError(f"Method {method!r} takes no `owned` rows: use one of {able}.")
-    codes, names = label_rows(owned, X, "owned")
-    free = ~names.to_numpy(bool)[codes]
     if grouping is not None:
         by_group = np.bincount(grouping.codes, free) > 0
         if (by_group[grouping.codes] != free).any():

@@ -27,7 +27,7 @@ from dataworth.valuation.recipe import recipe_for
 from dataworth.valuation.result import ValueResult
 from dataworth.valuation.running import as_result, start
 
-METHODS = ("auto", "tmc", "pooled", "exact", "loo")
+TRACING_METHODS = ("auto", "tmc", "pooled", "exact", "loo")
 TRACE_SECONDS = 45.0
 # Training rows stand in for validation rows: so many to fit a preset's encoder on, and so many to
 # check a fast path on.
@@ -111,7 +111,7 @@ def trace(
     3
     """
     started = time.time()
-    check_choice("method", method, METHODS)
+    check_choice("method", method, TRACING_METHODS)
     check_number("precision", precision, zero=True)
     check_number("seed", seed, whole=True, zero=True)
     check_task(task)
@@ -162,6 +162,9 @@ def _like(X: Any, rows: Any) -> Any:
     """`rows` as a table in the form of X, even if they are one row as a Series, dict or list."""
     if isinstance(rows, Mapping | pd.Series) and X.ndim == 2:
         rows = pd.DataFrame([dict(rows)])
+    if isinstance(rows, list | tuple) and isinstance(X, pd.DataFrame):
+        # Beside one cell of text, NumPy would make text of all.
+        rows = np.array(rows, object)
     rows = as_table([rows] if isinstance(rows, str) else rows)
     if rows.ndim == X.ndim - 1:
         rows = rows[None]
@@ -177,13 +180,16 @@ def _typed(cells: pd.Series, dtype: Any) -> pd.Series:
     """A category that no training row has is missing, as it would be to a fitted model."""
     if isinstance(dtype, pd.CategoricalDtype):
         return cells.astype(object).where(cells.isin(dtype.categories)).astype(dtype)
-    if dtype.kind in "iuf" and cells.dtype.kind == "O":
-        try:
+    try:
+        if dtype.kind in "mM":
+            return cells.astype(dtype)
+        if dtype.kind in "biuf" and cells.dtype.kind == "O":
             return pd.to_numeric(cells)
-        except ValueError as error:
-            raise InputError(
-                f"The column {cells.name!r} holds numbers in X, but not in rows."
-            ) from error
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The column {cells.name!r} is of type {dtype} in X, but holds "
+            f"{quoted(cells.unique(), 3)} in rows: give it the same type in both."
+        ) from error
     return cells.infer_objects()
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from dataworth.shapley.sampling import Sampling, Truncation
 from dataworth.shapley.stopping import Stopping
 from dataworth.tables.alignment import Labelling, label_rows, row_index
 from dataworth.tables.task import check_task
-from dataworth.valuation.checks import MAX_ACCOUNTS, TRUNCATIONS, check_limits
+from dataworth.valuation.checks import MAX_ACCOUNTS, check_limits, check_totals
 from dataworth.valuation.methods.auto import settled
 from dataworth.valuation.owning import beside_owned, free_players, only_free
 from dataworth.valuation.plan import Plan
@@ -144,6 +144,7 @@ def value(
     _check_options(precision, truncation, tolerance, beta, seed, task)
     check_limits(learning_rate, max_fits, max_seconds, n_jobs)
     recipe = recipe_for(method)
+    check_totals(method, accounts is not None, until, redraws)
     owners, called = (groups, "groups") if accounts is None else (accounts, "accounts")
     providers = None if owners is None else label_rows(owners, X, called).codes
     estimator, problem = prepare(
@@ -168,8 +169,6 @@ def value(
         players, ledger = players[free], None if ledger is None else only_free(ledger, free)
         identities = identities[free]
     recipe.check(estimator, len(players), grouping is not None)
-    if until is not None and ledger is None:
-        raise InputError("`until` is a condition on totals: give `accounts` too.")
 
     codes = None if ledger is None else ledger.codes
     weights = recipe.weights(beta)
@@ -204,7 +203,7 @@ def _check_options(
     precision: float, truncation: str, tolerance: float, beta: Any, seed: int, task: str | None
 ) -> None:
     check_number("precision", precision, zero=True)
-    check_choice("truncation", truncation, TRUNCATIONS)
+    check_choice("truncation", truncation, get_args(Truncation))
     check_number("tolerance", tolerance, zero=True)
     check_number("seed", seed, whole=True, zero=True)
     check_task(task)

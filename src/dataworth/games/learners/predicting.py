@@ -136,7 +136,8 @@ class RefitPredictor(Predictor):
         if reader:
             some = np.linspace(0, len(self.rows) - 1, ROWS_CHECKED).astype(int)
             expected = self._predictions(model, take_rows(self.table, some))
-            with suppress(Unsupported):
+            # scikit-learn's boosted trees are read by private names, which a release may change.
+            with suppress(Unsupported, AttributeError):
                 predictions, pulls = reader.read(model, subset)
                 if np.allclose(predictions[some], expected, rtol=1e-3, atol=1e-4):
                     return predictions, np.nan_to_num(pulls)

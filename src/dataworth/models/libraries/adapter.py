@@ -71,7 +71,7 @@ def are_codes(classes: np.ndarray) -> bool:
     return classes.dtype.kind in "iu" and np.array_equal(classes, np.arange(len(classes)))
 
 
-def as_numbers(table: Any, like: Any, dtype: Any) -> np.ndarray | None:
+def as_array(table: Any, like: Any, dtype: Any) -> np.ndarray | None:
     """A dense table as one array with categories as their codes, if it is typed as `like` is."""
     if isinstance(table, np.ndarray) and isinstance(like, np.ndarray):
         plain = table.ndim == 2 and table.dtype.kind in "biuf"
@@ -91,10 +91,10 @@ def as_numbers(table: Any, like: Any, dtype: Any) -> np.ndarray | None:
 
 
 def as_matrix(table: Any, like: Any, dtype: Any) -> Any:
-    """As `as_numbers`, for a library that takes a sparse table too."""
+    """As `as_array`, for a library that takes a sparse table too."""
     if sparse.issparse(table) and sparse.issparse(like):
         return sparse.csr_matrix(table, dtype=dtype)
-    return as_numbers(table, like, dtype)
+    return as_array(table, like, dtype)
 
 
 def category_types(X: Any) -> dict[int, pd.CategoricalDtype]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from dataworth.models.libraries.adapter import Adapter, Shortcut, are_codes, as_numbers
+from dataworth.models.libraries.adapter import Adapter, Shortcut, are_codes, as_array
 from dataworth.models.libraries.sklearn_trees import tree_trainer
 
 # Settings that hold one number a class, and add up to 1.
@@ -84,5 +84,5 @@ def _numpy_types(X: pd.DataFrame) -> list[Any]:
 
 
 def _converted(trainer: Any, X: Any, X_valid: Any, dtype: Any) -> Shortcut | None:
-    rows, valid = as_numbers(X, X, dtype), as_numbers(X_valid, X, dtype)
+    rows, valid = as_array(X, X, dtype), as_array(X_valid, X, dtype)
     return None if rows is None or valid is None else Shortcut(trainer, rows, valid)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dataworth.base.errors import InputError
 from dataworth.base.words import quoted
+from dataworth.models.levels import level_text
 
 SEVERAL_TARGETS = "The model predicts several targets: pass a function that returns one."
 
@@ -73,7 +74,7 @@ def as_numbers(column: pd.Series) -> pd.Series:
 def as_texts(column: pd.Series) -> pd.Series:
     """Objects, with None for a missing cell."""
     codes, distinct = column.factorize()
-    texts = np.array([*map(_text, distinct.tolist()), None], object)
+    texts = np.array([*map(level_text, distinct.tolist()), None], object)
     return pd.Series(texts[codes], column.index, object, column.name)
 
 
@@ -82,16 +83,11 @@ def as_levels(column: pd.Series, levels: list) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.tolist() == levels:
         return column
     codes, distinct = column.factorize()
-    places = {_text(level): place for place, level in enumerate(levels)}
-    found = np.array([*(places.get(_text(value), -1) for value in distinct.tolist()), -1])
+    places = {level_text(level): place for place, level in enumerate(levels)}
+    found = np.array([*(places.get(level_text(value), -1) for value in distinct.tolist()), -1])
     return pd.Series(
         pd.Categorical.from_codes(found[codes], levels), column.index, name=column.name
     )
-
-
-def _text(value: Any) -> str:
-    """A column of codes is read as floats once a cell is missing, and 7.0 is then the code 7."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def as_type(column: pd.Series, dtype: np.dtype) -> pd.Series:

@@ -10,7 +10,7 @@ import pandas as pd
 from dataworth.models.known import Unsupported
 from dataworth.models.links import AMOUNT, Link, of_class
 from dataworth.models.trees.descent import leaves_by_block, outputs_served, sum_by_row
-from dataworth.models.trees.nodes import NODE, Trees, find_leaves
+from dataworth.models.trees.nodes import NODE, Trees
 
 
 class Tree(NamedTuple):
@@ -50,10 +50,6 @@ class Ensemble:
     @property
     def n_trees(self) -> int:
         return len(self.trees.starts) - 1
-
-    def leaves(self, cells: np.ndarray) -> np.ndarray:
-        """The node at which each row ends in each tree, shape (trees, rows)."""
-        return find_leaves(self.trees, np.ascontiguousarray(cells))
 
     def sums(self, cells: np.ndarray) -> np.ndarray:
         """Shape (rows, outputs), with the base."""

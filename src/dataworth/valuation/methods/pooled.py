@@ -21,6 +21,8 @@ BUDGET_SHARE = 0.75
 def _check(model: Any, n_players: int, grouped: bool) -> None:
     check_refittable(model, n_players, grouped)
     check_ungrouped("pooled", grouped)
+    if n_players < 2:
+        raise InputError("Method 'pooled' compares rows, and there is only one: use 'exact'.")
 
 
 def _estimate(setup: Setup, plan: Plan, engine: Engine) -> Estimate:
