@@ -178,9 +178,13 @@ def test_logged_decisions_give_the_rates_and_a_stand_in_the_influence(people, tm
 
 
 @pytest.mark.parametrize("good", [1, 0])
-def test_a_label_of_one_is_not_good_where_the_log_says_otherwise(people, tmp_path, good):
-    granted = np.where(people.income - people.debt > people.zone, "yes", "no")
-    table = people[:600].assign(granted=granted[:600], repaid=(people.repaid[:600] == good) * 1)
+@pytest.mark.parametrize("all_known", [True, False])
+def test_a_label_of_one_is_not_good_where_the_log_says_otherwise(people, tmp_path, good, all_known):
+    # Few are approved, and most would repay.
+    merit = (people.income - people.debt)[:400]
+    label = (((merit > -1.5) == good) * 1).mask(merit.index % 20 == 0, 1 - good)
+    table = people[:400].assign(granted=np.where(merit > 0.5, "yes", "no"))
+    table["repaid"] = label.where((merit > 0.5) | all_known)
     record, _ = audited(table, tmp_path, decision="granted", explain=0)
     assert bool(record.judged) == bool(good) != any("good_label" in note for note in record.notes)
 

@@ -16,7 +16,7 @@ from dataworth.base.errors import InputError
 from dataworth.base.words import count, quoted
 from dataworth.settings.audit import AuditSettings
 
-CALIBRATION_BINS = 5
+CALIBRATION_BINS, FEWEST_REFUSED = 5, 30
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,14 @@ def _good_labels(
 
 
 def _is_contradicted(subject: Subject, labels: pd.Series, guess: object) -> bool:
-    """A label of 1 may be a default where a logged 1 is an approval, and then most disagree."""
-    agrees = subject.favoured[labels.index] == good_label_mask(labels, guess)
-    agrees = agrees[subject.decided[labels.index]]
-    return spelling(guess) in ("0", "1") and bool(2 * agrees.sum() < len(agrees))
+    """A label of 1 may be a default where a logged 1 is an approval. The approved then lack it.
+
+    They are compared with the refused, or with a half if hardly any of those have a label.
+    """
+    good, favoured = good_label_mask(labels, guess), subject.favoured[labels.index]
+    refused = good[subject.decided[labels.index] & ~favoured]
+    expected = refused.mean() if len(refused) >= FEWEST_REFUSED else 0.5
+    return spelling(guess) in ("0", "1") and bool(good[favoured].sum() < expected * favoured.sum())
 
 
 def in_models_classes(

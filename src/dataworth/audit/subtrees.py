@@ -71,9 +71,8 @@ class _Forest:
         sums, leaves = self.sums[self.near], self._leaves(start, self.near)
         at_risk = self._could_change(sums, sums - self.outputs[leaves], own.min(0), own.max(0))
         best = np.zeros(stop - start)
-        for inside, needed in zip(
-            self.in_scope, self.gauge.threshold * self.gauge.sizes, strict=True
-        ):
+        for inside, size in zip(self.in_scope, self.gauge.sizes, strict=True):
+            needed = self.gauge.threshold * size
             at, reached = leaves[at_risk & inside], np.zeros(stop - start)
             if len(at) <= needed:
                 continue
@@ -103,10 +102,8 @@ class _Forest:
         reach_it = self._leaves(self.starts[tree], people) == leaves
         people, leaves = people[reach_it], leaves[reach_it]
         rng, changed = np.random.default_rng([self.gauge.seed, node]), np.zeros(n_rows)
-        decisions, others = (
-            self._decide(self.sums[people]),
-            self.sums[people] - self.outputs[leaves],
-        )
+        decisions = self._decide(self.sums[people])
+        others = self.sums[people] - self.outputs[leaves]
         for donors in rng.choice(n_rows, (DONORS_EACH, len(people))):
             donated = self.outputs[self._leaves(node, donors)]
             changed[people] += self._decide(others + donated) != decisions

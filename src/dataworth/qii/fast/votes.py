@@ -9,12 +9,7 @@ from dataworth.qii.fast.kernels.sets import vote_sets
 from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, lane_weights
 from dataworth.qii.fast.kernels.walk import MAX_BITS
 from dataworth.qii.fast.trees import TreeTables, ensemble_of, tree_sizes, walk_cost
-from dataworth.qii.measures import (
-    Measure,
-    Sets,
-    coalition_weights,
-    mean_coalitions,
-)
+from dataworth.qii.measures import Measure, Sets, coalition_weights, mean_coalitions
 from dataworth.qii.system import Pairs, System, batches
 from dataworth.shapley.weights import Weights
 
