@@ -231,12 +231,28 @@ def test_orderings_of_any_number_of_inputs(model):
     people, donors = rng.integers(len(X), size=(2, 50))
     pairs = Pairs(people, donors, system.decisions[people].astype(float))
     for weights in (Shapley(), Banzhaf()):
+        fast = TreeOrderings(system, weights)
         found, expected = (
-            measure(system, weights).of_pairs(pairs, np.random.default_rng(1))
-            for measure in (TreeOrderings, Orderings)
+            measure.of_pairs(pairs, np.random.default_rng(1))
+            for measure in (fast, Orderings(system, weights, fast.players))
         )
         assert expected.any()
         np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("weights", [Shapley(), Banzhaf()])
+def test_orderings_without_the_inputs_that_no_tree_reads_are_unbiased(weights):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 9))).add_prefix("x")
+    model = ensemble.GradientBoostingClassifier(n_estimators=20, max_depth=1, random_state=0)
+    system = build_system(model.fit(X, X.x1 + X.x4 + X.x7 > 0), X, len(X))
+    pairs = Pairs(np.arange(20), np.arange(20, 40), np.ones(20))
+    measure = TreeOrderings(system, weights)
+    assert measure.players.tolist() == [1, 4, 7]
+    drawn = measure.of_pairs(pairs.take(np.tile(np.arange(20), 2000)), rng)
+    exact = Coalitions(system, weights).of_pairs(pairs, rng)
+    assert exact.any()
+    np.testing.assert_allclose(drawn.reshape(2000, 20, 9).mean(axis=0), exact, atol=0.04)
 
 
 @pytest.mark.parametrize("n_inputs", [2, 9, 15])

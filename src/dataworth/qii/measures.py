@@ -84,25 +84,29 @@ class Sets(Measure):
 
 
 class Orderings(Measure):
-    """Weighted marginals along a random ordering and its reverse, whose errors partly cancel."""
+    """Weighted marginals along a random ordering and its reverse, whose errors partly cancel.
+
+    Only the inputs that the model reads need be `players`: leaving the others out changes no
+    Shapley or Banzhaf value.
+    """
 
     method = "permutations"
     random = True
 
-    def __init__(self, system: System, weights: Weights) -> None:
+    def __init__(self, system: System, weights: Weights, players: np.ndarray | None = None) -> None:
         super().__init__(system)
-        self.by_position = weights.by_position(system.n_inputs)
+        self.players = np.arange(self.width, dtype=np.int32) if players is None else players
+        self.by_position = weights.by_position(len(self.players))
         self.cost = 2 * (system.typical_differences().mean() + 1) * system.row_cost
         self.pairs_a_batch = 2 * system.rows_a_batch / self.width
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
         values = np.empty((len(pairs.people), self.width))
         for batch in batches(len(values), self.pairs_a_batch):
-            inputs = np.broadcast_to(np.arange(self.width, dtype=np.int32), values[batch].shape)
-            orders = rng.permuted(inputs, axis=1)
+            orders = rng.permuted(np.tile(self.players, (len(values[batch]), 1)), axis=1)
             orders = np.vstack([orders, orders[:, ::-1]])
             worths = self.game(pairs.take(batch)).worths(orders, 0, rng)
-            marginals = np.empty(orders.shape)
+            marginals = np.zeros((len(orders), self.width))
             np.put_along_axis(marginals, orders, np.diff(worths) * self.by_position, axis=1)
             values[batch] = marginals.reshape(2, -1, self.width).mean(axis=0)
         return values

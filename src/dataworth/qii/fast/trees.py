@@ -18,6 +18,8 @@ from dataworth.qii.measures import (
 from dataworth.qii.system import Pairs, System
 from dataworth.shapley.weights import Weights
 
+SUMS_A_BATCH = 1 << 16
+
 
 def ensemble_of(system: System) -> Ensemble:
     assert system.ensemble is not None
@@ -125,8 +127,11 @@ class TreeOrderings(Orderings):
     """One walk down the trees gives the sums along a whole ordering, however many inputs it has."""
 
     def __init__(self, system: System, weights: Weights) -> None:
-        super().__init__(system, weights)
-        self.cost = 1.5 * walk_cost(system) + 1e-7 * system.n_inputs
+        nodes, _, outputs, _, _ = ensemble_of(system).trees
+        read = np.unique(system.inputs.owners[nodes["column"][nodes["left"] >= 0]])
+        super().__init__(system, weights, read if len(read) else None)
+        self.cost = 1.5 * walk_cost(system) + 1e-7 * len(self.players) + 5e-9 * self.width
+        self.pairs_a_batch = SUMS_A_BATCH / (self.width * outputs.shape[1])
 
     def game(self, pairs: Pairs) -> TreeGame:
         return TreeGame(self.system, pairs)
