@@ -67,7 +67,7 @@ model:
   columns: null
 
 valuation:
-  # Any of auto, tmc, pooled, gradient, exact, loo, knn and beta. [] turns valuation off.
+  # Any of auto, tmc, pooled, gradient, exact, loo, knn, beta and banzhaf. [] turns valuation off.
   methods: ["tmc", "gradient"]
   # A scikit-learn scorer name. Unset: roc_auc for classes, r2 for numbers.
   metric: null

@@ -17,15 +17,17 @@ class Progress:
     n_fits: int
     precision: float
     seconds_left: float
+    unit: str = "fits"
 
 
 def log_progress(progress: Progress) -> None:
     """Report a round; a long wait is a warning, so that it shows without any logging set-up."""
     logger.log(
         logging.WARNING if progress.seconds_left > LONG_WAIT_SECONDS else logging.INFO,
-        "Round %d: precision %.3f after %s fits; about %s left.",
+        "Round %d: precision %.3f after %s %s; about %s left.",
         progress.round,
         progress.precision,
         f"{progress.n_fits:,}",
+        progress.unit,
         describe_duration(progress.seconds_left),
     )

@@ -129,7 +129,8 @@ class _CohortRounds:
             if round_number and cost > CHEAP_SECONDS:
                 left = (time.monotonic() - started) * cost / spent
                 n_draws = int(self.tally.reached.sum())
-                engine.on_round(Progress(round_number, n_draws, float(self.stderr.max()), left))
+                error = float(self.stderr.max())
+                engine.on_round(Progress(round_number, n_draws, error, left, "draws"))
             self._run_round(to_enumerate, draws, cost, engine)
             spent, round_number = spent + cost, round_number + 1
         exact = bool(self.exact.all())

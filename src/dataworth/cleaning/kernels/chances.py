@@ -10,12 +10,12 @@ from dataworth.compute.simd.lanes import (
     LANES,
     Lanes,
     from_bits,
-    lane,
     load,
     maximum,
     minimum,
     spread,
     store,
+    sum_lanes,
 )
 
 VALIDATION = 0  # the source of the validation rows; training rows have 1 and up
@@ -89,12 +89,12 @@ def loss_at(point: np.ndarray, rows: Rows, prior: Prior, room: Room) -> float:
         losses += _weigh(rows.votes, row, counts, label, true, lines, prior.logistic, room)
         row = end
     _share_out_swaps(room, n_classes, swaps)
-    loss = _total(losses)
+    loss = sum_lanes(losses)
     for at in range(len(point)):
         room.gradient[at] = prior.pulls[at] * point[at]
         loss += room.gradient[at] * point[at] / 2
     for link in range(len(prior.cells)):
-        slope = _total(load(room.slopes, prior.cells[link]))
+        slope = sum_lanes(load(room.slopes, prior.cells[link]))
         room.gradient[prior.owners[link]] += slope * prior.factors[link]
     return loss
 
@@ -192,11 +192,3 @@ def _share_out_swaps(room: Room, n_classes: int, swaps: int) -> None:
 @inline
 def _add(sums: np.ndarray, at: int, term: Lanes) -> None:
     store(sums, at, load(sums, at) + term)
-
-
-@inline
-def _total(parts: Lanes) -> float:
-    total = 0.0
-    for at in range(LANES):
-        total += lane(parts, at)
-    return total

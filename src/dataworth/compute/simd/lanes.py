@@ -189,6 +189,14 @@ def largest(vector: Lanes) -> float:
 
 
 @inline
+def sum_lanes(vector: Lanes) -> float:
+    total = 0.0
+    for at in range(LANES):
+        total += lane(vector, at)
+    return total
+
+
+@inline
 def padded(count: int) -> int:
     """The next multiple of the number of lanes."""
     return (count + LANES - 1) // LANES * LANES

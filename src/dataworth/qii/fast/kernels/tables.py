@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dataworth.compute.simd.bits import count_bits, lowest_bit
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import helper
 from dataworth.compute.simd.lanes import (
     LANES,
-    Lanes,
     absolute,
     lane,
     load,
     minimum,
     spread,
     store,
+    sum_lanes,
     where,
 )
 
@@ -41,14 +41,6 @@ def lane_weights(weights: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.stack([without, without + within], axis=2))
 
 
-@inline
-def _total(vector: Lanes) -> float:
-    total = 0.0
-    for at in range(LANES):
-        total += lane(vector, at)
-    return total
-
-
 @helper
 def credit_votes(
     table: np.ndarray, players: int, cut: Boundary, weights: np.ndarray, values: np.ndarray
@@ -69,7 +61,7 @@ def credit_votes(
     distance = lane(nearest, 0)
     for at in range(1, LANES):
         distance = min(distance, lane(nearest, at))
-    if not 0 < _total(wins) < n_vectors * LANES:
+    if not 0 < sum_lanes(wins) < n_vectors * LANES:
         return distance
     # Folding the table in half sums over its last player, and leaves the table of the others.
     # Each player's sum is put aside in the half that is done with.
@@ -80,14 +72,14 @@ def credit_votes(
             upper = load(table, half + at)
             given += upper
             store(table, at, load(table, at) + upper)
-        table[half * LANES], half = _total(given), half >> 1
+        table[half * LANES], half = sum_lanes(given), half >> 1
     for bit in (4, 2, 1):
         total = 0.0
         for at in range(bit):
             total += table[bit + at]
             table[at] += table[bit + at]
         table[bit] = total
-    loss, place = _total(taken), 1
+    loss, place = sum_lanes(taken), 1
     while players:
         value = table[place] - loss
         values[lowest_bit(players)] = value if abs(value) > ROUNDING else 0.0
