@@ -110,7 +110,8 @@ def _job_hash(job: Any) -> str:
 
 def _report_round(label: str, progress: Progress) -> None:
     left = progress.seconds_left
+    wait = f"; about {describe_duration(left)} left" if left >= 1 else ""
     logger.info(
         f"{label}: round {progress.round}, precision {progress.precision:.3f} after "
-        f"{progress.n_fits:,} fits{f'; about {describe_duration(left)} left' if left >= 1 else ''}."
+        f"{progress.n_fits:,} {progress.unit}{wait}."
     )

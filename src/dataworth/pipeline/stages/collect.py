@@ -11,6 +11,7 @@ from dataworth.base.columns import aligned
 from dataworth.base.files import write_json
 from dataworth.base.intervals import Z_95
 from dataworth.base.methods import caveat, is_biased
+from dataworth.base.words import number
 from dataworth.pipeline.context import Run
 from dataworth.pipeline.stage import Outcome
 from dataworth.pipeline.table import payer
@@ -121,5 +122,6 @@ def _extremes(
         labels = aligned(row.dropna().tolist() for _, row in part[names].iterrows())
         margins = Z_95 * part[f"{method}_stderr"]
         for label, value, margin in zip(labels, part[method], margins, strict=True):
-            lines.append(f"  {label}  {value:+10.3g} ± {margin:.2g}")
+            shown = number(value, signed=True, like=part[method].abs().max())
+            lines.append(f"  {label}  {shown:>10} ± {number(margin, 2)}")
     return lines
