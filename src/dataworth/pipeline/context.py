@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from joblib import cpu_count
 
 import dataworth
 from dataworth.base import published
@@ -141,7 +142,9 @@ class Run:
             method=method,
             task=self.dataset.task,
             sample_weight=self.valued.weights,
-            engine=self.engine(method),
+            # With no engine, the library chooses threads or processes, and warns of a long wait.
+            engine=self.engines(method) if self.engines else None,
+            n_jobs=self.settings.compute.workers,
             **self.settings.valuation.model_dump(exclude={"methods", "players"}),
             **accounting or self._accounting(method),
         )
@@ -168,6 +171,8 @@ def open_run(out: Path, trust: bool = False) -> Run:
 def published_settings(out: Path, trust: bool = False) -> Settings:
     """The settings of the run in `out`, with paths that hold from the current folder.
 
+    Work on it takes all the cores here, whatever that run took.
+
     The folder may be someone else's. Without `trust`, one that names code is refused.
     """
     record = read_record(out / published.RUN)
@@ -178,7 +183,9 @@ def published_settings(out: Path, trust: bool = False) -> Settings:
         )
     try:
         base = out / record["base"]
-        settings = Settings.model_validate(record["settings"] | {"compute": {}})
+        settings = Settings.model_validate(
+            record["settings"] | {"compute": {"workers": cpu_count()}}
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"The settings in {out / published.RUN} were edited, or come from a later release; "
