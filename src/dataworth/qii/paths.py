@@ -3,8 +3,9 @@
 import numpy as np
 
 from dataworth.models import links
+from dataworth.qii.fast.contests import LinearContest, TreeContest, is_contest
 from dataworth.qii.fast.kernels.walk import MAX_BITS
-from dataworth.qii.fast.linear import linear_measure
+from dataworth.qii.fast.linear import LinearAmount, LinearDecision, LinearTables
 from dataworth.qii.fast.trees import TreeOrderings, TreeSum, TreeTables
 from dataworth.qii.fast.votes import TreeVote, VoteSets, is_vote
 from dataworth.qii.fast.wide import WideOrderings, WideSets, is_wide_linear
@@ -24,7 +25,7 @@ def choose_measures(
 
     `keeps` if the targets are people's own decisions.
     """
-    enumerator = linear_measure(system, weights, keeps) or _tree_measure(system, weights, keeps)
+    enumerator = _linear_measure(system, weights, keeps) or _tree_measure(system, weights, keeps)
     if enumerator is None and not system.random:
         n_varying = (system.codes != system.codes[0]).any(axis=0).sum()
         enumerator = Coalitions(system, weights) if n_varying <= MAX_ENUMERATED else None
@@ -38,6 +39,18 @@ def choose_measures(
     return sampler, enumerator
 
 
+def _linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
+    if system.linear is None:
+        return None
+    if system.rule.numeric and not keeps:
+        return LinearAmount(system)
+    if system.n_inputs > MAX_ENUMERATED:
+        return None
+    if is_contest(system):
+        return LinearContest(system, weights)
+    return (LinearDecision if system.rule.boundary() else LinearTables)(system, weights)
+
+
 def _tree_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
     ensemble, rule = system.ensemble, system.rule
     if ensemble is None:
@@ -47,6 +60,9 @@ def _tree_measure(system: System, weights: Weights, keeps: bool) -> Measure | No
         return TreeSum(system, weights) if system.n_inputs <= MAX_BITS else None
     if system.n_inputs > MAX_ENUMERATED:
         return None
+    # A forest's votes tie too often for that path to pay.
+    if is_contest(system) and ensemble.link is links.SOFTMAX:
+        return TreeContest(system, weights)
     return (TreeVote if is_vote(system) else TreeTables)(system, weights)
 
 

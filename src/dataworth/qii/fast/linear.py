@@ -8,20 +8,7 @@ from dataworth.qii.fast.scores import Scores
 from dataworth.qii.inputs import MatrixInputs
 from dataworth.qii.measures import Coalitions, Measure, coalition_weights, mean_coalitions
 from dataworth.qii.system import Pairs, System
-from dataworth.shapley.exact import MAX_ENUMERATED
 from dataworth.shapley.weights import Weights
-
-
-def linear_measure(system: System, weights: Weights, keeps: bool) -> Measure | None:
-    """The fast path for this system, if it has one. `keeps` if targets are people's decisions."""
-    rule = system.rule
-    if system.linear is None:
-        return None
-    if rule.numeric and not keeps:
-        return LinearAmount(system)
-    if system.n_inputs > MAX_ENUMERATED:
-        return None
-    return (LinearDecision if rule.boundary() else LinearTables)(system, weights)
 
 
 def linear_terms(system: System, output: int = 0) -> np.ndarray:

@@ -26,7 +26,7 @@ WALKED_TOGETHER, WALKED_NODES = 64, 1 << 25
 
 
 @helper
-def _walk(
+def walk(
     trees: Trees,
     bits: np.ndarray,
     people: np.ndarray,
@@ -87,7 +87,7 @@ def _packed(packed: np.ndarray, members: int) -> int:
 
 
 @helper
-def _fill(
+def fill(
     found: np.ndarray,
     count: int,
     outputs: np.ndarray,
@@ -100,9 +100,13 @@ def _fill(
     for at in range(n_vectors):
         store(table, at, spread(0.0))
     for leaf in range(count):
+        # Most leaves of a boosted model of many classes serve other outputs.
+        output = outputs[np.uintp(found[0, leaf])]
+        if output == 0:
+            continue
         kept, replaced = _packed(packed, found[1, leaf]), _packed(packed, found[2, leaf])
         lanes = REACHED_LANES[np.uintp((kept & (LANES - 1)) * LANES + (replaced & (LANES - 1)))]
-        term = from_bits(lanes) * outputs[np.uintp(found[0, leaf])]
+        term = from_bits(lanes) * output
         kept, replaced = kept >> LANE_BITS, replaced >> LANE_BITS
         subset = kept
         while True:
@@ -119,6 +123,16 @@ def _fill(
         step *= 2
 
 
+@inline
+def players_found(found: np.ndarray, count: int, packed: np.ndarray) -> int:
+    """The inputs that choose among the found leaves, which `packed` then numbers."""
+    players = Word(0)
+    for leaf in range(count):
+        players |= found[1, leaf] | found[2, leaf]
+    _pack(players, packed)
+    return players
+
+
 @helper
 def vote_leaves(
     found: np.ndarray,
@@ -130,11 +144,8 @@ def vote_leaves(
     table: np.ndarray,
     values: np.ndarray,
 ) -> float:
-    players = Word(0)
-    for leaf in range(count):
-        players |= found[1, leaf] | found[2, leaf]
-    _pack(players, packed)
-    _fill(found, count, outputs, players, packed, table)
+    players = players_found(found, count, packed)
+    fill(found, count, outputs, players, packed, table)
     return credit_votes(table, players, cut, weights, values)
 
 
@@ -149,10 +160,10 @@ def sum_coalitions(
     for pair in range(len(people)):
         at, ahead = pair % len(found), slice(pair, pair + len(found))
         if not at:
-            _walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
+            walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
         _pack(players[pair], packed)
         for output in range(len(outputs)):
-            _fill(found[at], counts[at], outputs[output], players[pair], packed, sums[output, pair])
+            fill(found[at], counts[at], outputs[output], players[pair], packed, sums[output, pair])
     return sums[:, :, :size]
 
 
@@ -173,7 +184,7 @@ def vote_pairs(
     for pair in range(len(people)):
         at, ahead = pair % len(found), slice(pair, pair + len(found))
         if not at:
-            _walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
+            walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
         distances[pair] = vote_leaves(
             found[at], counts[at], outputs, cut, weights, packed, table, values[pair]
         )

@@ -39,7 +39,7 @@ def voting_values(
         if not lowest <= 0 < highest:
             continue
         if count_bits(players) <= MAX_TABLED:
-            _add_up(table, margin, steps, players)
+            add_up(table, margin, steps, players)
             credit_votes(table, players, Boundary(0.0, 0.0), by_lane, values[pair])
         else:
             _close_branches(margin, steps, weights, sums, branches, by_rank, order, values[pair])
@@ -47,7 +47,8 @@ def voting_values(
 
 
 @helper
-def _add_up(table: np.ndarray, margin: float, steps: np.ndarray, players: int) -> None:
+def add_up(table: np.ndarray, margin: float, steps: np.ndarray, players: int) -> None:
+    """The margin plus the steps of each coalition of `players`."""
     first = spread(margin)
     for lanes in LANES_WITH:
         if players:
