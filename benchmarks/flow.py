@@ -37,11 +37,11 @@ def copy_sample(project: Path) -> None:
 def time_first_runs(project: Path) -> None:
     """The folder of compiled kernels also holds the blank databases."""
     empty_cache = {"NUMBA_CACHE_DIR": str(project / "kernels")}
-    for name, target in [("first after install", "60 s"), ("with the kernels compiled", "18 s")]:
+    for name, target in [("first after install", "18 s, "), ("with the kernels compiled", "")]:
         shutil.rmtree(project / ".dataworth", ignore_errors=True)
         whole = watch(["dvc", "repro", "--force"], project, FOR_DVC | empty_cache, memory=True)
         figure = f"{whole.seconds:.1f} s, {whole.megabytes / 1000:.2f} GB"
-        show(f"the whole flow, {name}", figure, f"{target}, 2 GB")
+        show(f"the whole flow, {name}", figure, f"{target}2 GB")
     for out in ("compiling", "small"):
         small = watch([*RUN_ON, "data/train/alder.csv", "--out", out], project, empty_cache)
     show("a first run on 200 rows, with the kernels compiled", f"{small.seconds:.1f} s", "8 s")

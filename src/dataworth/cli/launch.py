@@ -36,9 +36,12 @@ def _run_unless_done(plan: RunPlan) -> None:
         return
     # The server's libraries load on another core while the rows are read and checked.
     with loading_server(plan.settings.output.store_folder) as let_server_start:
-        from dataworth.pipeline.preflight import checked_dataset
+        with loading_libraries():
+            from dataworth.pipeline.compiling_ahead import compiling_ahead
+            from dataworth.pipeline.preflight import checked_dataset
 
-        _run_and_show(plan, checked_dataset(plan), let_server_start)
+        with compiling_ahead(plan.steps):
+            _run_and_show(plan, checked_dataset(plan), let_server_start)
 
 
 def _run_and_show(plan: RunPlan, dataset: Dataset, let_server_start: Callable[[], Wait]) -> None:

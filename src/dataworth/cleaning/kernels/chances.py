@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import ZERO, helper, inline
 from dataworth.compute.simd.elementary import exp, log
 from dataworth.compute.simd.lanes import (
     LANES,
@@ -76,7 +76,7 @@ def loss_at(point: np.ndarray, rows: Rows, prior: Prior, room: Room) -> float:
     for link in range(len(prior.cells)):
         room.table[prior.cells[link]] += point[prior.owners[link]] * prior.factors[link]
     _from_logarithms(room.table, n_classes, shifts, rates, swaps)
-    losses, row = spread(0.0), 0
+    losses, row = spread(0.0), ZERO
     while row < len(rows.y):
         label, source, true, end = rows.y[row], rows.source[row], rows.true[row], row + 1
         while end < min(row + LANES, len(rows.y)) and (

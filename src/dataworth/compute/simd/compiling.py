@@ -6,9 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from dataworth.compute.jit import compiled
+
+# Numba would compile a helper once more for a literal, or for a variable that starts as one.
+ZERO: Any = np.int64(0)
+ONE: Any = np.int64(1)
 
 _COMMON: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # A helper allocates nothing, so it needs no reference counts, which cost more than a small step.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import ONE, helper, inline
 from dataworth.compute.simd.lanes import LANES, Lanes, load, maximum, minimum, store
 
 
@@ -44,10 +44,10 @@ def sort(keys: np.ndarray, count: int) -> None:
     for at in range(0, count, 4):
         a, b = _order(load(keys, at), load(keys, at + 1))
         d, c = _order(load(keys, at + 2), load(keys, at + 3))
-        _store_four(keys, at, 1, _merge_four(a, b, c, d))
+        _store_four(keys, at, ONE, _merge_four(a, b, c, d))
     # Each run is merged as soon as its halves are sorted, while they are still in the cache.
     for end in range(8, len(keys) // LANES + 1, 8):
-        size = 8
+        size = 8 * ONE
         while end % size == 0:
             if end - size // 2 < count:
                 _merge(keys, end - size, size, count)
@@ -68,4 +68,4 @@ def _merge(keys: np.ndarray, start: int, size: int, count: int) -> None:
     if step > 1:
         for at in range(start, stop, 4):
             a, b, c, d = load(keys, at), load(keys, at + 1), load(keys, at + 2), load(keys, at + 3)
-            _store_four(keys, at, 1, _merge_four(a, b, c, d))
+            _store_four(keys, at, ONE, _merge_four(a, b, c, d))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dataworth.compute.simd.compiling import kernel
+from dataworth.compute.simd.compiling import ZERO, kernel
 from dataworth.compute.simd.lanes import LANES, empty_lanes
 from dataworth.compute.simd.products import SPARE, Matrix, as_operand, multiply
 from dataworth.games.metrics.metric import Metric
@@ -25,7 +25,7 @@ def _predict(matrix: Matrix, weights: np.ndarray, outputs: np.ndarray) -> None:
             for label in range(width):
                 for at in range(n_weights):
                     lanes[(at * width + label) * LANES + lane] = model[label, at]
-        multiply(matrix, 0, outputs.shape[1], 0, n_weights, width, lanes, outputs[block])
+        multiply(matrix, ZERO, outputs.shape[1], ZERO, n_weights, width, lanes, outputs[block])
 
 
 class LinearScorer:

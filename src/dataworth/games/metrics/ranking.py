@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, kernel
+from dataworth.compute.simd.compiling import ZERO, helper, kernel
 from dataworth.compute.simd.lanes import (
     LANES,
     Lanes,
@@ -60,7 +60,7 @@ def mean_area(
         store(keys, at, _LARGEST)
     for block in range(n_blocks):
         for positive in classes:
-            first, n_positives = block * n_rows * width + min(positive, width - 1), 0
+            first, n_positives = block * n_rows * width + min(positive, width - 1), ZERO
             sign = -1.0 if width == 1 and positive == 0 else 1.0
             for row in range(n_rows):
                 score = maximum(minimum(sign * load(outputs, first + row * width), 1e300), -1e300)

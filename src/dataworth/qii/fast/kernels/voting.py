@@ -3,7 +3,7 @@
 import numpy as np
 
 from dataworth.compute.simd.bits import count_bits, lowest_bit
-from dataworth.compute.simd.compiling import helper, kernel
+from dataworth.compute.simd.compiling import ZERO, helper, kernel
 from dataworth.compute.simd.lanes import empty_lanes, from_bits, load, spread, store
 from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, credit_votes
 
@@ -31,7 +31,7 @@ def voting_values(
     for pair in range(len(people)):
         person, donor = contributions[people[pair]], contributions[donors[pair]]
         highest = lowest = margin = margins[people[pair]]
-        players = 0
+        players = ZERO
         for player in range(n_inputs):
             steps[player] = step = donor[player] - person[player]
             highest, lowest = highest + max(step, 0.0), lowest + min(step, 0.0)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import ZERO, helper, inline
 from dataworth.compute.simd.lanes import (
     Lanes,
     absolute,
@@ -64,7 +64,7 @@ def _find_direction(
         store(direction, at, load(search.gradient, at))
     for move in range(n_moves - 1, oldest - 1, -1):
         slot = move % MEMORY
-        share = load(coefficients, slot) * dot(steps[slot], direction, 0, n_weights)
+        share = load(coefficients, slot) * dot(steps[slot], direction, ZERO, n_weights)
         store(coefficients, MEMORY + slot, share)
         add_scaled(direction, direction, 0 - share, changes[slot], n_weights)
     precondition(subsets, search.inverse, n_factored, width, n_weights, direction, direction)
@@ -72,7 +72,7 @@ def _find_direction(
         store(direction, at, load(direction, at) * scale)
     for move in range(oldest, n_moves):
         slot = move % MEMORY
-        excess = load(coefficients, slot) * dot(changes[slot], direction, 0, n_weights)
+        excess = load(coefficients, slot) * dot(changes[slot], direction, ZERO, n_weights)
         add_scaled(
             direction, direction, load(coefficients, MEMORY + slot) - excess, steps[slot], n_weights
         )
@@ -103,7 +103,7 @@ def descend(
     penalty, scale, used, was_rounded = load(subsets.penalty, 0), spread(1.0), 0, False
     for n_moves in range(patience):
         _find_direction(subsets, search, n_factored, width, n_weights, n_moves, scale)
-        slope = dot(gradient, direction, 0, n_weights)
+        slope = dot(gradient, direction, ZERO, n_weights)
         enough = tolerance * penalty * dot(weights, weights, width, n_weights) + 1e-22 * loss
         # A scale under 1 shortens the directions not explored yet, which would hide their gain.
         done = absolute(slope) <= enough * minimum(scale, 1.0)
@@ -134,12 +134,12 @@ def descend(
             store(change, at, load(trial_gradient, at) - load(gradient, at))
             store(weights, at, load(trial, at))
             store(gradient, at, load(trial_gradient, at))
-        curvature = dot(step, change, 0, n_weights)
+        curvature = dot(step, change, ZERO, n_weights)
         usable = curvature > 1e-24 * loss
         store(coefficients, slot, where(usable, 1 / curvature, 0.0))
         # The latest move says how far the preconditioner understates curvature. Asking costs as
         # much as applying it, and the answer changes slowly.
         if not n_factored or n_moves % MOVES_A_SCALE == 0:
             precondition(subsets, search.inverse, n_factored, width, n_weights, change, trial)
-            scale = where(usable, curvature / dot(change, trial, 0, n_weights), scale)
+            scale = where(usable, curvature / dot(change, trial, ZERO, n_weights), scale)
     return False, used

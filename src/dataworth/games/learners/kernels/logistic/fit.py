@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from dataworth.compute.simd.compiling import inline, kernel
+from dataworth.compute.simd.compiling import ZERO, inline, kernel
 from dataworth.compute.simd.lanes import LANES, padded
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE
 from dataworth.games.learners.kernels.logistic.descent import SKIP, Search, descend
@@ -17,7 +17,6 @@ from dataworth.games.learners.kernels.logistic.preconditioner import (
     room_to_factor,
 )
 from dataworth.games.learners.kernels.logistic.room import make_search, make_subsets
-from dataworth.games.learners.kernels.logistic.rounded import FIRST
 from dataworth.games.learners.kernels.logistic.subsets import (
     Numbering,
     Subsets,
@@ -98,10 +97,10 @@ def fit_subsets(
             first += 1
         order = orders[ordering, : wanted[-1]]
         gather(source, labels, row_weights, order, subsets, numbering)
-        n_rows, n_columns, weights_fitted, n_factored, spent = FIRST, FIRST, FIRST, FIRST, 0.0
+        n_rows, n_columns, weights_fitted, n_factored, spent = ZERO, ZERO, ZERO, ZERO, 0.0
         for start in range(first, len(wanted), LANES):
             block = wanted[start : start + LANES]
-            n_shared, n_rows = (FIRST if len(members) else n_rows), block[-1]
+            n_shared, n_rows = (ZERO if len(members) else n_rows), block[-1]
             if len(members):
                 for row in range(n_rows):
                     subsets.members[row] = members[start // LANES, row]
@@ -123,7 +122,7 @@ def fit_subsets(
                     subsets, search.weights, original[:n_columns], lane, done, fitted[n_fitted]
                 )
                 n_fitted += 1
-            weights_fitted = n_columns * width if done else FIRST
+            weights_fitted = n_columns * width if done else ZERO
             for row in range(n_shared, n_rows):
                 subsets.members[row] = ALL_LANES
         for column in original[1:n_columns]:

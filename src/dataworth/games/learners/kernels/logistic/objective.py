@@ -5,7 +5,7 @@ Weights lie column by column, with a column's classes side by side, and column 0
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import ZERO, helper, inline
 from dataworth.compute.simd.elementary import exp, log, rough_exp
 from dataworth.compute.simd.lanes import (
     Lanes,
@@ -21,7 +21,6 @@ from dataworth.compute.simd.lanes import (
 from dataworth.compute.simd.products import add_transposed, multiply
 from dataworth.games.learners.kernels.linear import IMPOSSIBLE
 from dataworth.games.learners.kernels.logistic.rounded import (
-    FIRST,
     add_rounded_gradient,
     round_weights,
     rounded_logits,
@@ -62,7 +61,7 @@ def evaluate(
         if rounding:
             rounded_logits(subsets.rounded, start, stop, n_columns, width, scratch)
         else:
-            multiply(matrix, start, stop, FIRST, n_columns, width, weights, scratch)
+            multiply(matrix, start, stop, ZERO, n_columns, width, weights, scratch)
         if width == 1:
             loss += _binary_loss(subsets, start, stop, keep_curvatures)
         else:

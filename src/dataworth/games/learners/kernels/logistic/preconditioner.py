@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, inline
+from dataworth.compute.simd.compiling import ONE, ZERO, helper, inline
 from dataworth.compute.simd.lanes import LANES, lane, largest, load, padded, spread, store, where
 from dataworth.compute.simd.products import Matrix, add_transposed, multiply
 from dataworth.games.learners.kernels.logistic.objective import ROWS_A_PASS, holds_any
-from dataworth.games.learners.kernels.logistic.rounded import FIRST
 from dataworth.games.learners.kernels.logistic.subsets import Subsets
-
-ONE_OUTPUT = np.int64(1)
 
 
 class Preconditioner(NamedTuple):
@@ -92,11 +89,11 @@ def _hessian_columns(
         stop = min(n_rows, start + ROWS_A_PASS)
         if not holds_any(subsets, start, stop):
             continue
-        multiply(matrix, start, stop, low, high, ONE_OUTPUT, units, scratch)
+        multiply(matrix, start, stop, low, high, ONE, units, scratch)
         for row in range(start, stop):
             curvature = subsets.curvatures[row * width + label]
             store(scratch, row - start, load(scratch, row - start) * curvature)
-        add_transposed(matrix, start, stop, high, ONE_OUTPUT, scratch, columns)
+        add_transposed(matrix, start, stop, high, ONE, scratch, columns)
 
 
 @inline
@@ -125,8 +122,8 @@ def _solve(inverse: Preconditioner, first: int, n_columns: int) -> None:
     for row in range(0, n_columns, ROWS_A_PASS):
         start, stop = first + row, first + min(n_columns, row + ROWS_A_PASS)
         products = halfway[row * LANES :]
-        multiply(roots, start, stop, FIRST, n_columns, ONE_OUTPUT, given, products)
-        add_transposed(roots, start, stop, n_columns, ONE_OUTPUT, products, solved)
+        multiply(roots, start, stop, ZERO, n_columns, ONE, given, products)
+        add_transposed(roots, start, stop, n_columns, ONE, products, solved)
 
 
 @helper

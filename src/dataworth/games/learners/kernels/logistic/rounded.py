@@ -4,12 +4,12 @@ Neighbouring columns are paired. With several classes, the last needs no product
 only relative to each other, and a row's slopes add up to zero.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from dataworth.compute.simd.compiling import inline
+from dataworth.compute.simd.compiling import ZERO, inline
 from dataworth.compute.simd.lanes import LANES, absolute, empty_lanes, load, spread, store, where
 from dataworth.compute.simd.pairs import first_of, pair, second_of
 from dataworth.compute.simd.products import Matrix
@@ -20,8 +20,6 @@ from dataworth.games.problem import SparseRows
 LEAST_WEIGHTS = 48
 # A smaller slope would give subnormal products, which are slow.
 NEGLIGIBLE = 1e-20
-# Numba would compile a function once more for a literal.
-FIRST: Any = np.int64(0)
 
 
 class Rounded(NamedTuple):
@@ -95,7 +93,7 @@ def rounded_logits(
 ) -> None:
     _, starts, cells, weights, _, outputs = rounded
     n_free, n_pairs = max(1, width - 1), (n_columns + 1) // 2
-    multiply_tiles(starts, cells, start, stop, FIRST, n_pairs, n_free, weights, outputs)
+    multiply_tiles(starts, cells, start, stop, ZERO, n_pairs, n_free, weights, outputs)
     for row in range(stop - start):
         store(logits, row * width + width - 1, 0.0)
         for label in range(n_free):

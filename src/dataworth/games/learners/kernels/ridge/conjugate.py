@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.compute.simd.compiling import helper, kernel
+from dataworth.compute.simd.compiling import ONE, ZERO, helper, kernel
 from dataworth.compute.simd.lanes import LANES, Lanes, empty_lanes, load, padded, store, where
 from dataworth.compute.simd.products import Matrix, add_transposed, as_operand, multiply
 from dataworth.compute.simd.vectors import add_scaled, all_hold, dot
 
 # Of the residual, relative to the targets. It bounds the error of the training rows' predictions.
 TOLERANCE = 1e-9
-ZERO, ONE = np.int64(0), np.int64(1)
 
 
 def seconds_a_step(n_cells: float, n_rows: int, n_columns: int) -> float:
