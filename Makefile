@@ -68,7 +68,7 @@ ifdef DATA
 	$(BIN)/python -u -m benchmarks.invented --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.intervals --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.suspects --data "$(DATA)"
-	$(BIN)/python -u -m benchmarks.suspects_speed --data "$(DATA)"
+	$(BIN)/python -u -m benchmarks.suspects_speed --shapes --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.embeddings suspects flow stages --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.cleaning --data "$(DATA)"
 	$(BIN)/python -u -m benchmarks.declines --data "$(DATA)"

@@ -1,10 +1,12 @@
 """The speed of `find_suspects`, beside the fastest cleanlab set-up that comes near its AUROC.
 
     python -m benchmarks.suspects_speed --data DIR [--cases adult:1000 pol:5000 ...]
+    python -m benchmarks.suspects_speed --shapes
     python -m benchmarks.suspects_speed --vectors FILE.npz ...
 
 A case is a dataset and its number of training rows, of which a fifth are flipped. There are as
-many clean validation rows, which cleanlab gets as further training rows. An .npz file holds
+many clean validation rows, which cleanlab gets as further training rows. The shapes are the
+sweep's generated tables of classes, with the same flips. An .npz file holds
 embeddings and then their labels; a tenth of 5,000 rows are flipped, with no validation rows.
 Both sides get the same encoded matrix, and their seconds are of CPU, the least of four calls. The
 set-ups are tried from the fastest, until one comes within 0.01. On embeddings only the logistic one
@@ -14,6 +16,7 @@ is, since the others take minutes.
 import argparse
 import time
 import timeit
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +25,13 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import run_peer
 from benchmarks.noisy_labels import flip, load
+from benchmarks.shapes import SIZES, generate
 from dataworth.cleaning.suspects import find_suspects
 from dataworth.tables.encoder import TableEncoder
 
 CASES = "adult:1000 adult:15000 bank:1000 bank:20000 nlsy97:1000 heart:460 digits:898 pol:1000"
 SET_UPS = ["cleanlab logistic", "cleanlab boosting", "cleanlab forest"]
+SHAPES = ["1% positives", "large validation", "many classes", "wide"]
 NEAR, EMBEDDED_ROWS, CALLS = 0.01, 5000, 4
 
 
@@ -53,6 +58,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--cases", nargs="+", default=CASES.split())
     parser.add_argument("--vectors", nargs="+", type=Path, default=[])
+    parser.add_argument("--shapes", action="store_true")
     options = parser.parse_args()
     for case in options.cases if options.data else []:
         (name, size), rng = case.split(":"), np.random.default_rng(0)
@@ -62,6 +68,10 @@ def main() -> None:
         compare(
             case, TableEncoder().fit_transform(table.iloc[rows]), y, (y != truth[rows])[:n], SET_UPS
         )
+    for shape, n in product(SHAPES if options.shapes else [], SIZES):
+        X, truth, X_valid, y_valid = generate(shape, n)
+        y = flip(truth, "any", np.random.default_rng(0))
+        compare(f"{shape}:{n}", np.vstack([X, X_valid]), np.r_[y, y_valid], y != truth, SET_UPS)
     for path in options.vectors:
         (X, labels), rng = np.load(path).values(), np.random.default_rng(0)
         rows = rng.permutation(len(X))[:EMBEDDED_ROWS]

@@ -95,7 +95,7 @@ class Case:
                 self.pydvl_knn,
             ),
             "influence": (self.influence, self.shap),
-            "suspects": (partial(dataworth.find_suspects, *data), self.cleanlab),
+            "suspects": (partial(dataworth.find_suspects, *data), None),
             "payout": (
                 partial(dataworth.payout, self.model, *data, providers=providers, **paying),
                 None,
@@ -186,15 +186,6 @@ class Case:
         explain(people[:1])
         some = people if self.shape == "regression" else people[:PEOPLE_TIMED]
         return timed(lambda: explain(some))[0] * len(people) / len(some)
-
-    def cleanlab(self, result):
-        """With a linear model, its fastest and least accurate form."""
-        X, y, X_valid, y_valid = self.data
-        if self.shape == "regression":
-            return None
-        rows, labels = np.vstack([X, X_valid]), np.concatenate([y, y_valid])
-        twice = {"X0": rows, "y0": labels, "X1": rows, "y1": labels}
-        return run_peer("label_errors", twice, "cleanlab logistic")[-1][-1]
 
 
 def measure(call):
