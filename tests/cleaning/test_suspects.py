@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime, minimize
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -361,3 +361,39 @@ def test_a_checked_amount_is_not_flagged_however_far_out():
     y = X.sum(axis=1) + 500 * (np.arange(300) < 3)
     found = find_suspects(X, y, checked={0: y[0], 1: y[1] - 500})
     assert found.index[found.flagged].tolist() == [2] and found.label[1] == y[1] - 500
+
+
+@pytest.mark.parametrize("n_valid", [0, 200])
+@pytest.mark.parametrize(("n_columns", "share"), [(5, 0.5), (300, 0.5), (300, 0.1)])
+def test_no_label_is_flagged_where_the_inputs_predict_nothing(n_columns, share, n_valid):
+    for seed in range(8):
+        rng, shape = np.random.default_rng(seed), (200 + n_valid, n_columns)
+        X = rng.normal(size=shape) if seed % 2 else 1.0 * (rng.random(shape) < 0.02)
+        y = rng.random(len(X)) < share
+        valid = (X[200:], y[200:]) if n_valid else ()
+        assert not find_suspects(X[:200], y[:200], *valid).flagged.any()
+
+
+@pytest.mark.parametrize(("n_classes", "effect"), [(2, 0.15), (3, 0.3), (8, 0.6)])
+def test_a_weak_rule_on_many_rows_does_not_pass_for_wrong_labels(n_classes, effect):
+    for seed in range(3):
+        rng = np.random.default_rng([seed, 4000, n_classes])
+        X = rng.normal(size=(6000, 8))
+        logits = np.pad(effect * X[:, :2], ((0, 0), (0, n_classes - 2)))
+        y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+        assert find_suspects(X[:4000], y[:4000], X[4000:], y[4000:]).flagged.mean() < 0.01
+
+
+def test_idle_columns_do_not_hide_flipped_labels():
+    X, y = make_classification(600, 500, n_informative=8, n_clusters_per_class=1, random_state=0)
+    wrong = np.random.default_rng(0).random(300) < 0.2
+    found = find_suspects(X[:300], y[:300] ^ wrong, X[300:], y[300:]).sort_index()
+    assert roc_auc_score(wrong, found.chance_wrong) > 0.95
+
+
+def test_idle_columns_do_not_hide_wrong_amounts():
+    rng = np.random.default_rng(0)
+    X, wrong = rng.normal(size=(800, 400)), rng.random(800) < 0.05
+    y = 2 * X[:, 0] + 3 * np.abs(X[:, 1]) + rng.normal(0, 0.5, 800)
+    found = find_suspects(X, y + wrong * rng.choice([-5, 5], 800)).sort_index()
+    assert roc_auc_score(wrong, found.chance_wrong) > 0.99

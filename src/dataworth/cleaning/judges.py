@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from dataworth.cleaning.kernels.forest import Forest
 from dataworth.cleaning.matrix import ROWS_FOR_QUANTILES
 from dataworth.cleaning.ridge import BlindRidge, inverse_root, whitened
+from dataworth.cleaning.telling import few_that_tell
 
 N_JUDGES = 3
 # The judges start small. They grow if the small forest took this share off the others' squared
@@ -31,11 +32,13 @@ class Hearing:
     """What the judges make of the rows.
 
     `votes` is (judges, rows, outputs). `apart` says of each source of rows how well the inputs
-    alone tell its rows from the others: 0 if they are like the rest, and at most 1.
+    alone tell its rows from the others: 0 if they are like the rest, and at most 1. `skill` is the
+    log-likelihood that the best mix of the votes gains over the targets' mean.
     """
 
     votes: np.ndarray
     apart: np.ndarray
+    skill: float
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,20 @@ def hear(X: np.ndarray, targets: np.ndarray, source: np.ndarray, seed: int) -> H
     """
     additive = BlindRidge(_additive_basis(X, seed))
     n_landmarks = min(LANDMARKS_AN_OUTPUT * targets.shape[1], MOST_LANDMARKS)
-    votes = [additive.predict(targets), BlindRidge(_kernel_basis(X, n_landmarks)).predict(targets)]
+    X, by_kernel = _best_view(X, targets, n_landmarks)
+    votes = [additive.predict(targets), by_kernel]
     rng = np.random.default_rng(seed)
     trees = SMALL_FOREST.votes(X, targets, rng)
     with_trees, without = (blended(np.stack(some), targets)[1] for some in ([*votes, trees], votes))
     if with_trees < (1 - (WORTH_ON_MANY_ROWS if len(X) > MANY_ROWS else WORTH_GROWING)) * without:
         trees = LARGE_FOREST.votes(X, targets, rng)
         if n_landmarks < MOST_LANDMARKS and len(X) > MANY_ROWS:
-            votes[1] = BlindRidge(_kernel_basis(X, MOST_LANDMARKS)).predict(targets)
+            votes[1] = _kernel_votes(X, targets, MOST_LANDMARKS)
     apart = additive.explained(np.eye(source.max() + 1)[:, source].T)
-    return Hearing(np.stack([*votes, trees]), apart)
+    error = blended(all_votes := np.stack([*votes, trees]), targets)[1]
+    unaided = len(X) * targets.var(axis=0).sum()
+    skill = targets.size / 2 * np.log((unaided + 1e-9) / (error + 1e-9))
+    return Hearing(all_votes, apart, skill)
 
 
 def blended(votes: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
@@ -75,6 +82,19 @@ def blended(votes: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
     deviations = (votes - mean).reshape(len(votes), -1)
     weights, error = optimize.nnls(deviations.T, (targets - mean).ravel())
     return mean + (weights @ deviations).reshape(targets.shape), error**2
+
+
+def _best_view(X: np.ndarray, targets: np.ndarray, n_landmarks: int) -> tuple[np.ndarray, ...]:
+    """All columns or only those that tell, whichever the kernel does better on, and its votes."""
+    views = [X]
+    if len(telling := few_that_tell(X, targets)):
+        views.append(X.T[telling].T)
+    heard = [(view, _kernel_votes(view, targets, n_landmarks)) for view in views]
+    return min(heard, key=lambda one: np.sum((one[1] - targets) ** 2))
+
+
+def _kernel_votes(X: np.ndarray, targets: np.ndarray, n_landmarks: int) -> np.ndarray:
+    return BlindRidge(_kernel_basis(X, n_landmarks)).predict(targets)
 
 
 def _additive_basis(X: np.ndarray, seed: int) -> np.ndarray:

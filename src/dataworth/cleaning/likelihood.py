@@ -10,8 +10,8 @@ from dataworth.cleaning.kernels.descent import MEMORY, descend
 from dataworth.cleaning.parameters import Parameters, Theory
 from dataworth.compute.simd.lanes import LANES
 
-# Rows whose votes agree to within this are fitted as one.
-VOTES_ALIKE = 0.1
+# Rows whose votes agree to within this, and this share of their spread, are fitted as one.
+VOTES_ALIKE, OF_SPREAD = 0.1, 0.7
 MOST_STEPS = 100
 
 
@@ -31,6 +31,7 @@ class Fit(NamedTuple):
     truth: np.ndarray  # each row's chance of each true class, from its inputs alone
     posterior: np.ndarray  # the same, from its inputs and its label
     rates: np.ndarray  # of errors, for each true class
+    wrong: float  # their share of all labels
     sureness: np.ndarray  # the mean of `truth` over each true class's own rows
 
 
@@ -67,7 +68,8 @@ def merged(rows: Rows) -> Rows:
         keys = keys * n_classes + mean.argmax(axis=0)
         telling.append(mean.max(axis=0))
     for vote in telling:
-        keys = keys * 64 + np.rint(vote / VOTES_ALIKE).clip(-31, 31).astype(int)
+        step = min(VOTES_ALIKE, OF_SPREAD * vote.std() + TINY)
+        keys = keys * 64 + np.rint((vote - vote.mean()) / step).clip(-31, 31).astype(int)
     groups, distinct = pd.factorize(keys)
     examples, size = np.empty(len(distinct), int), len(distinct) + LANES
     examples[groups] = places
@@ -113,12 +115,13 @@ class ClassNoise:
         written = np.diag(1 - in_training) + in_training * room.table[self.parameters.swap[0]]
         as_training = (truth.take(held_out, 1) * written.T.take(rows.y[held_out], 1)).sum(axis=0)
         contrast = np.log(likelihood[held_out] / (as_training + TINY)).sum()
-        members = truth.sum(axis=1)
+        members, errors = truth.sum(axis=1), np.vecdot(truth, rates.T.take(rows.source, 1))
         return Fit(
             support=self.theory.credit - loss,
             contrast=contrast if len(held_out) else None,
             truth=truth,
             posterior=joint / likelihood,
-            rates=np.vecdot(truth, rates.T.take(rows.source, 1)) / members,
+            rates=errors / members,
+            wrong=errors.sum() / len(rows.y),
             sureness=np.vecdot(truth, truth) / members,
         )

@@ -24,8 +24,8 @@ NO_ERRORS = Theory((-7.7, -7.7), -1.0, {"source": 0.0})
 # Beside validation rows it stands as a fourth theory, as likely beforehand as the other three
 # together. A small table's few surprises would otherwise pass for errors.
 ALL_RIGHT = replace(NO_ERRORS, credit=0.5)
-# It is not worth fitting where this share of the labels seems to be wrong.
-PLAINLY_NOISY = 0.06
+# Where this share of the labels seems to be wrong, it must explain them better to count.
+PLAINLY_NOISY, DOUBT_OF_ALL_RIGHT = 0.06, 3.0
 # Some classes are mislabelled more often than others, in validation rows too.
 ONE_WAY = Theory((-3.7, -3.7), -1.0, {"class": 2.5, "part": 0.5, "cell": 0.5}, logistic=True)
 
@@ -42,6 +42,13 @@ RECOGNISED, DOUBT_OF_ONE_CLASS = 0.2, 5.0
 # rate for each pair, some such story suits the validation labels by chance.
 MANY_ERRORS, DOUBT_OF_SWAPS = 0.3, 7.0
 
+# A sure outcome with many wrong labels looks much like one that is hard to foresee, which is
+# commoner. This doubt is times the share of all labels by which the errors pass the limit.
+FEW_ERRORS, DOUBT_OF_MANY = 0.32, 60.0
+# Judges with less skill than this may have none. Their luck would then pass for errors, and bad
+# luck for labels that are nearly all wrong.
+LEAST_SKILL = 6.0
+
 EVIDENCE = ("label_probability", "suggested_probability")
 
 
@@ -50,11 +57,15 @@ def judge_classes(hearing: Hearing, labelling: Labelling) -> Verdict:
     cleanest = TRAINING_ONLY if (labelling.source == VALIDATION).any() else NO_ERRORS
     rows, order = in_runs(hearing.votes, labelling)
     few = merged(rows)
+    if hearing.skill < LEAST_SKILL:
+        fit = ClassNoise(few, hearing.apart, NO_ERRORS).fit(rows)
+        return _verdict([fit], np.ones(1), rows, order)
     fits = [ClassNoise(few, hearing.apart, one).fit(rows) for one in (EVEN, cleanest, ONE_WAY)]
     support = _support(*fits)
-    if cleanest is TRAINING_ONLY and fits[0].rates.max() < PLAINLY_NOISY:
+    if cleanest is TRAINING_ONLY:
         fits.append(ClassNoise(few, hearing.apart, ALL_RIGHT).fit(rows))
-        support = np.append(support, fits[-1].support)
+        doubt = DOUBT_OF_ALL_RIGHT * (fits[0].rates.max() >= PLAINLY_NOISY)
+        support = np.append(support, fits[-1].support - doubt)
     weights = (1 - LEAST_ONE_WAY) * special.softmax(support)
     weights[2] += LEAST_ONE_WAY
     return _verdict(fits, weights, rows, order)
@@ -85,6 +96,7 @@ def _support(even: Fit, clean: Fit, one_way: Fit) -> np.ndarray:
         support[1] = min(clean.support, even.support + clean.contrast + TRAINING_ONLY.credit)
         if len(clean.rates) > 2 and (clean.rates[clean.sureness < CLEAR_CUT] > MANY_ERRORS).any():
             support[1] -= DOUBT_OF_SWAPS
+    support -= [DOUBT_OF_MANY * max(0, fit.wrong - FEW_ERRORS) for fit in (even, clean, one_way)]
     for place, fit in ((0, even), (2, one_way)):
         if np.sort(fit.sureness)[-2] < RECOGNISED:
             support[place] -= DOUBT_OF_ONE_CLASS
