@@ -376,3 +376,25 @@ def test_ridge_from_sums_over_groups_is_scikit_learns(data, centre):
         truth = Ridge(2.0, fit_intercept=centre, solver="svd")
         truth.fit(dense[rows], y[rows], row_weights[rows])
         np.testing.assert_allclose(dense @ model[:-1] + model[-1], truth.predict(dense), atol=1e-7)
+
+
+def test_a_fit_of_many_weights_stops_near_enough_to_tell_each_rows_effect():
+    X, y = make_classification(400, 40, n_informative=20, n_classes=8, random_state=0)
+    estimator = LogisticRegression()
+    problem = make_problem(X[:200], y[:200], X[200:], y[200:], "classification")
+    metric = make_metric("neg_brier_score", problem)
+    game, order = unchecked_game(refit.plain_learner(estimator, metric, 0)), np.arange(200)
+    found = np.diff(game.worths(order[None], 0, None)[0, 180:])
+    truth = np.diff([scikit_learn_worth(estimator, metric, order[:n]) for n in range(180, 201)])
+    assert np.linalg.norm(found - truth) < 0.002 * np.linalg.norm(truth)
+
+
+def test_large_subsets_far_apart_stop_near_enough_to_tell_them_apart():
+    X, y = make_classification(1500, 300, n_informative=8, random_state=0)
+    estimator = LogisticRegression()
+    problem = make_problem(X[:1000], y[:1000], X[1000:], y[1000:], "classification")
+    metric, rng = make_metric("neg_brier_score", problem), np.random.default_rng(0)
+    orders = np.array([rng.permutation(1000)[:600] for _ in range(8)], np.int32)
+    found = unchecked_game(refit.plain_learner(estimator, metric, 0)).worths(orders, 600, None)
+    truth = [scikit_learn_worth(estimator, metric, order) for order in orders]
+    np.testing.assert_allclose(found[:, 0], truth, atol=0.005 * np.std(truth))

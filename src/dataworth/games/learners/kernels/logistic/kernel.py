@@ -46,8 +46,10 @@ SETTINGS: AllowList = {
 # Along an ordering, logits end within 1e-6 to 1e-4 of the optimum. A subset fitted alone, for exact
 # or leave-one-out values, has no sampling error to dwarf that, and is taken further.
 TOLERANCE, TOLERANCE_ALONE = 1e-9, 1e-16
-# Large subsets that differ in a tenth of their rows differ by far more than the first of those.
-LARGE_CELLS, FAR_APART = 1 << 18, 1.1
+# With many classes and weights the last digits are slow, and a thousandth of a row's effect.
+MANY_WEIGHTS, TOLERANCE_OF_MANY = 256, 1e-7
+# Large subsets that differ in a tenth of their rows differ by far more than this leaves.
+LARGE_CELLS, FAR_APART, TOLERANCE_APART = 1 << 18, 1.1, 1e-6
 # As `members`, it leaves each subset a whole prefix.
 PREFIXES = np.empty((0, 0), np.uint8)
 
@@ -70,12 +72,14 @@ class LogisticKernel:
 
     def fit(self, rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
         if sizes.shape[1] > 1:
-            self._fit(rows, sizes, weights, TOLERANCE)
+            has_many = self.shape[0] > 1 and self.shape[0] * self.shape[1] >= MANY_WEIGHTS
+            self._fit(rows, sizes, weights, TOLERANCE_OF_MANY if has_many else TOLERANCE)
         elif together := _side_by_side(rows, sizes):
             union, whole, members = together
             is_large = union.size * self.shape[1] > LARGE_CELLS
             far_apart = is_large and union.size > FAR_APART * sizes.max()
-            self._fit(union, whole, weights, TOLERANCE if far_apart else TOLERANCE_ALONE, members)
+            tolerance = TOLERANCE_APART if far_apart else TOLERANCE_ALONE
+            self._fit(union, whole, weights, tolerance, members)
             # One preconditioner may not suit eight subsets of badly scaled, separable rows.
             fit_the_rest(self._fit, rows, sizes, weights)
         else:
