@@ -2,8 +2,9 @@
 
 python -m benchmarks.invented [--data DIR] [--draws N] [--seed N] [PART ...]
 
-`gains` pays a market on Adult with and without each move. `caught` and `alarms` only screen. With
-DIR, which holds heart/, nlsy97/, bank/, wine/ and benchmark/, they use those tables too.
+`gains` pays a market on Adult with and without each move, and `relabelling` pays twenty times as
+many for that one move. `caught` and `alarms` only screen. With DIR, which holds heart/, nlsy97/,
+bank/, wine/ and benchmark/, they use those tables too.
 """
 
 import argparse
@@ -100,13 +101,26 @@ def gains(data: Path | None, draws: int, seed: int) -> None:
         rng = np.random.default_rng([seed, draw])
         rows, valid = draw_market(read_adult(), rng)
         honest = takings(pay(rows, valid, **QUICK), "a")
-        for title, move in [("15 borderline rows relabelled", relabel), *moves()]:
+        for title, move in moves():
             gamed = takings(pay(move(rows, rng), valid, **QUICK), "a")
             found.setdefault(title, []).append(100 * (gamed - honest))
             print(f"  market {draw + 1}, {title}: {honest:.1%} to {gamed:.1%}", flush=True)
     print("Gain in points of the budget | mean | largest")
     for title, points in found.items():
         print(f"{title} | {np.mean(points):+.1f} | {max(points):+.1f}")
+
+
+def relabelling(data: Path | None, draws: int, seed: int) -> None:
+    adult, markets = read_adult(), []
+    for draw in range(20 * draws):
+        rng = np.random.default_rng([seed, draw])
+        rows, valid = draw_market(adult, rng)
+        honest, gamed = (pay(one, valid, **QUICK) for one in (rows, relabel(rows, rng)))
+        found = any("a" in case.providers for case in gamed.evidence)
+        markets.append(("found" if found else "passed", takings(gamed, "a") - takings(honest, "a")))
+    points = 100 * pd.DataFrame(markets, columns=["screen", "gain"]).set_index("screen").gain
+    print(f"Gain in points of the budget: {points.mean():+.1f} ± {2 * points.sem():.1f}")
+    print(points.groupby("screen").agg(["count", "mean", "max"]).round(1))
 
 
 def caught(data: Path | None, draws: int, seed: int) -> None:
@@ -169,4 +183,4 @@ def main(description: str, draws: int, *functions: Callable[[Path | None, int, i
 
 
 if __name__ == "__main__":
-    main(__doc__, 3, gains, caught, alarms)
+    main(__doc__, 3, gains, relabelling, caught, alarms)

@@ -54,6 +54,12 @@ def test_borderline_rows_with_the_rare_label_are_left_out(adult):
     assert 15 <= len(gone) <= 40
 
 
+def test_relabelling_is_found_though_a_few_unlikely_rows_are_rare_by_chance():
+    rows, valid = draw_market(read_adult(), np.random.default_rng([77, 4]))
+    evidence = screen(relabel(rows, None), valid).evidence
+    assert [(case.finding, case.providers) for case in evidence] == [("relabelled", ["a"])]
+
+
 @pytest.mark.parametrize("one_way", [False, True])
 def test_careless_labels_are_not_cleaned_at_the_buyers_cost(adult, one_way):
     rows, valid = adult

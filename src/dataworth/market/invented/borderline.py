@@ -25,8 +25,9 @@ _MODEL_ERROR = 0.05
 # A relabelled row gains twice: it earns as a rare row, and no longer costs as a borderline one.
 _FOR_EACH = 2
 # Careless labels put over half of the excess on the least likely half of the rows. Their harm shows
-# in their values, and leaving them out would raise the provider's pay.
-_MOST_ON_UNLIKELY = 0.25
+# in their values, and leaving them out would raise the provider's pay. Relabelling puts none
+# there, but chance alone puts a third there in one delivery of twenty.
+_MOST_ON_UNLIKELY = 0.35
 
 
 def find_borderline(
