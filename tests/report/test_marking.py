@@ -165,6 +165,18 @@ def test_an_amount_is_typed_and_marks_follow_rows_that_have_no_ids(visit, run, t
     assert labels["1"] == -12.5
 
 
+def test_a_redraw_does_not_disturb_an_amount_that_is_being_typed(visit, run, tmp_path):
+    data, rows = write_rows(tmp_path, lambda score: (score * 1e5).round(2))
+    page = visit(run(tmp_path / "out", data=data, **LABELS_ONLY))
+    line(page, 0).focus()
+    for key in f"l-12.05\nl{rows.y.iloc[1]}\nd":
+        page.keyboard.type(key)
+        # As when another tab stores a mark.
+        page.evaluate("dispatchEvent(new Event('storage'))")
+    assert pressed(page)[:4] == ["Replace", "Right", "Drop", ""]
+    assert save(page, tmp_path / "review.csv")[0]["new_label"] == "-12.05"
+
+
 def test_in_a_narrow_frame_without_storage_rows_are_marked_with_a_warning(visit, first, tmp_path):
     shutil.copy(first[2] / "index.html", tmp_path / "report.html")
     frame = '<iframe sandbox="allow-scripts" src="report.html" width="100%" height="800"></iframe>'

@@ -54,6 +54,8 @@ function showVerdict(cell) {
   const line = lineOf(cell.row);
   for (const button of cell.querySelectorAll("button")) button.ariaPressed = button.className === line?.verdict;
   const chooser = cell.querySelector(".chooser");
+  // It stays put until it is left: what is typed may pass the old label on its way.
+  if (chooser?.matches(":focus-within")) return;
   if (line?.verdict !== "replace") return chooser?.remove();
   (chooser ?? addChooser(cell)).lastChild.value = line.new_label;
 }
@@ -63,7 +65,6 @@ function addChooser(cell) {
   const control = review.classes ? add(chooser, "select") : add(chooser, "input", { type: "number", step: "any" });
   for (const label of review.classes ?? []) control.add(new Option(shorten(label), label));
   Object.assign(control, { ariaLabel: `New label of row ${textOf(ids, cell.row)}`, autocomplete: "off" });
-  // Each keystroke is kept, but the chooser stays put until it is left: it may pass the old label on its way.
   control.oninput = () => {
     if (control.value !== "") markLabel(cell.row, control.value);
     showProgress();
