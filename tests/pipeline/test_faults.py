@@ -30,7 +30,7 @@ from dataworth.tasks.cluster import Cluster
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))
 # Enough rounds that there is time to interfere.
-LONGER = {"valuation.precision": 0.03}
+LONGER = {"valuation.precision": 0.012}
 
 
 def worker_processes(processes):
