@@ -1,15 +1,19 @@
 """One tick of a schedule: if the project's data or settings changed, run it and commit it."""
 
-from contextlib import chdir
+import logging
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from prefect import flow, get_run_logger
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 
+from dataworth.base.columns import printable
 from dataworth.base.errors import InputError, RunError
 from dataworth.base.files import FORMAT, read_record, write_json
 from dataworth.base.hashing import json_hash
+from dataworth.base.logs import logger
 from dataworth.pipeline.alerts import alerting, last_named
 from dataworth.pipeline.fetching import fetch_sources
 from dataworth.pipeline.outputs import failed_gates, read_published
@@ -40,12 +44,32 @@ def refresh(project: str) -> State:
     """`project` is a folder that `dataworth init` made."""
     find_users_modules(Path(project))
     try:
-        with chdir(project):
+        with chdir(project), _showing_the_log():
             state = _refresh_and_alert()
     except (InputError, RunError) as error:
         state = Failed(message=str(error))
     print(f"{state.timestamp:%Y-%m-%d %H:%M:%S %Z} {state.name}. {state.message or ''}", flush=True)
     return state
+
+
+class _ToTerminalAndPrefect(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        line = printable(record.getMessage())
+        print(line, flush=True)
+        get_run_logger().log(record.levelno, line)
+
+
+@contextmanager
+def _showing_the_log() -> Iterator[None]:
+    """Prefect starts a tick in a process of its own, where nothing listens to our logger."""
+    handler = _ToTerminalAndPrefect()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def _refresh_and_alert() -> State:
@@ -112,8 +136,7 @@ def _run_stages(targets: list[str], plan: RunPlan) -> tuple[int, str]:
     last_line = "DVC failed; try `dvc repro`."
     with tethered(command, environment) as repro:
         for line in filter(None, map(str.rstrip, repro.stdout or ())):
-            print(last_line := line, flush=True)
-            get_run_logger().info(line)
+            logger.info(last_line := line)
         return repro.wait(), last_line
 
 

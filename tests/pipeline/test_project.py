@@ -166,8 +166,13 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
 
         delivery = project / "data" / "train" / "late.csv"
         delivery.write_text("id,skill,luck,sex,hired\n900,1,2\n")
+        web.status = 503
         state = tick(3)
         assert state.is_failed() and "late.csv" in state.message
+        warning = "1 alert for custom-webhook/served must wait for the next run or tick"
+        assert server.output().count(warning) == 1
+        processes.until(lambda: warning in str(client.read_logs()), seconds=30)
+        web.status = 200
         assert (project / "reports" / "values.csv").read_bytes() == values
 
         with postgres.connect() as connection:
