@@ -91,9 +91,12 @@ def hostile(run, hostile_settings, tmp_path_factory):
     return run(tmp_path_factory.mktemp("out"), **hostile_settings)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
-    """The system's Chromium, or where there is none, Playwright's own."""
+    """The system's Chromium, or where there is none, Playwright's own.
+
+    It must not outlast these tests: while its event loop runs, Prefect's calls return coroutines.
+    """
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
