@@ -102,3 +102,11 @@ def web():
 def files_with_the_secret(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.name for path in files if SECRET.encode() in path.read_bytes()}
+
+
+def every_page(read, **filters):
+    """Prefect answers with 200 records at a time, and its server holds other tests' too."""
+    records = []
+    while page := read(offset=len(records), **filters):
+        records += page
+    return records

@@ -27,6 +27,7 @@ from dataworth.services.model_code import ModelCode
 from dataworth.services.prefect_server import prefect_server
 from dataworth.settings.operations import ComputeSettings
 from dataworth.tasks.cluster import Cluster
+from tests.pipeline.servers import every_page
 
 N_KILLS = int(os.environ.get("DATAWORTH_TEST_KILLS", "3"))
 # Enough rounds that there is time to interfere.
@@ -122,9 +123,8 @@ def test_sigterm_cancels_the_flow_run_and_frees_the_cluster(job, api, cluster, p
     run.terminate()
     assert run.wait(30) == 1 and "resume" in run.output()
     with get_client(sync_client=True) as client:
-        (flow_run,) = [
-            one for one in client.read_flow_runs() if str(10**12 + 1) in str(one.parameters)
-        ]
+        flow_runs = every_page(client.read_flow_runs)
+    (flow_run,) = [one for one in flow_runs if str(10**12 + 1) in str(one.parameters)]
     assert flow_run.state.is_cancelled()
     processes.until(lambda: not any(jobs_held(cluster)), seconds=60)
 

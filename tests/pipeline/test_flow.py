@@ -18,6 +18,7 @@ from dataworth.pipeline.outputs import failed_gates
 from dataworth.pipeline.plan import make_plan
 from dataworth.services.mlflow_models import save_model
 from dataworth.services.mlflow_store import tracking_uri
+from tests.pipeline.servers import every_page
 
 EVERYTHING = {
     "valuation.methods": ["tmc", "gradient"],
@@ -38,12 +39,10 @@ def task_states(processes, flow_run_id):
     """Counts of (task, state), once the server has recorded the flow's last task."""
 
     def recorded():
-        states, offset = Counter(), 0
         with get_client(sync_client=True) as client:
             only = FlowRunFilter(id={"any_": [flow_run_id]})
-            while runs := client.read_task_runs(flow_run_filter=only, offset=offset):
-                states.update((run.name.rpartition("-")[0], run.state_name) for run in runs)
-                offset += len(runs)
+            runs = every_page(client.read_task_runs, flow_run_filter=only)
+        states = Counter((run.name.rpartition("-")[0], run.state_name) for run in runs)
         return states if states["track", "Completed"] else None
 
     return processes.until(recorded)

@@ -19,7 +19,7 @@ from dataworth.pipeline.settling import wait_until_settled
 from dataworth.services.mlflow_store import tracking_uri
 from dataworth.services.notifying import make_block
 from dataworth.settings.loading import load_settings
-from tests.pipeline.servers import SECRET, files_with_the_secret
+from tests.pipeline.servers import SECRET, every_page, files_with_the_secret
 
 ROOT = Path(__file__).parents[2]
 
@@ -171,7 +171,7 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
         assert state.is_failed() and "late.csv" in state.message
         warning = "1 alert for custom-webhook/served must wait for the next run or tick"
         assert server.output().count(warning) == 1
-        processes.until(lambda: warning in str(client.read_logs()), seconds=30)
+        processes.until(lambda: warning in str(every_page(client.read_logs)))
         web.status = 200
         assert (project / "reports" / "values.csv").read_bytes() == values
 
@@ -187,7 +187,8 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
         assert len(pd.read_parquet(project / "reports" / "dataset" / "valid.parquet")) == 90
         subjects = [message["subject"].partition(": ")[2] for message in web.messages]
         assert subjects == ["the run failed", "a gate failed"]
-        told = [client.read_logs(), ticks(4), web.messages, server.output(), git("log", "--patch")]
+        logs = every_page(client.read_logs)
+        told = [logs, ticks(4), web.messages, server.output(), git("log", "--patch")]
         assert SECRET not in str(told) and files_with_the_secret(project) == {"config.local"}
 
         assert not (project / "theirs.txt").exists()
