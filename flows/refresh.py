@@ -1,8 +1,7 @@
 """One tick of a schedule: if the project's data or settings changed, run it and commit it."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from pathlib import Path
 
 from prefect import flow, get_run_logger
@@ -13,7 +12,7 @@ from dataworth.base.columns import printable
 from dataworth.base.errors import InputError, RunError
 from dataworth.base.files import FORMAT, read_record, write_json
 from dataworth.base.hashing import json_hash
-from dataworth.base.logs import logger
+from dataworth.base.logs import logger, showing_the_log
 from dataworth.pipeline.alerts import alerting, last_named
 from dataworth.pipeline.fetching import fetch_sources
 from dataworth.pipeline.outputs import failed_gates, read_published
@@ -44,7 +43,7 @@ def refresh(project: str) -> State:
     """`project` is a folder that `dataworth init` made."""
     find_users_modules(Path(project))
     try:
-        with chdir(project), _showing_the_log():
+        with chdir(project), showing_the_log(_to_terminal_and_prefect):
             state = _refresh_and_alert()
     except (InputError, RunError) as error:
         state = Failed(message=str(error))
@@ -52,24 +51,11 @@ def refresh(project: str) -> State:
     return state
 
 
-class _ToTerminalAndPrefect(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        line = printable(record.getMessage())
-        print(line, flush=True)
-        get_run_logger().log(record.levelno, line)
-
-
-@contextmanager
-def _showing_the_log() -> Iterator[None]:
+def _to_terminal_and_prefect(record: logging.LogRecord) -> None:
     """Prefect starts a tick in a process of its own, where nothing listens to our logger."""
-    handler = _ToTerminalAndPrefect()
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
+    line = printable(record.getMessage())
+    print(line, flush=True)
+    get_run_logger().log(record.levelno, line)
 
 
 def _refresh_and_alert() -> State:

@@ -1,5 +1,6 @@
 """`dataworth run` as a user starts it, with nothing running beforehand."""
 
+import logging
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from dataworth.base.errors import InputError
+from dataworth.base.logs import logger, showing_the_log
 from dataworth.cli.main import app
 from dataworth.cli.terminal import say
 
@@ -147,5 +149,17 @@ def test_users_text_cannot_steer_the_terminal(capsys):
 
 
 def test_a_terminal_that_lacks_a_character_gets_an_escape(processes):
-    code = "from dataworth.cli.terminal import *; prepare_terminal(); say(chr(0x2212))"
+    code = "from dataworth.cli.terminal import *\nwith using_the_terminal(): say(chr(0x2212))"
     assert processes.run("python", "-c", code, env={"PYTHONIOENCODING": "latin-1"}) == "\\u2212\n"
+
+
+def test_showing_the_log_leaves_a_programs_logger_as_it_was(caplog):
+    shown = []
+    with caplog.at_level(logging.WARNING, "dataworth"):
+        with pytest.raises(KeyError), showing_the_log(shown.append):
+            logger.info("progress inside")
+            raise KeyError
+        logger.info("progress outside")
+        logger.warning("a warning outside")
+    assert [record.getMessage() for record in shown] == ["progress inside"]
+    assert caplog.messages == ["a warning outside"]

@@ -20,7 +20,7 @@ from dataworth.cli.options import PARAMS
 from dataworth.cli.quote import quote
 from dataworth.cli.run import run
 from dataworth.cli.serve import serve
-from dataworth.cli.terminal import complain, prepare_terminal
+from dataworth.cli.terminal import complain, using_the_terminal
 from dataworth.cli.trace import trace
 from dataworth.cli.ui import ui
 from dataworth.cli.verify import verify
@@ -79,9 +79,9 @@ def dataworth(
 def main() -> None:
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     prepare_command_line()
-    prepare_terminal()
     try:
-        app()
+        with using_the_terminal():
+            app()
     except InputError as error:
         complain(str(error))
         sys.exit(2)

@@ -1,10 +1,12 @@
 """Lines for the terminal: results on standard output, progress and errors on standard error."""
 
-import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from dataworth.base.columns import printable
+from dataworth.base.logs import showing_the_log
 
 
 def say(line: str = "", file: TextIO | None = None) -> None:
@@ -16,15 +18,9 @@ def complain(line: str) -> None:
     say(line, sys.stderr)
 
 
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        complain(record.getMessage())
-
-
-def prepare_terminal() -> None:
+@contextmanager
+def using_the_terminal() -> Iterator[None]:
     """Show the library's progress, and escape what the terminal's encoding lacks."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    logger = logging.getLogger("dataworth")
-    logger.addHandler(_Progress())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    with showing_the_log(lambda record: complain(record.getMessage())):
+        yield
