@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -33,6 +34,8 @@ def check_against_the_model(model, X):
         expected = plain.of_pairs(pairs, rng)
         assert expected.any()
         np.testing.assert_allclose(fast.of_pairs(pairs, rng), expected, atol=1e-12)
+        grid = people[36:44], pairs.targets[36:44], donors[:8]
+        np.testing.assert_allclose(fast.of_grid(*grid), plain.of_grid(*grid), atol=1e-12)
 
 
 @pytest.mark.parametrize("n_inputs", [2, 8])
@@ -44,6 +47,8 @@ def check_against_the_model(model, X):
         LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1),
         XGBClassifier(n_estimators=5, max_depth=3, n_jobs=1),
         HistGradientBoostingClassifier(max_iter=5),
+        # Each of its trees serves every class.
+        CatBoostClassifier(iterations=5, depth=3, verbose=0, allow_writing_files=False),
     ],
     ids=lambda model: type(model).__name__,
 )

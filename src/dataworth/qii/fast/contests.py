@@ -4,7 +4,15 @@ from abc import abstractmethod
 
 import numpy as np
 
-from dataworth.qii.fast.kernels.contests import linear_contests, tree_contests
+from dataworth.models.trees.descent import outputs_served
+from dataworth.models.trees.nodes import Trees
+from dataworth.qii.fast.grids import LeafGrid
+from dataworth.qii.fast.kernels.contests import (
+    Classes,
+    contest_grid,
+    linear_contests,
+    tree_contests,
+)
 from dataworth.qii.fast.kernels.tables import LANE_BITS, lane_weights
 from dataworth.qii.fast.linear import LinearTables
 from dataworth.qii.fast.trees import TreeTables, ensemble_of, walk_cost
@@ -35,10 +43,12 @@ class Contest(Measure):
         """Each input's part in the target's leading, and how near to a tie each pair comes."""
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
-        gains, distances = self.contests(pairs, pairs.targets.astype(np.int64))
-        values = -gains[:, : self.width]
+        return self.finished(pairs, *self.contests(pairs, pairs.targets.astype(np.int64)))
+
+    def finished(self, pairs: Pairs, by_bit: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        values = -by_bit[:, : self.width]
         if len(doubts := np.flatnonzero(distances <= self.slack)):
-            values[doubts] = self.careful.of_pairs(pairs.take(doubts), rng)
+            values[doubts] = self.careful.of_pairs(pairs.take(doubts), np.random.default_rng(0))
         return values
 
 
@@ -60,12 +70,42 @@ class LinearContest(Contest):
         return gains, distances
 
 
-class TreeContest(Contest):
+class TreeContest(Contest, LeafGrid):
+    grid_speedup = 4
+
     def __init__(self, system: System, weights: Weights) -> None:
-        self.ensemble = ensemble = ensemble_of(system)
+        ensemble = ensemble_of(system)
         super().__init__(TreeTables(system, weights), 2 * ensemble.slack + ROUNDING)
+        self.trees, spans = _class_by_class(ensemble.trees)
+        self.leaves = np.flatnonzero(self.trees.nodes["left"] < 0).astype(np.int32)
+        self.bits, leaders = 1 << system.inputs.owners, system.decisions.astype(np.int64)
+        outputs = np.ascontiguousarray(self.trees.outputs.T)
+        self.by_node = Classes(ensemble.base, outputs, spans, leaders, self.slack)
+        self.by_leaf = self.by_node._replace(
+            outputs=outputs.take(self.leaves, axis=1), spans=np.searchsorted(self.leaves, spans)
+        )
         self.cost = walk_cost(system) + 5e-10 * len(ensemble.base) * mean_coalitions(system)
 
     def contests(self, pairs: Pairs, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        trees, base, bits = self.ensemble.trees, self.ensemble.base, 1 << self.system.inputs.owners
-        return tree_contests(trees, base, bits, self.weights, *pairs[:2], targets)
+        return tree_contests(self.trees, self.bits, self.by_node, self.weights, *pairs[:2], targets)
+
+    def on_grid(
+        self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        model = self.trees, self.bits, self.leaves, self.by_leaf, self.weights
+        return contest_grid(*model, people, donors, targets.astype(np.int64))
+
+
+def _class_by_class(trees: Trees) -> tuple[Trees, np.ndarray]:
+    """The trees in the order of the classes that they serve, and the span of each class's nodes."""
+    serves, sizes = outputs_served(trees), np.diff(trees.starts)
+    order = np.argsort(serves.argmax(axis=1), kind="stable")
+    starts = np.r_[0, sizes[order].cumsum()]
+    moves = np.repeat(starts[:-1] - trees.starts[order], sizes[order])
+    sources = np.arange(len(moves)) - moves
+    nodes = trees.nodes[sources]
+    for child in ("left", "right"):
+        nodes[child] += moves * (nodes[child] >= 0)
+    serves = serves[order]
+    spans = starts[np.c_[serves.argmax(axis=0), len(serves) - serves[::-1].argmax(axis=0)]]
+    return trees._replace(nodes=nodes, starts=starts, outputs=trees.outputs[sources]), spans

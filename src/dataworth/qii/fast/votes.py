@@ -3,19 +3,17 @@
 import numpy as np
 
 from dataworth.models import links
+from dataworth.qii.fast.grids import LeafGrid
 from dataworth.qii.fast.kernels.grid import vote_grid
 from dataworth.qii.fast.kernels.leaves import vote_pairs
 from dataworth.qii.fast.kernels.sets import vote_sets
 from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, lane_weights
 from dataworth.qii.fast.kernels.walk import MAX_BITS
-from dataworth.qii.fast.trees import TreeTables, ensemble_of, tree_sizes, walk_cost
-from dataworth.qii.measures import Measure, Sets, coalition_weights, mean_coalitions
+from dataworth.qii.fast.trees import TreeTables, ensemble_of, walk_cost
+from dataworth.qii.measures import Sets, coalition_weights, mean_coalitions
 from dataworth.qii.system import Pairs, System, batches
 from dataworth.shapley.weights import Weights
 
-# Finding the inputs that a row fails costs as much as walking a few pairs, and more in deep trees.
-NODES_A_PERSON, FEWEST_PEOPLE = 64, 4
-SETS_A_BATCH = 1 << 22
 SHARE_STEP = 2.0**-34
 
 
@@ -47,11 +45,11 @@ def _as_vote(system: System) -> tuple[np.ndarray, Boundary, int, float]:
     return np.ceil(outputs / SHARE_STEP) * SHARE_STEP, cut, above, slack
 
 
-class TreeVote(Measure):
+class TreeVote(LeafGrid):
     """Exact values of the decision. A pair that comes too near the cut is left to `careful`."""
 
     method = "trees"
-    donors_a_batch = 128
+    grid_speedup = 5
 
     def __init__(self, system: System, weights: Weights) -> None:
         super().__init__(system)
@@ -66,33 +64,21 @@ class TreeVote(Measure):
         self.weights = lane_weights(coalition_weights(weights, max(system.n_inputs, LANE_BITS)))
         self.cost = walk_cost(system) + 5e-10 * mean_coalitions(system)
 
-    @property
-    def block_cost(self) -> float:
-        return self.cost / 5 if tree_sizes(self.system).mean() < 16 * NODES_A_PERSON else self.cost
-
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
         trees = self.ensemble.trees
         found = vote_pairs(trees, self.bits, self.outputs, self.cut, self.weights, *pairs[:2])
-        return self._finished(pairs, *found)
+        return self.finished(pairs, *found)
 
-    def of_grid(self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        trees = self.ensemble.trees
-        fewest = max(FEWEST_PEOPLE, tree_sizes(self.system).mean() / NODES_A_PERSON)
-        if min(len(people), len(donors), SETS_A_BATCH // len(self.leaves)) < fewest:
-            return super().of_grid(people, targets, donors)
-        outputs, parts = self.outputs[self.leaves], []
-        for some in batches(len(people), SETS_A_BATCH / len(self.leaves)):
-            values, distances = vote_grid(
-                trees, self.bits, self.leaves, outputs, self.cut, self.weights, people[some], donors
-            )
-            pairs = Pairs.grid(people[some], targets[some], donors)
-            parts.append(
-                self._finished(pairs, values.reshape(distances.size, -1), distances.ravel())
-            )
-        return np.concatenate(parts).reshape(len(people), len(donors), -1)
+    def on_grid(
+        self, people: np.ndarray, targets: np.ndarray, donors: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        trees, outputs = self.ensemble.trees, self.outputs[self.leaves]
+        return vote_grid(
+            trees, self.bits, self.leaves, outputs, self.cut, self.weights, people, donors
+        )
 
-    def _finished(self, pairs: Pairs, by_rank: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        values = by_rank.take(self.ranks, axis=1)
+    def finished(self, pairs: Pairs, by_bit: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        values = by_bit.take(self.ranks, axis=1)
         values *= np.where(pairs.targets == self.above, -1.0, 1.0)[:, None]
         if len(doubts := np.flatnonzero(distances < self.slack)):
             values[doubts] = self.careful.of_pairs(pairs.take(doubts), np.random.default_rng(0))

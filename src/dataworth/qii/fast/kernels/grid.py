@@ -8,7 +8,7 @@ donor fails.
 import numpy as np
 
 from dataworth.compute.simd.bits import SETS_AT_ONCE, disjoint, lowest_bit
-from dataworth.compute.simd.compiling import helper, kernel
+from dataworth.compute.simd.compiling import helper, inline, kernel
 from dataworth.compute.simd.lanes import empty_lanes
 from dataworth.models.trees.nodes import Trees, goes_left
 from dataworth.qii.fast.kernels.leaves import scratch, vote_leaves
@@ -35,13 +35,13 @@ def vote_grid(
     table = empty_lanes(1 << (len(weights) - 1 - LANE_BITS))
     _, room, _, packed = scratch(trees)
     found = room[0]
-    mine, at_once = _failed(trees, bits, leaves, people), BLOCK_BYTES // (4 * len(leaves)) + 8
+    mine, at_once = failed_inputs(trees, bits, leaves, people), donors_at_once(len(leaves))
     for first in range(0, len(donors), at_once):
-        theirs = _failed(trees, bits, leaves, donors[first : first + at_once])
+        theirs = failed_inputs(trees, bits, leaves, donors[first : first + at_once])
         for person in range(len(people)):
             for donor in range(len(theirs)):
                 count, own = (
-                    _scan(mine[person], theirs[donor], found),
+                    scan(mine[person], theirs[donor], found),
                     values[person, first + donor],
                 )
                 distances[person, first + donor] = vote_leaves(
@@ -50,8 +50,14 @@ def vote_grid(
     return values, distances
 
 
+@inline
+def donors_at_once(n_leaves: int) -> int:
+    return BLOCK_BYTES // (4 * n_leaves) + 8
+
+
 @helper
-def _scan(mine: np.ndarray, theirs: np.ndarray, found: np.ndarray) -> int:
+def scan(mine: np.ndarray, theirs: np.ndarray, found: np.ndarray) -> int:
+    """As `walk` for one pair, with each leaf named by its place among the leaves."""
     count = 0
     for start in range(0, len(mine), SETS_AT_ONCE):
         reached = disjoint(mine, theirs, start)
@@ -63,7 +69,9 @@ def _scan(mine: np.ndarray, theirs: np.ndarray, found: np.ndarray) -> int:
 
 
 @kernel
-def _failed(trees: Trees, bits: np.ndarray, leaves: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def failed_inputs(
+    trees: Trees, bits: np.ndarray, leaves: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     """The inputs that each row fails at each leaf. All fail the padding, and pruned leaves."""
     nodes, starts, _, sides, cells = trees
     failed = np.empty((len(rows), -(-len(leaves) // SETS_AT_ONCE) * SETS_AT_ONCE), np.int32)

@@ -8,7 +8,7 @@ a few terms. The terms of all leaves are gathered, and one pass of subset sums g
 import numpy as np
 
 from dataworth.compute.simd.bits import count_bits
-from dataworth.compute.simd.compiling import helper, inline, kernel
+from dataworth.compute.simd.compiling import ZERO, helper, inline, kernel
 from dataworth.compute.simd.lanes import LANES, empty_lanes, from_bits, load, spread, store
 from dataworth.models.trees.nodes import Trees, goes_left
 from dataworth.qii.fast.kernels.tables import LANE_BITS, Boundary, credit_votes
@@ -89,17 +89,18 @@ def _packed(packed: np.ndarray, members: int) -> int:
 @helper
 def fill(
     found: np.ndarray,
+    first: int,
     count: int,
     outputs: np.ndarray,
     players: int,
     packed: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """The sum of the found leaves' outputs, for each coalition of `players`."""
+    """The sum of the found leaves' outputs from `first` on, for each coalition of `players`."""
     n_vectors = 1 << max(count_bits(players) - LANE_BITS, 0)
     for at in range(n_vectors):
         store(table, at, spread(0.0))
-    for leaf in range(count):
+    for leaf in range(first, count):
         # Most leaves of a boosted model of many classes serve other outputs.
         output = outputs[np.uintp(found[0, leaf])]
         if output == 0:
@@ -145,7 +146,7 @@ def vote_leaves(
     values: np.ndarray,
 ) -> float:
     players = players_found(found, count, packed)
-    fill(found, count, outputs, players, packed, table)
+    fill(found, ZERO, count, outputs, players, packed, table)
     return credit_votes(table, players, cut, weights, values)
 
 
@@ -163,7 +164,8 @@ def sum_coalitions(
             walk(trees, bits, people[ahead], donors[ahead], stack, found, counts)
         _pack(players[pair], packed)
         for output in range(len(outputs)):
-            fill(found[at], counts[at], outputs[output], players[pair], packed, sums[output, pair])
+            table = sums[output, pair]
+            fill(found[at], ZERO, counts[at], outputs[output], players[pair], packed, table)
     return sums[:, :, :size]
 
 
