@@ -4,6 +4,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from dataworth import InputError, influence
 from dataworth.compute.engine import local_engine
@@ -49,6 +50,16 @@ def test_a_black_box_is_sampled_by_orderings_and_says_where_work_ran_out(lender)
     found = reasons_of(lambda rows: model.predict(rows), X, np.arange(20), seconds_each=0.04)
     assert found.settled.any() and not found.settled.all() and not found.exact.any()
     assert_right_but_for_ties(found, exact[:20])
+
+
+def test_trees_that_read_few_of_many_inputs_give_the_reasons_of_those_few(lender, adult):
+    model, X, exact = lender
+    names = [f"constant {number}" for number in range(20)]
+    wide = X.assign(**dict.fromkeys(names, 0))[[*names[:9], *COLUMNS, *names[9:]]]
+    model = clone(model).fit(wide, adult[1][:3000])
+    found = reasons_of(model, wide, np.arange(20), seconds_each=0.02)
+    assert found.settled.any() and not found.exact.any()
+    assert_right_but_for_ties(found, np.pad(exact[:20], [(0, 0), (9, 11)]))
 
 
 def test_reasons_depend_on_neither_the_order_of_rows_nor_the_company_nor_the_workers(lender):

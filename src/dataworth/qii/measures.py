@@ -14,7 +14,10 @@ PAIRS_A_BATCH = 1 << 14
 
 
 class Measure(ABC):
-    """`cost` is estimated seconds a pair, and `block_cost` the same where people share donors."""
+    """`cost` is estimated seconds a pair, and `block_cost` the same where people share donors.
+
+    Any input that is not among the `players` has no influence.
+    """
 
     method: str
     cost: float
@@ -22,7 +25,7 @@ class Measure(ABC):
     donors_a_batch = PAIRS_A_BATCH
 
     def __init__(self, system: System) -> None:
-        self.system = system
+        self.system, self.players = system, np.arange(system.n_inputs, dtype=np.int32)
 
     @property
     def width(self) -> int:
@@ -95,20 +98,18 @@ class Orderings(Measure):
 
     def __init__(self, system: System, weights: Weights, players: np.ndarray | None = None) -> None:
         super().__init__(system)
-        self.players = np.arange(self.width, dtype=np.int32) if players is None else players
+        self.players = self.players if players is None else players
         self.by_position = weights.by_position(len(self.players))
         self.cost = 2 * (system.typical_differences().mean() + 1) * system.row_cost
         self.pairs_a_batch = 2 * system.rows_a_batch / self.width
 
     def of_pairs(self, pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
-        values = np.empty((len(pairs.people), self.width))
+        values = np.zeros((len(pairs.people), self.width))
         for batch in batches(len(values), self.pairs_a_batch):
             orders = rng.permuted(np.tile(self.players, (len(values[batch]), 1)), axis=1)
-            orders = np.vstack([orders, orders[:, ::-1]])
-            worths = self.game(pairs.take(batch)).worths(orders, 0, rng)
-            marginals = np.zeros((len(orders), self.width))
-            np.put_along_axis(marginals, orders, np.diff(worths) * self.by_position, axis=1)
-            values[batch] = marginals.reshape(2, -1, self.width).mean(axis=0)
+            worths = self.game(pairs.take(batch)).worths(np.r_[orders, orders[:, ::-1]], 0, rng)
+            forth, back = np.split(np.diff(worths) * self.by_position, 2)
+            np.put_along_axis(values[batch], orders, (forth + back[:, ::-1]) / 2, axis=1)
         return values
 
     def game(self, pairs: Pairs) -> Game:

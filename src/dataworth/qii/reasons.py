@@ -148,8 +148,12 @@ class ReasonsShard:
     favoured: bool
 
     def run(self, job: ReasonsJob) -> Arrays:
-        people, width = job.people[list(self.members)], job.measure.width
-        levels, found = job.levels[self.favoured], _blank(len(people), width)
+        people, measure = job.people[list(self.members)], job.measure
+        # The inputs without influence are all alike, so one stands for them.
+        idle = np.setdiff1d(np.arange(measure.width), measure.players)
+        inputs = np.union1d(measure.players, idle[:1])
+        levels, width = job.levels[self.favoured], len(inputs)
+        found = _blank(len(people), width)
         waiting = [(0, np.arange(len(people)), np.empty((len(people), 0, width)))]
         while waiting:
             depth, open_, known = waiting.pop()
@@ -159,23 +163,28 @@ class ReasonsShard:
                 continue
             draws = np.empty((len(open_), len(level.donors), width))
             draws[:, ~level.new] = known
-            draws[:, level.new] = _measured(
-                job.measure, people[open_], level.donors[level.new], depth
-            )
+            donors = level.donors[level.new]
+            draws[:, level.new] = _measured(measure, people[open_], donors, inputs, depth)
             summary = _summary(draws, level, job, 1 if self.favoured else -1)
             for name, part in summary.items():
                 found[name][open_] = part
             if (unsettled := ~summary["settled"]).any() and depth + 1 < len(levels):
                 waiting.append((depth + 1, open_[unsettled], draws[unsettled]))
+        for name in ("values", "stderr"):
+            narrow, found[name] = found[name], np.zeros((len(people), measure.width))
+            found[name][:, inputs] = narrow
         return found
 
 
-def _measured(measure: Measure, people: np.ndarray, donors: np.ndarray, depth: int) -> np.ndarray:
+def _measured(
+    measure: Measure, people: np.ndarray, donors: np.ndarray, inputs: np.ndarray, depth: int
+) -> np.ndarray:
     targets = np.full(len(people), float(measure.system.rule.favourable_target))
     if not measure.random:
-        return measure.of_grid(people, targets, donors)
+        return measure.of_grid(people, targets, donors).take(inputs, axis=2)
     alone = (Pairs.grid(person, targets[:1], donors) for person in people[:, None])
-    return np.array([measure.of_pairs(pairs, np.random.default_rng(depth)) for pairs in alone])
+    drawn = (measure.of_pairs(pairs, np.random.default_rng(depth)) for pairs in alone)
+    return np.array([values.take(inputs, axis=1) for values in drawn])
 
 
 def _summary(draws: np.ndarray, level: Level, job: ReasonsJob, sign: int) -> dict:

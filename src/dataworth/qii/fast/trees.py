@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dataworth.models.trees.descent import outputs_served
 from dataworth.models.trees.ensemble import Ensemble
+from dataworth.qii.fast.kernels.along import sum_along
 from dataworth.qii.fast.kernels.leaves import sum_coalitions
-from dataworth.qii.fast.kernels.walk import credit_leaves, sum_along
+from dataworth.qii.fast.kernels.walk import credit_leaves
 from dataworth.qii.game import InfluenceGame
 from dataworth.qii.measures import (
     Coalitions,
@@ -108,13 +110,15 @@ class TreeTables(Coalitions):
 
 @dataclass(frozen=True)
 class TreeGame(InfluenceGame):
+    serves: np.ndarray
+
     def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
         system, (n_orders, depth) = self.system, orders.shape
         pairs = self.pairs.take(np.arange(n_orders) % len(self.pairs.people))
-        ranks = np.full((n_orders, self.n_players), depth)
+        ranks = np.full((n_orders, self.n_players), depth, np.int32)
         np.put_along_axis(ranks, orders, np.arange(depth), axis=1)
-        by_column, largest = ranks.take(system.inputs.owners, axis=1), tree_sizes(system).max()
-        changes = sum_along(ensemble_of(system).trees, largest, *pairs[:2], by_column, depth)
+        by_column = ranks.take(system.inputs.owners, axis=1)
+        changes = sum_along(ensemble_of(system).trees, self.serves, *pairs[:2], by_column, depth)
         sums = changes.cumsum(axis=1).reshape(-1, changes.shape[2])
         worths, doubts = _worth(system, sums, pairs.targets.repeat(depth + 1))
         each, n_replaced = np.divmod(doubts, depth + 1)
@@ -132,6 +136,7 @@ class TreeOrderings(Orderings):
         super().__init__(system, weights, read if len(read) else None)
         self.cost = 1.5 * walk_cost(system) + 1e-7 * len(self.players) + 5e-9 * self.width
         self.pairs_a_batch = SUMS_A_BATCH / (self.width * outputs.shape[1])
+        self.serves = outputs_served(ensemble_of(system).trees)
 
     def game(self, pairs: Pairs) -> TreeGame:
-        return TreeGame(self.system, pairs)
+        return TreeGame(self.system, pairs, self.serves)
