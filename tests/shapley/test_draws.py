@@ -41,6 +41,13 @@ def test_players_that_share_cells_are_drawn_as_evenly_as_by_independent_shuffles
     assert counts.var() == pytest.approx(counts.mean(), rel=0.05)
 
 
+def test_a_long_ordering_that_skips_empty_cells_starts_as_a_short_one_that_visits_them():
+    short, long = (orders(range(300), 1000, 0, last) for last in (10, 300))
+    assert (np.sort(long) == np.arange(300)).all()
+    # The favoured player alone may stand elsewhere.
+    assert min(np.isin(one, other[:10]).sum() for one, other in zip(short, long, strict=True)) == 9
+
+
 def test_a_deep_window_scores_nearly_the_same_players_among_more():
     before, after = (orders(range(n), 20, 20_000, 20_100)[:, 20_000:] for n in (30_000, 30_300))
     assert np.mean([np.isin(*pair) for pair in zip(before, after, strict=True)]) > 0.97

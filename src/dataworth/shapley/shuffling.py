@@ -7,6 +7,7 @@ in an order of its own until it has enough. Every ordering is still as likely as
 
 import numpy as np
 
+from dataworth.compute.simd.bits import lowest_bit
 from dataworth.compute.simd.compiling import helper, inline, kernel
 from dataworth.shapley.draws import Picks
 from dataworth.shapley.keys import hashed, scramble, seed_key, subkey
@@ -16,6 +17,9 @@ from dataworth.shapley.sampling import Job
 # A prime, so that any stride visits every cell. Players that share a cell are neighbours
 # throughout a block, which adds about BLOCK / CELLS to the variance.
 CELLS, BLOCK = 16381, 256
+WORDS = CELLS // 64 + 1
+# Working out when a draw reaches a player's cell costs about as much as visiting this many cells.
+VISITS_A_PLAYER = 3
 # In a block, the favoured players of a class are chosen from about this many at most.
 CANDIDATES = 2048
 # The part of the extra rows that is drawn with no regard to class, which bounds the weights.
@@ -89,6 +93,7 @@ def _shuffle(
     cells, dealt = np.empty(n_players, np.int32), np.empty(n_players, np.int32)
     candidates, others = np.empty(n_players, np.int32), np.empty(n_players, np.int32)
     starts, spans = np.empty(CELLS + 2, np.int32), np.empty((len(sizes), 2), np.int64)
+    due = np.empty(WORDS, np.int64)
     for turn, line in enumerate(by_block):
         if turn == 0 or blocks[line] != blocks[by_block[turn - 1]]:
             _deal(identities, blocks[line], cells, starts, dealt)
@@ -99,7 +104,7 @@ def _shuffle(
         nominees = candidates[spans[label, 0] : spans[label, 1]]
         favoured = _lowest(nominees, identities, subkey(key, 2))
         order = orders[bounds[line] : bounds[line + 1]]
-        _walk(key, identities, starts, dealt, favoured, len(order) - 1, others)
+        _walk(key, identities, cells, starts, dealt, favoured, len(order) - 1, due, others)
         # The first players of the walk are the scored ones, so that newcomers displace few of them.
         n_scored = len(order) - low - 1
         place = int(_uniform(key, 3) * (n_scored + 1))
@@ -157,17 +162,29 @@ def _lowest(players: np.ndarray, identities: np.ndarray, key: np.uint64) -> int:
 def _walk(
     key: np.uint64,
     identities: np.ndarray,
+    cells: np.ndarray,
     starts: np.ndarray,
     dealt: np.ndarray,
     skipped: int,
     count: int,
+    due: np.ndarray,
     found: np.ndarray,
 ) -> None:
     """Put the draw's first `count` players, but for `skipped`, at the start of `found`."""
     cell, stride = int(_uniform(key, 4) * CELLS), 1 + int(_uniform(key, 5) * (CELLS - 1))
-    n_found = 0
+    first, n_found, word = (cell + stride) % CELLS, 0, 0
+    # Among few players nearly every cell is empty, and it is quicker to jump to those that are not.
+    jumps = count * CELLS > len(cells) * (VISITS_A_PLAYER * len(cells) + WORDS)
+    if jumps:
+        _mark_visits(cells, first, stride, due)
     while n_found < count:
-        cell = cell + stride - (CELLS if cell + stride >= CELLS else 0)
+        if jumps:
+            while not due[word]:
+                word += 1
+            cell = (first + (64 * word + lowest_bit(due[word])) * stride) % CELLS
+            due[word] &= due[word] - 1
+        else:
+            cell = cell + stride - (CELLS if cell + stride >= CELLS else 0)
         if starts[cell] == starts[cell + 1]:
             continue
         n_before = n_found
@@ -181,3 +198,18 @@ def _walk(
                 at -= 1
             found[at] = player
             n_found += 1
+
+
+@inline
+def _mark_visits(cells: np.ndarray, first: int, stride: int, due: np.ndarray) -> None:
+    """Set bit t of `due` where the cell that is t strides after `first` is one of `cells`."""
+    for word in range(WORDS):
+        due[word] = 0
+    # By Fermat's little theorem, this power of the stride is its inverse.
+    inverse, exponent = 1, CELLS - 2
+    while exponent:
+        inverse = inverse * stride % CELLS if exponent & 1 else inverse
+        stride, exponent = stride * stride % CELLS, exponent >> 1
+    for cell in cells:
+        visit = np.uint32((cell + CELLS - first) * inverse) % np.uint32(CELLS)
+        due[visit >> 6] |= 1 << (visit & 63)
