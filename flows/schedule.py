@@ -8,6 +8,7 @@ from typing import Any
 
 from prefect import get_client
 from prefect.runner import Runner
+from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
 from dataworth.base.errors import InputError
@@ -18,7 +19,6 @@ from dataworth.services.signals import on_stop
 from dataworth.settings.operations import ScheduleSettings
 
 _HOUR = 3600
-_LONGEST_POLL_SECONDS = 10
 
 
 def serve_project(
@@ -29,7 +29,7 @@ def serve_project(
 ) -> None:
     """Tick once now, and then on the schedule, one at a time, until the process is stopped."""
     interval = None if schedule.cron else schedule.interval or _HOUR
-    poll = min(interval or _HOUR, _LONGEST_POLL_SECONDS)
+    poll = min(interval or _HOUR, get_current_settings().runner.poll_frequency)
     runner = Runner(limit=1, query_seconds=poll, prefetch_seconds=0)
     try:
         deployment: Any = refresh.to_deployment(
