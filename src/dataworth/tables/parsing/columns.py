@@ -12,7 +12,13 @@ from dataworth.base.words import counted, quoted
 from dataworth.settings.data import ColumnType, DataSettings
 from dataworth.tables.export import without_apostrophe
 from dataworth.tables.parsing.cells import Cells, Stack
-from dataworth.tables.parsing.spellings import Readings, is_dotted_date, read_dates, read_numbers
+from dataworth.tables.parsing.spellings import (
+    Readings,
+    are_only_words,
+    is_dotted_date,
+    read_dates,
+    read_numbers,
+)
 
 Kind = Literal["number", "date"]
 PARSERS: dict[Kind, Callable[[pd.Series], Readings]] = {"number": read_numbers, "date": read_dates}
@@ -99,6 +105,8 @@ class ColumnTyper:
         known = cells.texts[~missing]
         if not declared and _are_truths(known):
             return self._truths(cells, missing)
+        if not declared and are_only_words(known):
+            return self._text(cells)
         if not declared and len(codes := known[known.str.fullmatch(CODE)]):
             if not lenient and known.str.fullmatch(r"[-+.,\d]+").all():
                 self.notes.append(

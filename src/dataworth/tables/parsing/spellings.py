@@ -32,6 +32,11 @@ _VERSION = r"\d\.\d+\.\d\d|\d+\.\d\.\d\d"  # such as 1.2.10
 _FIRST_OF_THE_1900S = 69  # as in POSIX
 
 
+def are_only_words(texts: pd.Series) -> bool:
+    """Then no parser can read any, and none need compile its patterns."""
+    return len(texts) > 0 and not texts.str.contains("[0-9]|inf", case=False).any()
+
+
 def read_numbers(texts: pd.Series) -> Readings:
     """Read with a decimal point, and with a decimal comma."""
     try:
