@@ -22,7 +22,7 @@ from dataworth.games.learners.refit import RefitLearner
 from dataworth.games.metrics.metric import make_metric
 from dataworth.games.problem import make_problem
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("on_one_thread")]
 N_ROWS = 60
 
 

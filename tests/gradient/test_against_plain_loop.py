@@ -22,6 +22,7 @@ from dataworth.games.gradient.modules import as_network
 from dataworth.games.metrics.metric import make_metric
 from dataworth.shapley.keys import draw_seeds
 
+pytestmark = pytest.mark.usefixtures("on_one_thread")
 RATE = 0.05
 
 

@@ -30,7 +30,7 @@ from dataworth.games.preparing import prepare
 from dataworth.models.presets import NATIVE_PRESETS, make_model
 from tests.models.cases import LIBRARIES, N_ROWS, TASKS, brute_force, estimator, table
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("on_one_thread")]
 BOOSTERS = list(NATIVE_PRESETS)
 WORDS = np.array(["10", "9", "high"])
 

@@ -10,7 +10,7 @@ import pytest
 import dataworth
 from tests.models.cases import LIBRARIES, TASKS, brute_force, estimator, table
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("on_one_thread")]
 every_library = pytest.mark.parametrize("library", LIBRARIES)
 every_task = pytest.mark.parametrize("n_classes", TASKS.values(), ids=TASKS)
 every_form = pytest.mark.parametrize("form", ["pandas", "polars", "array"])

@@ -22,6 +22,12 @@ from tests.pipeline.servers import postgres, web  # noqa: F401 (fixtures)
 
 switch_telemetry_off()
 PATIENCE = 240
+# The cluster outlives its tests, and would otherwise wake a hundred times a second.
+RESTFUL = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+}
 
 
 class Processes:
@@ -74,10 +80,13 @@ class Processes:
     @staticmethod
     def until(condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
-        while not (result := condition()):
+        while True:
+            asked = time.thread_time()
+            if result := condition():
+                return result
             assert time.monotonic() < deadline, "waited in vain"
-            time.sleep(0.1)
-        return result
+            # A costly question must leave the cores to the process that is waited for.
+            time.sleep(min(0.1 + 20 * (time.thread_time() - asked), 1))
 
 
 @pytest.fixture
@@ -132,7 +141,7 @@ class DaskCluster:
         return self.processes.start(
             *(sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"),
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-            env={"DO_NOT_TRACK": "1", "PREFECT_LOGGING_LEVEL": "ERROR", **environment},
+            env={"DO_NOT_TRACK": "1", "PREFECT_LOGGING_LEVEL": "ERROR", **RESTFUL, **environment},
             cwd=self.folders.mktemp("dask"),
         )
 

@@ -136,7 +136,8 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
 
     start_other_work(project, processes)
     params = project / "params.yaml"
-    server = processes.start("dataworth", "serve", project, "--interval", 3600, env=api)
+    eager = api | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    server = processes.start("dataworth", "serve", project, "--interval", 3600, env=eager)
     processes.until(lambda: "Prefect's UI" in server.output() or server.poll() is not None)
     with get_client(sync_client=True) as client:
         (deployment,) = [

@@ -60,7 +60,7 @@ class TwoClasses:
             members = self.labels == label
             n_own = members.sum()
             own, other = np.arange(n_own)[:, None], np.arange(1, n_players - n_own + 1)
-            chances = hypergeom.pmf(own, n_players - 1, n_own - 1, own + other)
+            chances = np.exp(hypergeom.logpmf(own, n_players - 1, n_own - 1, own + other))
             chances *= by_position[own + other] / n_players
             slopes = (1 - own / (n_own - 1)) / (own + 1) + (own > 0) / (n_own - 1)
             values[members] = chances[0].sum() + self.qualities[members] * (chances * slopes).sum()
