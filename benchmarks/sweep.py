@@ -119,7 +119,6 @@ class Case:
         }
         unsuited = {
             "regression": ["knn", "reasons, boosted trees"],
-            "many classes": ["reasons, boosted trees"],
             "sparse": [
                 *("influence", "reasons, boosted trees", "suspects", "payout", "quote"),
                 *("candidates", "segments"),
@@ -163,10 +162,8 @@ class Case:
     def reasons(self, fitted):
         """The principal reasons for every denial among the training rows."""
         X = self.data[0]
-        denied = np.flatnonzero(fitted.predict(X) == 0)
-        return principal_reasons(
-            build_system(fitted, pd.DataFrame(X), len(X), named=False), denied, local_engine()
-        )
+        system = build_system(fitted, pd.DataFrame(X), len(X), named=False, favourable=1)
+        return principal_reasons(system, np.flatnonzero(fitted.predict(X) != 1), local_engine())
 
     def shap(self, result):
         """Its closed form, its enumeration, or for the wide table a single permutation."""
