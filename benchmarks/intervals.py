@@ -62,12 +62,14 @@ def redraws(data: Path | None, draws: int, seed: int) -> None:
 
 def cost(data: Path | None, draws: int, seed: int) -> None:
     rows, valid = draw_market(read_adult(), np.random.default_rng(seed))
-    seconds = []
-    for with_redraws in (True, False, True):
-        started = time.process_time()
-        pay(rows, valid, redraws=with_redraws)
-        seconds.append(time.process_time() - started)
-    print(f"Redraws add {seconds[2] / seconds[1] - 1:.0%} to a default payout of 1,000 rows")
+    boosted = {"model": "lightgbm", "players": "providers", "invented": False}
+    for name, options in {"a default payout": {}, "LightGBM with five players": boosted}.items():
+        seconds = []
+        for with_redraws in (True, False, True):
+            started = time.process_time()
+            pay(rows, valid, redraws=with_redraws, **options)
+            seconds.append(time.process_time() - started)
+        print(f"Redraws add {seconds[2] / seconds[1] - 1:.0%} to {name}, on 1,000 rows")
 
 
 def quotes(data: Path | None, draws: int, seed: int) -> None:

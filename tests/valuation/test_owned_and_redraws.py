@@ -1,10 +1,13 @@
+from collections import Counter
 from itertools import permutations
 
 import numpy as np
 import polars as pl
 import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import dataworth
 from dataworth.games.metrics.resampled import resample
@@ -63,6 +66,51 @@ def test_redraws_are_what_valuing_on_each_resample_gives(metric):
     expected -= result.values.to_numpy()
     error = result.totals.redraws.mean(axis=0)[:3] - expected
     assert np.linalg.norm(error) < 0.1 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("owned", [None, np.arange(60) == 0], ids=["", "owned"])
+@pytest.mark.parametrize(
+    ("model", "metric"),
+    [
+        (LGBMClassifier(n_estimators=3, min_child_samples=3, verbose=-1), "roc_auc"),
+        (LGBMRegressor(n_estimators=3, min_child_samples=3, verbose=-1), "r2"),
+        # It fails on the small groups alone.
+        (KNeighborsClassifier(8), "neg_log_loss"),
+    ],
+    ids=["classes", "amounts", "failures"],
+)
+def test_where_every_coalition_is_refitted_redraws_are_exact_and_change_no_value(
+    model, metric, owned
+):
+    (X, y), (X_valid, y_valid) = draw(60, 0, metric != "r2"), draw(50, 1, metric != "r2")
+    groups = np.repeat(list("ecdab"), [1, 5, 14, 20, 20])
+    options = {"metric": metric, "groups": groups, "accounts": groups > "b", "owned": owned}
+    plain = dataworth.value(model, X, y, X_valid, y_valid, **options)
+    result = dataworth.value(model, X, y, X_valid, y_valid, redraws=True, **options)
+    assert result.values.equals(plain.values) and result.score == plain.score
+    assert result.n_failures == plain.n_failures and (plain.n_failures or metric != "neg_log_loss")
+    problem = prepare(model, X, y, X_valid, y_valid, None, 0)[1]
+    rows = resample(metric, problem, N_RESAMPLES, np.random.default_rng(0)).draws[3]
+    redrawn = dataworth.value(model, X, y, X_valid[rows], y_valid[rows], **options)
+    expected = redrawn.totals.values - plain.totals.values
+    assert expected.abs().min() > 1e-6
+    np.testing.assert_allclose(result.totals.redraws[0, 2], expected, atol=1e-12)
+
+
+def test_the_redraws_of_a_few_groups_fit_no_coalition_again():
+    fitted = Counter()
+
+    class Counting(LinearRegression):
+        def fit(self, X, y):
+            fitted[y.tobytes()] += 1
+            return super().fit(X, y)
+
+    groups = np.arange(40) % 4
+    dataworth.value(
+        Counting(), *draw(40, 0), *draw(50, 1), groups=groups, accounts=groups, redraws=True
+    )
+    # The fit on all rows is also the check that the model works.
+    assert sorted(fitted.values())[:-1] == [1] * 14
 
 
 def test_a_large_table_that_is_sorted_by_its_labels_is_redrawn(monkeypatch):

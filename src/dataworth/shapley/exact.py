@@ -38,13 +38,12 @@ class CoalitionShard:
         members = (
             _by_size(game.n_players)[self.start : self.stop, None] >> np.arange(game.n_players)
         ) & 1
-        sizes = members.sum(axis=1)
-        worths = np.empty(len(members))
+        sizes, worths = members.sum(axis=1), []
         for size in np.unique(sizes):
             chosen = sizes == size
             orders = np.nonzero(members[chosen])[1].reshape(chosen.sum(), size).astype(np.int32)
-            worths[chosen] = game.worths(orders, int(size), np.random.default_rng(0))[:, 0]
-        return {"worths": worths}
+            worths.append(game.worths(orders, int(size), np.random.default_rng(0))[:, 0])
+        return {"worths": np.concatenate(worths)}
 
 
 def values_from_table(worths: np.ndarray, weights: Weights) -> np.ndarray:
@@ -62,6 +61,11 @@ def values_from_table(worths: np.ndarray, weights: Weights) -> np.ndarray:
 
 def enumerate_values(game: Game, weights: Weights, engine: Engine) -> Estimate:
     """Exact values of a game that is not random."""
+    return estimate_from_table(score_coalitions(game, engine), weights)
+
+
+def score_coalitions(game: Game, engine: Engine) -> np.ndarray:
+    """What the game gives for each coalition, numbered by its bits."""
     n_players = game.n_players
     check_enumerable(n_players)
     n_coalitions = 1 << n_players
@@ -70,14 +74,18 @@ def enumerate_values(game: Game, weights: Weights, engine: Engine) -> Estimate:
     shards = [
         CoalitionShard(at, min(at + size, n_coalitions)) for at in range(0, n_coalitions, size)
     ]
-    results, worths = engine.run_shards(game, shards), np.empty(n_coalitions)
-    worths[_by_size(n_players)] = np.concatenate([result["worths"] for result in results])
+    worths = np.concatenate([result["worths"] for result in engine.run_shards(game, shards)])
+    return worths[np.argsort(_by_size(n_players))]
+
+
+def estimate_from_table(worths: np.ndarray, weights: Weights) -> Estimate:
     worths, n_failures = replace_failures(worths, worths[0])
+    values = values_from_table(worths, weights)
     return Estimate(
-        values=values_from_table(worths, weights),
-        stderr=np.zeros(n_players),
+        values=values,
+        stderr=np.zeros(len(values)),
         baseline=float(worths[0]),
         score=float(worths[-1]),
-        n_fits=n_coalitions,
+        n_fits=len(worths),
         n_failures=n_failures,
     )

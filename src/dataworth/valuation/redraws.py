@@ -3,9 +3,10 @@
 A few thousand subsets are fitted, and each is scored on resamples of the validation rows. What a
 resample changes in a subset's worth varies far less than the worth itself, so few subsets show what
 it changes in a total. They are dealt into independent parts, whose agreement tells that change from
-the noise of having so few.
+the noise of having so few. Where the valuation refits every coalition anyway, its own fits serve.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,14 @@ from dataworth.compute.engine import Arrays, Engine, one_thread
 from dataworth.games.metrics.resampled import Resampled, resample
 from dataworth.games.owned import OwnedGame
 from dataworth.games.problem import Problem
+from dataworth.shapley.estimate import Estimate
+from dataworth.shapley.exact import estimate_from_table, score_coalitions, values_from_table
+from dataworth.shapley.game import replace_failures
 from dataworth.valuation.owning import beside_owned
 from dataworth.valuation.plan import Plan
-from dataworth.valuation.recipe import recipe_for
+from dataworth.valuation.recipe import Setup, recipe_for
 from dataworth.valuation.refitting import REFITTING
+from dataworth.valuation.samplers import enumerates
 
 N_RESAMPLES, N_PARTS = 20, 4
 _FEWEST_SUBSETS, _MOST_SUBSETS = 400, 20_000
@@ -36,7 +41,7 @@ class Redrawing:
     """`game` is played by `resampled.as_metric()`.
 
     Subsets hold places in `players`, which is in the order of their identities, so that the order
-    of the rows decides no draw. `accounts` has a code for each place.
+    of the rows decides no draw. `accounts` has a code for each place. `notes` are the setup's.
     """
 
     game: Any
@@ -44,6 +49,7 @@ class Redrawing:
     players: np.ndarray
     accounts: np.ndarray
     seed: int
+    notes: tuple[str, ...]
 
     def changes(self, subsets: np.ndarray) -> np.ndarray:
         """In the worth of each subset, by each resample. NaN if the game scores by other means."""
@@ -93,6 +99,52 @@ class BandShard:
         return np.sort(players) if n <= 16 else players
 
 
+@dataclass(frozen=True)
+class OnEveryResample:
+    """A game whose worths have a last axis: the validation rows, and then each resample."""
+
+    game: Any
+    resampled: Resampled
+
+    @property
+    def n_players(self) -> int:
+        return self.game.n_players
+
+    def cost(self, depth: int) -> float:
+        return self.game.cost(depth)
+
+    def worths(self, orders: np.ndarray, first: int, rng: np.random.Generator) -> np.ndarray:
+        with self.resampled.taping() as tape:
+            lines = self.game.worths(orders, first, rng)
+        return np.where(np.isnan(lines)[..., None], np.nan, self.resampled.worths(lines, tape))
+
+
+def estimate_and_redraw(
+    setup: Setup, plan: Plan, engine: Engine, make: Callable[[], Redrawing]
+) -> tuple[Estimate, np.ndarray | None]:
+    """The second is as from `_redraw_totals`, or None if the totals were not settled."""
+    sampler, job = recipe_for(plan.method).sampler, None
+    # A kernel's fits cost little, and its scores would differ in their last digits.
+    if enumerates(sampler, setup, plan) and not setup.game.carries_fit:
+        job = make()
+        # Only then is it the valuation's own game, on the same fast path or on none.
+        if job.resampled.metrics[0].formula is not None and job.notes == setup.notes:
+            return _enumerate_both(job, plan, engine)
+    estimate = sampler.estimate(setup, plan, engine)
+    if not (estimate.converged or estimate.condition_met):
+        return estimate, None
+    return estimate, _redraw_totals(job or make(), estimate.n_fits, engine)
+
+
+def _enumerate_both(job: Redrawing, plan: Plan, engine: Engine) -> tuple[Estimate, np.ndarray]:
+    weights = plan.sampling.weights
+    table = score_coalitions(OnEveryResample(job.game, job.resampled), engine)
+    worths = replace_failures(table, table[0])[0].T
+    changes = values_from_table(worths[1:] - worths[0], weights)[:, job.players]
+    moves = [np.bincount(job.accounts, change) for change in changes]
+    return estimate_from_table(table[:, 0], weights), np.tile(moves, (N_PARTS, 1, 1))
+
+
 def make_redrawing(
     estimator: Any, metric: Any, problem: Problem, plan: Plan, free: np.ndarray | None
 ) -> Redrawing:
@@ -106,10 +158,11 @@ def make_redrawing(
     setup = (maker.sketch if maker is REFITTING else maker.make)(
         estimator, resampled.as_metric(), plan
     )
-    return Redrawing(beside_owned(setup, free).game, resampled, players, accounts[players], seed)
+    game = beside_owned(setup, free).game
+    return Redrawing(game, resampled, players, accounts[players], seed, setup.notes)
 
 
-def redraw_totals(job: Redrawing, n_fits: int, engine: Engine) -> np.ndarray | None:
+def _redraw_totals(job: Redrawing, n_fits: int, engine: Engine) -> np.ndarray | None:
     """Estimates of the change in each total, of shape (parts, resamples, accounts).
 
     `n_fits` is what the valuation took, of which this takes a small part.

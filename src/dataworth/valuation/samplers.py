@@ -90,3 +90,7 @@ SAMPLING_UNLESS_FEW = Sampler(
     lambda setup, plan, engine: _cheaper(setup, plan).estimate(setup, plan, engine),
     lambda setup, plan: _cheaper(setup, plan).forecast(setup, plan),
 )
+
+
+def enumerates(sampler: Sampler, setup: Setup, plan: Plan) -> bool:
+    return (_cheaper(setup, plan) if sampler is SAMPLING_UNLESS_FEW else sampler) is ENUMERATING

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -25,7 +26,7 @@ from dataworth.valuation.methods.auto import settled
 from dataworth.valuation.owning import beside_owned, free_players, only_free
 from dataworth.valuation.plan import Plan
 from dataworth.valuation.recipe import recipe_for
-from dataworth.valuation.redraws import make_redrawing, redraw_totals
+from dataworth.valuation.redraws import estimate_and_redraw, make_redrawing
 from dataworth.valuation.result import Totals, ValueResult
 from dataworth.valuation.running import as_result, start
 
@@ -191,11 +192,12 @@ def value(
     setup = beside_owned(recipe.game.make(estimator, scorer, plan), free)
     plan = settled(setup, plan)
     workers = start(setup, plan, n_jobs, engine)
-    estimate = recipe_for(plan.method).sampler.estimate(setup, plan, workers)
-    totals = None if ledger is None else _totals(estimate, ledger)
-    if redraws and totals and totals.converged:
-        job = make_redrawing(estimator, metric, problem, plan, free)
-        totals = replace(totals, redraws=redraw_totals(job, estimate.n_fits, workers))
+    if redraws:
+        redrawing = partial(make_redrawing, estimator, metric, problem, plan, free)
+        estimate, moves = estimate_and_redraw(setup, plan, workers, redrawing)
+    else:
+        estimate, moves = recipe_for(plan.method).sampler.estimate(setup, plan, workers), None
+    totals = None if ledger is None else replace(_totals(estimate, ledger), redraws=moves)
     return as_result(estimate, setup, plan, players, scorer.name, totals, log=engine is None)
 
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from dataworth.games.identities import content_ids
-from dataworth.games.metrics.fast import Formula
 from dataworth.games.metrics.metric import Metric, make_metric
 from dataworth.games.problem import Problem
 from dataworth.tables.alignment import take_rows
@@ -34,7 +33,7 @@ class Resampled:
         usual = replace(self.metrics[0], name="resampled", baseline=_CONSTANT, floored=False)
         if usual.formula is None:
             return replace(usual, scorer=self._ask_scorers, needs_model=True)
-        return replace(usual, formula=Formula(usual.formula.response, self._compute))
+        return replace(usual, formula=usual.formula._replace(compute=self._compute))
 
     @contextmanager
     def taping(self) -> Iterator[list[np.ndarray]]:
