@@ -86,6 +86,13 @@ def test_messy_text_equals_the_clean_file(form, people, load, rows_of):
     assert messy.sha256 == clean.sha256
 
 
+@pytest.mark.parametrize("zero", [0xFF10, 0x0660], ids=["fullwidth", "Arabic-Indic"])
+def test_dates_in_other_digits_are_dates(zero, people, load, rows_of):
+    digits = {ord("0") + digit: zero + digit for digit in range(10)}
+    written = people.assign(joined=people.joined.dt.strftime("%Y-%m-%d").str.translate(digits))
+    pd.testing.assert_frame_equal(rows_of(load(written)), rows_of(load(people)))
+
+
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_format_equals_the_clean_file(name, people, load, rows_of, tmp_path):
     WRITERS[name](people, tmp_path / name)

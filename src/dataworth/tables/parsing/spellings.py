@@ -34,7 +34,7 @@ _FIRST_OF_THE_1900S = 69  # as in POSIX
 
 def are_only_words(texts: pd.Series) -> bool:
     """Then no parser can read any, and none need compile its patterns."""
-    return len(texts) > 0 and not texts.str.contains("[0-9]|inf", case=False).any()
+    return len(texts) > 0 and not texts.str.contains(r"\d|inf", case=False).any()
 
 
 def read_numbers(texts: pd.Series) -> Readings:
