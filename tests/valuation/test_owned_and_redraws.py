@@ -7,7 +7,7 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import dataworth
 from dataworth.games.metrics.resampled import resample
@@ -50,6 +50,23 @@ def test_sampled_values_beside_owned_rows_agree_with_exact_ones():
     )
     assert (abs(sampled.values - exact.values) <= 4 * sampled.stderr).all()
     assert sampled.values.sum() == pytest.approx(exact.score - exact.baseline)
+
+
+@pytest.mark.parametrize("redraws", [False, True])
+def test_owned_rows_that_are_too_few_to_fit_are_worth_what_no_rows_are(redraws):
+    (X, y), valid = draw(84, 0), draw(50, 1)
+    groups = np.repeat([0, 1, 2], [4, 40, 40])
+
+    def worth(*joined):
+        rows = np.isin(groups, [0, *joined])
+        return KNeighborsRegressor().fit(X[rows], y[rows]).score(*valid)
+
+    options = {"groups": groups, "accounts": groups, "owned": groups == 0, "redraws": redraws}
+    result = dataworth.value(KNeighborsRegressor(), X, y, *valid, **options)
+    expected = [(worth(a) + worth(1, 2) - worth(b)) / 2 for a, b in [(1, 2), (2, 1)]]
+    assert result.values.tolist() == pytest.approx(expected)
+    assert result.baseline == pytest.approx(0)
+    assert not redraws or np.isfinite(result.totals.redraws).all()
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "neg_log_loss", "matthews_corrcoef"])

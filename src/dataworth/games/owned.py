@@ -13,11 +13,15 @@ _STEPS_TO_START = 8
 
 @dataclass(frozen=True)
 class OwnedGame:
-    """Every coalition of the players `free` is joined by those that are `owned`."""
+    """Every coalition of the players `free` is joined by those that are `owned`.
+
+    If those alone are too few to fit, they are worth `baseline`, as no rows are.
+    """
 
     whole: Any
     owned: np.ndarray
     free: np.ndarray
+    baseline: float
 
     @property
     def n_players(self) -> int:
@@ -41,7 +45,10 @@ class OwnedGame:
             tails = self.free[orders[at : at + batch]]
             whole = np.hstack([np.tile(self.owned, (len(tails), 1)), tails]).astype(np.int32)
             worths.append(self.whole.worths(whole, len(self.owned) + first, rng))
-        return np.concatenate(worths)
+        found = np.concatenate(worths)
+        if first == 0:
+            found[np.isnan(found[:, 0]), 0] = self.baseline
+        return found
 
     def worth_of_nobody(self) -> float:
         return float(self.worths(np.zeros((1, 0), np.int32), 0, np.random.default_rng(0))[0, 0])

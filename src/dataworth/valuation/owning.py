@@ -45,9 +45,8 @@ def only_free(accounts: Labelling, free: np.ndarray) -> Labelling:
 def beside_owned(setup: Setup, free: np.ndarray | None) -> Setup:
     if free is None:
         return setup
-    game = OwnedGame(setup.game, np.flatnonzero(~free), np.flatnonzero(free))
+    baseline = setup.ends[0] if setup.ends else np.nan
+    game = OwnedGame(setup.game, np.flatnonzero(~free), np.flatnonzero(free), baseline)
     with one_thread():
         ends = setup.ends and (game.worth_of_nobody(), setup.ends[1])
-    if ends and np.isnan(ends[0]):  # Too few to fit, so they are worth what no rows are.
-        ends = setup.ends
     return replace(setup, game=game, ends=ends, classes=None)
