@@ -122,7 +122,7 @@ class OnEveryResample:
 def estimate_and_redraw(
     setup: Setup, plan: Plan, engine: Engine, make: Callable[[], Redrawing]
 ) -> tuple[Estimate, np.ndarray | None]:
-    """The second is as from `_redraw_totals`, or None if the totals were not settled."""
+    """The values, and the changes from `_redraw_totals`, or None if the totals are not settled."""
     sampler, job = recipe_for(plan.method).sampler, None
     # A kernel's fits cost little, and its scores would differ in their last digits.
     if enumerates(sampler, setup, plan) and not setup.game.carries_fit:

@@ -60,8 +60,9 @@ def linear_contests(
 
 
 class Classes(NamedTuple):
-    """Class c's score is `base[c]` plus `outputs[c]` of the leaves from `spans[c, 0]` up to
-    `spans[c, 1]`. `leaders` are the classes that the rows get, and `slack` is as above.
+    """Class c's score is `base[c]` plus `outputs[c]` of the leaves in the range `spans[c]`.
+
+    `leaders` are the classes that the rows get. Rounding may decide a lead smaller than `slack`.
     """
 
     base: np.ndarray

@@ -89,18 +89,18 @@ def _packed(packed: np.ndarray, members: int) -> int:
 @helper
 def fill(
     found: np.ndarray,
-    first: int,
-    count: int,
+    start: int,
+    stop: int,
     outputs: np.ndarray,
     players: int,
     packed: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """The sum of the found leaves' outputs from `first` on, for each coalition of `players`."""
+    """For each coalition of `players`, the summed outputs of the leaves `found[:, start:stop]`."""
     n_vectors = 1 << max(count_bits(players) - LANE_BITS, 0)
     for at in range(n_vectors):
         store(table, at, spread(0.0))
-    for leaf in range(first, count):
+    for leaf in range(start, stop):
         # Most leaves of a boosted model of many classes serve other outputs.
         output = outputs[np.uintp(found[0, leaf])]
         if output == 0:
