@@ -181,7 +181,8 @@ def _measured(
 ) -> np.ndarray:
     targets = np.full(len(people), float(measure.system.rule.favourable_target))
     if not measure.random:
-        return measure.of_grid(people, targets, donors).take(inputs, axis=2)
+        grid = measure.of_grid(people, targets, donors)
+        return grid if len(inputs) == measure.width else grid.take(inputs, axis=2)
     alone = (Pairs.grid(person, targets[:1], donors) for person in people[:, None])
     drawn = (measure.of_pairs(pairs, np.random.default_rng(depth)) for pairs in alone)
     return np.array([values.take(inputs, axis=1) for values in drawn])
