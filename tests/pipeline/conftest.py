@@ -80,13 +80,10 @@ class Processes:
     @staticmethod
     def until(condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
-        while True:
-            asked = time.thread_time()
-            if result := condition():
-                return result
+        while not (result := condition()):
             assert time.monotonic() < deadline, "waited in vain"
-            # A costly question must leave the cores to the process that is waited for.
-            time.sleep(min(0.1 + 20 * (time.thread_time() - asked), 1))
+            time.sleep(0.1)
+        return result
 
 
 @pytest.fixture

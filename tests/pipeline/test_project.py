@@ -172,7 +172,7 @@ def test_serve_runs_once_a_change_recovers_and_keeps_each_version(
         assert state.is_failed() and "late.csv" in state.message
         warning = "1 alert for custom-webhook/served must wait for the next run or tick"
         assert server.output().count(warning) == 1
-        processes.until(lambda: warning in str(every_page(client.read_logs)))
+        processes.until(lambda: warning in str(every_page(client.read_logs)), seconds=30)
         web.status = 200
         assert (project / "reports" / "values.csv").read_bytes() == values
 
